@@ -1,0 +1,24 @@
+"""C++ symbol names as people write them, through the C++ runtime that nvcc itself needs."""
+
+import ctypes
+from functools import cache
+
+
+@cache
+def _runtime() -> ctypes.CDLL:
+    return ctypes.CDLL("libstdc++.so.6")
+
+
+@cache
+def demangle(symbol: str) -> str:
+    """The demangled name, or `symbol` itself if it is not a mangled one."""
+    if not symbol.startswith("_Z"):
+        return symbol
+    function = _runtime()["__cxa_demangle"]
+    function.restype = ctypes.POINTER(ctypes.c_char)
+    buffer = function(symbol.encode(), None, None, None)
+    if not buffer:
+        return symbol
+    name = ctypes.string_at(buffer).decode()
+    _runtime().free(buffer)
+    return name

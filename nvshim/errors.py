@@ -1,0 +1,15 @@
+"""The failures that nvshim reports to users, and the form of its messages."""
+
+import sys
+
+
+class NvshimError(Exception):
+    """A failure with a cause that the user can act on. Shown without a traceback."""
+
+
+class Unsupported(NvshimError):
+    """A front end cannot translate this unit faithfully. The message is a one-line reason."""
+
+
+def report(severity: str, message: str) -> None:
+    print(f"nvshim: {severity}: {message}", file=sys.stderr, flush=True)
