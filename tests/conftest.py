@@ -1,0 +1,109 @@
+"""Fixtures shared by every test."""
+
+import os
+import shutil
+import subprocess
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def _run(*command, cwd=None, env=None, check=True, stdin=None):
+    result = subprocess.run(
+        [str(word) for word in command],
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        input=stdin,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=900,
+    )
+    if check:
+        assert result.returncode == 0, f"{command}\n{result.stdout}{result.stderr}"
+    return result
+
+
+@cache
+def _has_gpu():
+    tool = shutil.which("nvidia-smi")
+    return bool(tool) and "GPU" in _run(tool, "-L", check=False).stdout
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def run():
+    """run(*command, cwd=, env=, check=True, stdin=) -> CompletedProcess with text output."""
+    return _run
+
+
+@pytest.fixture(scope="session")
+def real_nvcc():
+    """The nvcc that nvshim drives. NVSHIM_NVCC chooses another toolkit for the whole suite."""
+    from nvshim.toolchain import find_nvcc
+
+    return find_nvcc(os.environ.get("NVSHIM_NVCC") and Path(os.environ["NVSHIM_NVCC"]) or None)
+
+
+@pytest.fixture
+def nvcc(real_nvcc, tmp_path):
+    """Runs NVIDIA's nvcc in tmp_path."""
+    return lambda *arguments, **options: _run(real_nvcc, *arguments, **{"cwd": tmp_path, **options})
+
+
+@pytest.fixture
+def shim(tmp_path):
+    """Runs bin/nvcc in tmp_path. Settings are spelt --nvshim-frontend=source."""
+    program = ROOT / "bin/nvcc"
+    return lambda *arguments, **options: _run(program, *arguments, **{"cwd": tmp_path, **options})
+
+
+@pytest.fixture
+def nvshim(tmp_path):
+    """Runs bin/nvshim in tmp_path."""
+    program = ROOT / "bin/nvshim"
+    return lambda *arguments, **options: _run(program, *arguments, **{"cwd": tmp_path, **options})
+
+
+@pytest.fixture
+def on_gpu(tmp_path):
+    """Runs a command that needs a GPU, or skips the rest of the test. Build first."""
+
+    def run_or_skip(*command, **options):
+        if not _has_gpu():
+            pytest.skip("built, but there is no GPU to run it on")
+        return _run(*command, **{"cwd": tmp_path, **options})
+
+    return run_or_skip
+
+
+@pytest.fixture(scope="session")
+def cuda_tool():
+    """cuda_tool("cuobjdump") -> its path, from NVIDIA's wheels or else the PATH."""
+
+    def find(name):
+        wheels = find_spec("nvidia")
+        for folder in wheels.submodule_search_locations if wheels else ():
+            for path in Path(folder).glob(f"cu*/bin/{name}"):
+                return path
+        return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+    return find
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "on_gpu" in item.fixturenames:
+            item.add_marker("gpu")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: builds everywhere, and runs only on a GPU")
