@@ -1,0 +1,60 @@
+"""LLVM through llvmlite. Its options are process-wide and it may abort: call from a worker."""
+
+from collections.abc import Iterable
+
+import llvmlite.binding as binding
+
+from nvshim.errors import NvshimError
+
+Handle = binding.ModuleRef
+
+
+def parse(ir: str) -> Handle:
+    """The verified module, in a context of its own so that type names never gain suffixes."""
+    return _parse(ir, binding.create_context())
+
+
+def _parse(ir: str, context: binding.ContextRef) -> Handle:
+    try:
+        module = binding.parse_assembly(ir, context)
+        module.verify()
+    except RuntimeError as error:
+        raise NvshimError(f"invalid LLVM IR: {str(error).strip()}") from error
+    return module
+
+
+def verify(ir: str) -> None:
+    """Raise NvshimError, with the parser's or the verifier's message, unless `ir` is valid."""
+    parse(ir)
+
+
+def to_bitcode(ir: str) -> bytes:
+    return bytes(parse(ir).as_bitcode())
+
+
+def from_bitcode(data: bytes) -> str:
+    try:
+        return str(binding.parse_bitcode(data, binding.create_context()))
+    except RuntimeError as error:
+        raise NvshimError(f"invalid LLVM bitcode: {str(error).strip()}") from error
+
+
+def link(irs: Iterable[str]) -> str:
+    """One module with the contents of all, of which there must be at least one."""
+    context = binding.create_context()
+    modules = [_parse(ir, context) for ir in irs]
+    # Each link_in scans its destination, so merging in pairs keeps many units near linear.
+    while len(modules) > 1:
+        for left, right in zip(modules[::2], modules[1::2], strict=False):
+            try:
+                left.link_in(right)
+            except RuntimeError as error:
+                raise NvshimError(f"cannot link LLVM IR: {str(error).strip()}") from error
+        modules = modules[::2]
+    return str(modules[0])
+
+
+def set_options(*options: str) -> None:
+    """Set LLVM's command-line options. They last until they are set again."""
+    for option in options:
+        binding.set_option("nvshim", option)

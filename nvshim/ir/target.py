@@ -1,0 +1,80 @@
+"""The NVPTX target: which architecture LLVM is asked for, and running passes for it."""
+
+from functools import cache
+
+import llvmlite.binding as binding
+
+from nvshim.ir import llvm
+from nvshim.unit import CodeOptions
+
+TRIPLE = "nvptx64-nvidia-cuda"
+NEWEST_PTX = (9, 0)
+
+# What LLVM 22 knows.
+_ARCHITECTURES = (50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 88, 89, 90)
+_FAMILY_ARCHITECTURES = (100, 101, 103, 110, 120, 121)
+_LAST_PTX_MINOR = {6: 5, 7: 8, 8: 8, 9: 0}
+
+
+def nearest_architecture(options: CodeOptions) -> str:
+    """The architecture itself if LLVM knows it, else the newest older one that it does."""
+    if options.sm in _ARCHITECTURES + _FAMILY_ARCHITECTURES:
+        return options.arch
+    older = max(sm for sm in _ARCHITECTURES + _FAMILY_ARCHITECTURES if sm < options.sm)
+    # Family features carry over within a major version; architecture features never do.
+    in_family = options.arch.endswith(("a", "f")) and older // 10 == options.sm // 10
+    return f"sm_{older}f" if in_family and older in _FAMILY_ARCHITECTURES else f"sm_{older}"
+
+
+def _nearest_ptx(version: tuple[int, int]) -> str:
+    major, minor = max(min(version, NEWEST_PTX), (6, 0))
+    return f"+ptx{major}{min(minor, _LAST_PTX_MINOR[major])}"
+
+
+@cache
+def machine(
+    options: CodeOptions, ptx_version: tuple[int, int] = NEWEST_PTX, level: int = 3
+) -> binding.TargetMachine:
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    return binding.Target.from_triple(TRIPLE).create_target_machine(
+        cpu=nearest_architecture(options), features=_nearest_ptx(ptx_version), opt=level
+    )
+
+
+def _builder(options: CodeOptions, level: int, unroll: bool) -> binding.PassBuilder:
+    tuning = binding.create_pipeline_tuning_options(level)
+    # A thread has no vector lanes: the vectorisers only add packing and unpacking.
+    tuning.loop_vectorization = tuning.loop_interleaving = tuning.slp_vectorization = False
+    tuning.loop_unrolling = unroll
+    return binding.create_pass_builder(machine(options), tuning)
+
+
+def run_standard(module: llvm.Handle, options: CodeOptions, level: int) -> None:
+    """LLVM's own -O1 to -O3 pipeline."""
+    builder = _builder(options, level, unroll=True)
+    builder.getModulePassManager().run(module, builder)
+
+
+def run_passes(module: llvm.Handle, options: CodeOptions, *names: str) -> None:
+    """Passes by llvmlite's names: `sroa` is its `add_sroa_pass`."""
+    manager = binding.create_new_module_pass_manager()
+    for name in names:
+        getattr(manager, f"add_{name}_pass")()
+    manager.run(module, _builder(options, 3, unroll=True))
+
+
+@cache
+def _register_back_end_passes(options: CodeOptions) -> None:
+    """LLVM learns the name of such a pass only when it first builds a pipeline that has it."""
+    machine(options).emit_assembly(llvm.parse(f'target triple = "{TRIPLE}"'))
+
+
+def run_back_end_passes(module: llvm.Handle, options: CodeOptions, first: str, last: str) -> None:
+    """A stretch of the code generator's IR passes, which llvmlite offers in no other way."""
+    _register_back_end_passes(options)
+    llvm.set_options(f"-start-before={first}", f"-stop-after={last}")
+    try:
+        machine(options).emit_assembly(module)
+    finally:
+        llvm.set_options("-start-before=", "-stop-after=")
