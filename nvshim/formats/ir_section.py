@@ -1,0 +1,90 @@
+"""The `.nvshim_ir` section: each unit's bitcode, kept beside the fatbin that it was compiled to.
+
+Linkers join sections of one name, so every record stands alone. docs/formats.md has the layout.
+"""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from struct import Struct
+from typing import Any
+
+from nvshim.formats import compression
+from nvshim.formats.binary import Bytes, FormatError, padded, piece, unpack
+from nvshim.unit import CodeOptions
+
+NAME = ".nvshim_ir"
+VERSION = 1
+_MAGIC = b"NVSHIMIR"
+_HEADER = Struct("<8sIIQQ")  # magic, version, CRC-32 of the rest, sizes of description and bitcode
+_ZSTD_LEVEL = 3
+
+
+@dataclass(frozen=True)
+class UnitIr:
+    """One unit's optimised IR for one architecture."""
+
+    source: str  # the file's name, for messages
+    options: CodeOptions
+    ptx_version: tuple[int, int]
+    link_time: bool  # compiled with -dlto
+    bitcode: bytes
+
+
+def fingerprint(fatbin: Bytes) -> str:
+    return hashlib.sha256(fatbin).hexdigest()
+
+
+def record(ir: UnitIr, fatbin: Bytes) -> bytes:
+    fields = {
+        "fatbin": fingerprint(fatbin),
+        "source": ir.source,
+        "options": asdict(ir.options),
+        "ptx_version": ir.ptx_version,
+        "link_time": ir.link_time,
+        "size": len(ir.bitcode),
+    }
+    description = json.dumps(fields).encode()
+    packed = compression.compress_zstd(ir.bitcode, _ZSTD_LEVEL)
+    body = description + packed
+    return padded(
+        _HEADER.pack(_MAGIC, VERSION, zlib.crc32(body), len(description), len(packed)) + body
+    )
+
+
+def read(section: Bytes) -> Iterator[tuple[str, UnitIr]]:
+    """Each record's IR, with the fingerprint of its fatbin."""
+    offset = 0
+    while offset < len(section):
+        magic, version, checksum, description_size, packed_size = unpack(
+            _HEADER, section, offset, "embedded IR"
+        )
+        if magic != _MAGIC:
+            raise FormatError("corrupt embedded IR: wrong header")
+        if version != VERSION:
+            raise FormatError(
+                f"its embedded IR has format version {version}, and this nvshim reads {VERSION}:"
+                " compile it again"
+            )
+        body = piece(section, offset + _HEADER.size, description_size + packed_size, "embedded IR")
+        if zlib.crc32(body) != checksum:
+            raise FormatError("corrupt embedded IR: wrong checksum")
+        try:
+            yield _decode(json.loads(bytes(body[:description_size])), body[description_size:])
+        except (ValueError, KeyError, TypeError) as error:
+            raise FormatError(f"corrupt embedded IR: wrong description ({error})") from None
+        offset += _HEADER.size + len(body) + -len(body) % 8
+
+
+def _decode(fields: dict[str, Any], packed: Bytes) -> tuple[str, UnitIr]:
+    options = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in fields["options"].items()
+    }
+    major, minor = fields["ptx_version"]
+    bitcode = compression.expand_zstd(packed, fields["size"])
+    return fields["fatbin"], UnitIr(
+        fields["source"], CodeOptions(**options), (major, minor), fields["link_time"], bitcode
+    )
