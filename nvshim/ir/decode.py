@@ -1,0 +1,133 @@
+"""The grammar of instructions, as LLVM prints them."""
+
+from dataclasses import dataclass
+
+from nvshim.ir.syntax import join_words, split_call, split_list, unquote, words
+from nvshim.ir.types import I1, PTR, VOID, Type, TypeTable, parse_type, read_type, starts_type
+from nvshim.ir.values import Value, parse_value, value_end
+
+# These name a type, and not an operand, first.
+_LEADING_TYPE = frozenset({"load", "alloca", "getelementptr"})
+_NO_RESULT = frozenset({"store", "br", "switch", "ret", "unreachable", "fence", "indirectbr"})
+
+
+@dataclass(frozen=True)
+class Call:
+    """A decoded call. Change one with `dataclasses.replace` and `Instruction.call = ...`."""
+
+    prefix: str  # such as "tail call contract noundef"
+    type: Type
+    signature: str  # "(ptr, ...)" for a variadic callee, else ""
+    target: str  # "@f", "%pointer" or `asm sideeffect "...", "..."`
+    arguments: tuple[Value, ...]
+    suffix: tuple[str, ...] = ()  # attribute groups and operand bundles
+
+    @property
+    def callee(self) -> str | None:
+        """The name of the function that a direct call calls."""
+        return unquote(self.target[1:]) if self.target[0] == "@" else None
+
+    @property
+    def assembly(self) -> tuple[str, str] | None:
+        """The template and the constraints of inline PTX."""
+        if not self.target.startswith("asm "):
+            return None
+        template, _, constraints = words(self.target)[-3:]
+        return unquote(template), unquote(constraints)
+
+    def __str__(self) -> str:
+        call = f"{self.target}({', '.join(map(str, self.arguments))})"
+        parts = (self.prefix, self.type.text, self.signature, call, *self.suffix)
+        return " ".join(filter(None, parts))
+
+
+def decode_call(body: str) -> Call:
+    parts = words(body)
+    start = next(at for at, word in enumerate(parts) if starts_type(word))
+    type_, at = read_type(parts, start)
+    signature = parts[at] if parts[at][0] == "(" else ""
+    at += bool(signature)
+    last = next(index for index in range(at, len(parts)) if parts[index][-1] == ")")
+    name, arguments = split_call(parts[last])
+    target = join_words([*parts[at:last], name])
+    values = tuple(map(parse_value, arguments))
+    return Call(" ".join(parts[:start]), type_, signature, target, values, tuple(parts[last + 1 :]))
+
+
+@dataclass(frozen=True)
+class Operation:
+    """Any decoded instruction but a call or a phi."""
+
+    words: list[str]
+    flags: tuple[str, ...]  # the words between the opcode and the first type
+    named_type: Type | None  # what is loaded, allocated, indexed or cast to
+    operands: tuple[Value, ...]
+    spans: tuple[tuple[int, int], ...]  # the words of each operand, without its type
+
+
+def decode_operation(body: str) -> Operation:
+    parts = words(body)
+    at = next((index for index, word in enumerate(parts) if starts_type(word)), len(parts))
+    flags = tuple(parts[1:at])
+    named_type = None
+    if parts[0] in _LEADING_TYPE:
+        named_type, at = read_type(parts, at)
+        at += 1
+    operands: list[Value] = []
+    spans = []
+    while at < len(parts) and parts[at] not in ("align", "void", "label"):
+        if _is_untyped_operand(parts, at, len(operands)):
+            type_ = operands[0].type
+        elif starts_type(parts[at]):
+            type_, at = read_type(parts, at)
+        else:
+            break
+        end = value_end(parts, at)
+        operands.append(Value(type_, " ".join(parts[at:end])))
+        spans.append((at, end))
+        if end < len(parts) and parts[end] != ",":
+            named_type = read_type(parts, end + 1)[0] if parts[end] == "to" else named_type
+            break
+        at = end + 1
+        if parts[0] == "va_arg":
+            named_type, at = read_type(parts, at)
+    return Operation(parts, flags, named_type, tuple(operands), tuple(spans))
+
+
+def _is_untyped_operand(parts: list[str], at: int, before: int) -> bool:
+    """Binary operators and comparisons write the type once: `add i32 %a, %b`."""
+    return before == 1 and parts[0] != "extractvalue" and value_end(parts, at) == len(parts)
+
+
+def decode_phi(body: str) -> tuple[Type, list[tuple[Value, str]]]:
+    parts = words(body)
+    type_, at = read_type(parts, next(i for i, word in enumerate(parts) if starts_type(word)))
+    pairs = (split_list(word[1:-1]) for word in parts[at::2])
+    return type_, [(Value(type_, value), label) for value, label in pairs]
+
+
+def result_type(operation: Operation, types: TypeTable) -> Type:
+    opcode, operands = operation.words[0], operation.operands
+    if opcode in _NO_RESULT:
+        return VOID
+    if opcode == "alloca":
+        return parse_type(f"ptr {operation.words[-1]}") if ")" in operation.words[-1] else PTR
+    if opcode != "getelementptr" and operation.named_type:
+        return operation.named_type
+    first = operands[0].type
+    match opcode:
+        case "icmp" | "fcmp":
+            return parse_type(f"<{first.count} x i1>") if first.kind == "vector" else I1
+        case "select" | "atomicrmw":
+            return operands[1].type
+        case "cmpxchg":
+            return parse_type(f"{{ {operands[1].type}, i1 }}")
+        case "extractelement":
+            return first.scalar
+        case "shufflevector":
+            return parse_type(f"<{operands[2].type.count} x {first.scalar}>")
+        case "extractvalue":
+            for index in operation.words[operation.spans[0][1] + 1 :: 2]:
+                aggregate = types.resolve(first)
+                first = aggregate.members[int(index) if aggregate.kind == "struct" else 0]
+    return first

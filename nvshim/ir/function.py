@@ -1,0 +1,212 @@
+"""Function definitions and declarations."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from nvshim.ir import syntax
+from nvshim.ir.body import Block, Instruction
+from nvshim.ir.types import PTR, Type, read_type, starts_type
+from nvshim.ir.values import Attributes, Value
+from nvshim.ir.variable import take_linkage
+
+if TYPE_CHECKING:
+    from nvshim.ir.model import Module
+
+_LABEL = re.compile(r'([-\w$.]+|"[^"]*"):')
+_CONVENTION = re.compile(r"ptx_kernel|ptx_device|\w+cc|cc\d+")
+_QUALIFIERS = ("dso_local", "dso_preemptable", "hidden", "protected")
+_PLACEMENT = re.compile(r"section|partition|comdat.*|align|gc|prefix|prologue|personality")
+
+
+@dataclass
+class Parameter:
+    type: Type
+    attributes: Attributes
+    reference: str  # such as "%n"; empty in a declaration
+
+    @staticmethod
+    def parse(text: str) -> "Parameter":
+        parts = syntax.words(text)
+        type_, at = read_type(parts, 0)
+        reference = parts.pop() if len(parts) > at and parts[-1][0] == "%" else ""
+        return Parameter(type_, Attributes(" ".join(parts[at:])), reference)
+
+    @property
+    def value(self) -> Value:
+        return Value(self.type, self.reference)
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.type.text, str(self.attributes), self.reference)))
+
+
+class Function:
+    """A function. Every field may be assigned; the body is split up when first asked for."""
+
+    def __init__(self, module: "Module", header: str, body: str | None) -> None:
+        self.module = module
+        self.comments: list[str] = []  # the lines above it, each with its ";"
+        self._body = body
+        self._blocks: list[Block] | None = None
+        self._users: defaultdict[str, list[Instruction]] | None = None
+        self._fresh: dict[str, int] = {}
+        self._taken: set[str] | None = None
+        parts = syntax.words(header.removesuffix("{"))[1:]
+        self.metadata = {w[1:]: parts[i + 1] for i, w in enumerate(parts) if _is_attachment(w)}
+        parts = [word for word in parts if word[0] != "!"]
+        at = next(index for index, word in enumerate(parts) if word[0] == "@")
+        self._read_prefix(parts[:at])
+        reference, parameters = syntax.split_call(parts[at])
+        self.name = syntax.unquote(reference[1:])
+        self.variadic = parameters[-1:] == ["..."]
+        self.parameters = [Parameter.parse(text) for text in parameters if text != "..."]
+        self._read_suffix(parts[at + 1 :])
+
+    def _read_prefix(self, parts: list[str]) -> None:
+        self.linkage = take_linkage(parts)
+        self.qualifiers = [word for word in parts if word in _QUALIFIERS]
+        parts = parts[len(self.qualifiers) :]
+        self.calling_convention = parts.pop(0) if _CONVENTION.fullmatch(parts[0]) else ""
+        at = next(index for index, word in enumerate(parts) if starts_type(word))
+        self.result_attributes = Attributes(" ".join(parts[:at]))
+        self.result = read_type(parts, at)[0]
+
+    def _read_suffix(self, parts: list[str]) -> None:
+        self.unnamed_addr = parts.pop(0) if parts and parts[0].endswith("unnamed_addr") else ""
+        at = next((i for i, word in enumerate(parts) if _PLACEMENT.fullmatch(word)), len(parts))
+        self.attributes = self.module.attribute_groups.expand(parts[:at])
+        self.placement = " ".join(parts[at:])  # section, comdat and alignment
+
+    @property
+    def reference(self) -> str:
+        return syntax.identifier("@", self.name)
+
+    @property
+    def value(self) -> Value:
+        return Value(PTR, self.reference)
+
+    @property
+    def is_declaration(self) -> bool:
+        return self._body is None and not self._blocks
+
+    @property
+    def is_kernel(self) -> bool:
+        return self.calling_convention == "ptx_kernel"
+
+    @property
+    def body(self) -> str | None:
+        """The text between the braces. Assign None to make the function a declaration."""
+        return "\n".join(map(str, self._blocks)) if self._blocks else self._body
+
+    @body.setter
+    def body(self, text: str | None) -> None:
+        self._body = text
+        self._blocks = self._users = self._taken = None
+
+    @property
+    def blocks(self) -> list[Block]:
+        if self._blocks is None:
+            self._blocks = self._split_blocks(self._body) if self._body else []
+        return self._blocks
+
+    def _split_blocks(self, body: str) -> list[Block]:
+        numbers = [int(p.reference[1:]) for p in self.parameters if p.reference[1:].isdigit()]
+        blocks = [Block(f"%{max(numbers, default=-1) + 1}", self)]
+        records = ""
+        lines = iter(body.split("\n"))
+        for line in lines:
+            text = line.strip()
+            if not text or text[0] == ";":
+                continue
+            if text[0] == "#":
+                records += line + "\n"
+            elif line[0] != " " and (label := _LABEL.match(text)):
+                blocks.append(Block("%" + label[1], self))
+            else:
+                while text[-1] == "[" or (text[:7] == "switch " and "]" not in line):
+                    line = next(lines)
+                    text += "\n" + line
+                blocks[-1].append(text).records = records
+                records = ""
+        return blocks if blocks[0].first else blocks[1:]
+
+    def instructions(self) -> Iterator[Instruction]:
+        for block in list(self.blocks):
+            yield from block
+
+    def references(self) -> set[str]:
+        """The functions and variables that the body names, as "@name"."""
+        return {name for name in syntax.references(self.body or "") if name[0] == "@"}
+
+    def fresh_name(self, hint: str) -> str:
+        """A local name, with its "%", that nothing in the function has."""
+        if self._taken is None:
+            self._taken = set(syntax.references(self.body or ""))
+            self._taken.update(block.label for block in self.blocks)
+            self._taken.update(parameter.reference for parameter in self.parameters)
+        while True:
+            self._fresh[hint] = number = self._fresh.get(hint, -1) + 1
+            name = syntax.identifier("%", f"{hint}.{number}")
+            if name not in self._taken:
+                return name
+
+    def substitute(self, replacements: Mapping[str, str]) -> None:
+        """Replace the uses of many locals or globals, such as {"%old": "%new"}, in one sweep."""
+        if self._blocks:
+            for instruction in self.instructions():
+                instruction.substitute(replacements)
+        elif self._body:
+            self._body = syntax.substitute(self._body, replacements)
+
+    def users(self, reference: str) -> list[Instruction]:
+        """The instructions that use a local or a global."""
+        return [
+            user
+            for user in self._mentions(reference)
+            if reference in syntax.references(user.body)
+            and (user.previous.next if user.previous else user.block.first) is user
+        ]
+
+    def replace_uses(self, reference: str, replacement: str) -> None:
+        """Replace the uses of one local or global, in time proportional to their number."""
+        for user in self._mentions(reference):
+            user.substitute({reference: replacement})
+
+    def _mentions(self, reference: str) -> list[Instruction]:
+        if self._users is None:
+            instructions = list(self.instructions())
+            self._users = defaultdict(list)
+            for instruction in instructions:
+                self.index_uses(instruction)
+        return list(dict.fromkeys(self._users[reference]))
+
+    def index_uses(self, instruction: Instruction) -> None:
+        """Called by instructions when they change. Stale entries are filtered out on use."""
+        if self._users is not None:
+            for name in syntax.references(instruction.records + instruction.text):
+                self._users[name].append(instruction)
+
+    def __str__(self) -> str:
+        body = self.body
+        parameters = ", ".join([*map(str, self.parameters), *["..."] * self.variadic])
+        attachments = [f"!{kind} {node}" for kind, node in self.metadata.items()]
+        parts = [
+            *(["declare", *attachments] if body is None else ["define"]),
+            "" if self.linkage == "external" else self.linkage,
+            *self.qualifiers,
+            self.calling_convention,
+            str(self.result_attributes),
+            self.result.text,
+            f"{self.reference}({parameters})",
+            self.unnamed_addr,
+            self.module.attribute_groups.name(self.attributes),
+            self.placement,
+            *([] if body is None else [*attachments, f"{{\n{body}}}"]),
+        ]
+        return "\n".join([*self.comments, " ".join(filter(None, parts))])
+
+
+def _is_attachment(word: str) -> bool:
+    return word[0] == "!" and word[1].isalpha()

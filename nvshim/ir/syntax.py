@@ -1,0 +1,93 @@
+"""The lexical layer of LLVM's text: nesting, names and strings."""
+
+import re
+from collections.abc import Mapping
+
+_NESTING = re.compile(r'"[^"]*"|[][(){}<>]')
+_WORD = re.compile(r"[^\s,]+|,")
+_PLAIN_NAME = re.compile(r"[-a-zA-Z$._][-\w$.]*|\d+", re.ASCII)
+_NEEDS_ESCAPE = re.compile(rb"[^ !#-\[\]-~]")
+_ESCAPE = re.compile(rb"\\(\\|[0-9A-Fa-f]{2})")
+_NAME_OR_STRING = re.compile(r'[%@](?:[-\w$.]+|"[^"]*")|"[^"]*"')
+
+
+def _mask(text: str) -> str:
+    """`text` with every string and bracketed group blanked out, at the same length."""
+    pieces = []
+    depth = start = done = 0
+    for match in _NESTING.finditer(text):
+        token = match[0]
+        if depth == 0:
+            start = match.start()
+        if token[0] != '"':
+            depth += 1 if token in "([{<" else -1
+        if depth == 0:
+            pieces += (text[done:start], "_" * (match.end() - start))
+            done = match.end()
+    return "".join(pieces) + text[done:] if pieces else text
+
+
+def words(text: str) -> list[str]:
+    """Split at the spaces outside brackets and strings. A comma there is a word of its own."""
+    mask = _mask(text)
+    if mask is text:
+        return _WORD.findall(text)
+    return [text[match.start() : match.end()] for match in _WORD.finditer(mask)]
+
+
+def join_words(parts: list[str]) -> str:
+    return "".join(part if part == "," else " " + part for part in parts)[1:]
+
+
+def split_list(text: str) -> list[str]:
+    """Split at the commas outside brackets and strings."""
+    items = []
+    start = 0
+    for piece in _mask(text).split(","):
+        items.append(text[start : start + len(piece)].strip())
+        start += len(piece) + 1
+    return items if items != [""] else []
+
+
+def split_call(word: str) -> tuple[str, list[str]]:
+    """`name(a, b)` as its name and its list. The name may be quoted or in brackets."""
+    depth = opening = 0
+    for match in _NESTING.finditer(word):
+        if match[0] == "(":
+            opening = opening if depth else match.start()
+            depth += 1
+        elif match[0] == ")":
+            depth -= 1
+    return word[:opening], split_list(word[opening + 1 : -1])
+
+
+def quote(text: str | bytes) -> str:
+    """Any text as an LLVM string literal."""
+    data = text if isinstance(text, bytes) else text.encode(errors="surrogateescape")
+    return '"' + _NEEDS_ESCAPE.sub(lambda match: b"\\%02X" % match[0][0], data).decode() + '"'
+
+
+def unquote(literal: str) -> str:
+    """The text of a string literal. An unquoted word is returned as it is."""
+    if not literal.startswith('"'):
+        return literal
+    data = _ESCAPE.sub(
+        lambda match: b"\\" if match[1] == b"\\" else bytes([int(match[1], 16)]),
+        literal[1:-1].encode(errors="surrogateescape"),
+    )
+    return data.decode(errors="surrogateescape")
+
+
+def identifier(sigil: str, name: str) -> str:
+    """A name as it is written after `@` or `%`, quoted if need be."""
+    return sigil + (name if _PLAIN_NAME.fullmatch(name) else quote(name))
+
+
+def references(text: str) -> list[str]:
+    """Every `%name` and `@name` outside strings, as written."""
+    return [token for token in _NAME_OR_STRING.findall(text) if token[0] != '"']
+
+
+def substitute(text: str, replacements: Mapping[str, str]) -> str:
+    """Replace whole `%name` and `@name` tokens outside strings."""
+    return _NAME_OR_STRING.sub(lambda match: replacements.get(match[0], match[0]), text)

@@ -1,0 +1,116 @@
+"""Typed operands, and the attribute lists of parameters, calls and functions."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from nvshim.ir.syntax import quote, unquote, words
+from nvshim.ir.types import Type, read_type
+
+_ATTRIBUTE = re.compile(r'("[^"]*"|[\w#]+)(?:\((.*)\)|[= ](.*))?')
+_EXPRESSION = re.compile(
+    "getelementptr|addrspacecast|bitcast|ptrtoint|ptrtoaddr|inttoptr|trunc|add|sub|xor|splat"
+    "|extractelement|insertelement|shufflevector"
+)
+
+
+@dataclass(frozen=True)
+class Value:
+    """An operand: a local, a global or a constant, with its type."""
+
+    type: Type
+    text: str  # such as "%x", "@table" or "42"
+    attributes: str = ""  # those of a call's argument
+
+    @property
+    def integer(self) -> int | None:
+        """The number, if this is an integer constant."""
+        return int(self.text) if self.text.lstrip("-").isdigit() else None
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.type.text, self.attributes, self.text)))
+
+
+def value_end(parts: list[str], at: int) -> int:
+    """The index after the untyped value that starts at a word."""
+    if _EXPRESSION.fullmatch(parts[at]):
+        while parts[at][0] != "(":
+            at += 1
+    return at + 1
+
+
+def parse_value(text: str) -> Value:
+    """A type, any attributes, then a value: `ptr noundef align 4 %p`."""
+    parts = words(text)
+    type_, start = read_type(parts, 0)
+    at = start
+    while type_.text != "metadata" and at < len(parts) - 1 and not _EXPRESSION.fullmatch(parts[at]):
+        at += 1
+    return Value(type_, " ".join(parts[at:]), " ".join(parts[start:at]))
+
+
+class Attributes:
+    """An editable attribute list. Names are unquoted: `noinline`, `align`, `nvvm.maxntid`."""
+
+    def __init__(self, text: str = "") -> None:
+        self._texts: dict[str, str] = {}
+        self.add(text)
+
+    def add(self, text: str) -> None:
+        """Add attributes written as in IR. Each replaces any of the same name."""
+        parts = iter(words(text))
+        for part in parts:
+            attribute = f"align {next(parts)}" if part == "align" else part
+            self._texts[_split_attribute(attribute)[0]] = attribute
+
+    def set_string(self, name: str, value: str) -> None:
+        """Set the string attribute `"name"="value"`."""
+        self._texts[name] = f"{quote(name)}={quote(value)}"
+
+    def get(self, name: str) -> str | None:
+        """The argument: "4" for `align 4`, "%S" for `byval(%S)`, "" if it takes none."""
+        return _split_attribute(self._texts[name])[1] if name in self._texts else None
+
+    def discard(self, *names: str) -> None:
+        for name in names:
+            self._texts.pop(name, None)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._texts
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self._texts))
+
+    def __str__(self) -> str:
+        return " ".join(self._texts.values())
+
+
+def _split_attribute(text: str) -> tuple[str, str]:
+    match = _ATTRIBUTE.fullmatch(text)
+    if not match:
+        raise ValueError(f"not an LLVM attribute: {text}")
+    return unquote(match[1]), unquote(match[2] or match[3] or "")
+
+
+class AttributeGroups:
+    """A module's `attributes #N = { ... }` lines."""
+
+    def __init__(self) -> None:
+        self.texts: dict[str, str] = {}
+        self._names: dict[str, str] = {}
+        self._next = 0
+
+    def define(self, name: str, text: str) -> None:
+        self.texts[name] = text
+        self._names[text] = name
+        self._next = max(self._next, int(name[1:]) + 1)
+
+    def expand(self, parts: list[str]) -> Attributes:
+        return Attributes(" ".join(self.texts.get(part, part) for part in parts))
+
+    def name(self, attributes: Attributes) -> str:
+        """The `#N` of a group with these attributes, or "" for an empty list."""
+        text = str(attributes)
+        if text and text not in self._names:
+            self.define(f"#{self._next}", text)
+        return self._names[text] if text else ""
