@@ -1,0 +1,29 @@
+/* Address spaces, cache policies and asynchronous copies. */
+
+#define NVSHIM_IN_SPACE(space) __attribute__((address_space(space)))
+
+#define NVSHIM_SPACE(name, Name, ptx_name, space)                                  \
+  NVSHIM_BUILTIN __nvshim_u32 __nv_is##Name##_impl(const void *p) {                \
+    return __nvvm_isspacep_##ptx_name(p);                                          \
+  }                                                                                \
+  NVSHIM_BUILTIN __nvshim_size __nv_cvta_generic_to_##name##_impl(const void *p) { \
+    return (__nvshim_size)(const NVSHIM_IN_SPACE(space) void *)p;                  \
+  }                                                                                \
+  NVSHIM_BUILTIN void *__nv_cvta_##name##_to_generic_impl(__nvshim_size address) { \
+    return (void *)(NVSHIM_IN_SPACE(space) void *)address;                         \
+  }
+
+NVSHIM_SPACE(global, Global, global, 1)
+NVSHIM_SPACE(shared, Shared, shared, 3)
+NVSHIM_SPACE(constant, Constant, const, 4)
+NVSHIM_SPACE(local, Local, local, 5)
+
+NVSHIM_BUILTIN __nvshim_u32 __nvvm_get_smem_pointer(void *p) {
+  return __nv_cvta_generic_to_shared_impl(p);
+}
+
+NVSHIM_BUILTIN __nvshim_u32 __nv_isGridConstant_impl(const void *p) {
+  __nvshim_u32 result;
+  __asm__("{ .reg .pred p; isspacep.param p, %1; selp.u32 %0, 1, 0, p; }" : "=r"(result) : "l"(p));
+  return result;
+}
