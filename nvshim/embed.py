@@ -7,6 +7,7 @@ from string import Template
 from struct import iter_unpack
 
 from nvshim.formats import elf_edit, fatbin, ir_section
+from nvshim.formats.arch import Arch
 from nvshim.formats.atomic import write_atomically
 from nvshim.formats.binary import FormatError, reading
 from nvshim.formats.elf import Elf
@@ -15,7 +16,6 @@ from nvshim.formats.fatbinary import Input, Request
 from nvshim.formats.ir_section import UnitIr
 from nvshim.unit import Unit
 
-REGISTRATION_HOOK = "__nvshim_register"
 _PLACEHOLDER = fatbin.write([])
 _QUADS_PER_LINE = 4
 
@@ -26,7 +26,7 @@ def write_fatbin(request: Request, output: Path) -> None:
 
 
 def _entry(image: Input, request: Request) -> bytes:
-    code, arch, style = image.file.read_bytes(), f"sm_{image.arch}", request.style
+    code, arch, style = image.file.read_bytes(), Arch.parse(image.arch), request.style
     with reading(image.file):
         if image.kind == "ptx":
             return fatbin.ptx_entry(code, arch, style)
@@ -49,12 +49,12 @@ def write_source(
     linkage: Linkage,
     fatbin: Path | None = None,
     ir: Sequence[UnitIr] = (),
-    hook: bool = False,
+    hook: str | None = None,
 ) -> None:
     """Write the `X.fatbin.c` that the host stub includes.
 
-    Without `fatbin` it holds a placeholder for `patch_object`. With `hook` the program calls
-    REGISTRATION_HOOK, if that is defined, with the handle of the registered fatbin.
+    Without `fatbin` it holds a placeholder for `patch_object`. `hook` names a C function that
+    the program calls, if it is defined, with the fatbin's handle while it registers the fatbin.
     """
     data = fatbin.read_bytes() if fatbin else _PLACEHOLDER
     lines = [f'.section {linkage.section}, \\"a\\"', ".balign 8", "fatbinData:", *_quads(data)]
@@ -64,8 +64,8 @@ def write_source(
         assembly="\n".join(f'"{line}\\n"' for line in lines),
         relocatable=int(linkage is Linkage.RELOCATABLE),
         linked=int(linkage is Linkage.LINKED),
-        hooked=int(hook),
-        hook=REGISTRATION_HOOK,
+        hooked=int(hook is not None),
+        hook=hook,
     )
     write_atomically(path, source.encode())
 

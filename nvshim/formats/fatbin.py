@@ -8,6 +8,7 @@ from struct import Struct
 from typing import NamedTuple
 
 from nvshim.formats import compression
+from nvshim.formats.arch import Arch
 from nvshim.formats.binary import Bytes, FormatError, padded, piece, raw, text, unpack
 from nvshim.formats.elf import Elf
 
@@ -17,6 +18,8 @@ _ENTRY_HEADER = Struct("<HHIQIIHHIIIQQQ")
 _OPTIONS_RECORD = Struct("<II")  # offset and length
 _FILE_VERSION, _ENTRY_VERSION = 1, 0x0101
 _FIRST_SM_WITH_COMPAT = 100
+_NOT_ZERO = re.compile(rb"[^\0]")
+DEFAULT_LEVEL = 5
 
 PTX, CUBIN, LTO_IR = 1, 2, 8
 _KIND_NAMES = {PTX: "ptx", CUBIN: "cubin", LTO_IR: "lto-ir"}
@@ -77,9 +80,9 @@ class Entry:
         return _KIND_NAMES.get(self.kind, f"kind-{self.kind}")
 
     @property
-    def arch(self) -> str:
+    def arch(self) -> Arch:
         suffixes = (suffix for suffix, flag in _SUFFIX_FLAGS.items() if self.header.flags & flag)
-        return f"sm_{self.header.sm}{next(suffixes, '')}"
+        return Arch.of(self.header.sm, next(suffixes, ""))
 
     @property
     def compressed(self) -> bool:
@@ -99,6 +102,9 @@ class Entry:
         level = DEFAULT_LEVEL if self.compressed else None
         return Style(text(name), options, bool(header.flags & _DEBUG), level)
 
+    def suits(self, target: Arch) -> bool:
+        return self.arch.runs_on(target) if self.kind == CUBIN else self.arch.compiles_for(target)
+
     def code(self) -> bytes:
         """The PTX text or the cubin."""
         header, payload = self.header, self.stored[self.header.size :]
@@ -114,8 +120,10 @@ class Fatbin:
     stored: memoryview
     entries: tuple[Entry, ...]
 
-
-DEFAULT_LEVEL = 5
+    def best(self, kind: int, target: Arch) -> Entry | None:
+        """The most capable entry of a kind that suits the target."""
+        suitable = [entry for entry in self.entries if entry.kind == kind and entry.suits(target)]
+        return max(suitable, key=lambda entry: entry.arch, default=None)
 
 
 def is_fatbin(data: Bytes) -> bool:
@@ -134,9 +142,6 @@ def read_all(data: Bytes) -> Iterator[Fatbin]:
         stored = piece(data, start.start(), header_size + size, "a fatbin")
         yield Fatbin(stored, tuple(_entries(stored[header_size:])))
         offset = start.start() + len(stored)
-
-
-_NOT_ZERO = re.compile(rb"[^\0]")
 
 
 def _entries(data: memoryview) -> Iterator[Entry]:
@@ -166,17 +171,17 @@ def ptx_version(ptx: bytes) -> tuple[int, int]:
 _PTX_NOISE = re.compile(rb'("(?:[^"\\\n]|\\.)*")|(\n)[ \t]+|([ \t])[ \t]+|//.*|/\*(?s:.*?)\*/')
 
 
-def ptx_entry(ptx: bytes, arch: str, style: Style) -> bytes:
+def ptx_entry(ptx: bytes, arch: Arch, style: Style) -> bytes:
     stripped = _PTX_NOISE.sub(rb"\1\2\3", ptx)
     options = raw(style.ptxas_options)
     record = (options + b"\0", len(options))
     return _entry(PTX, stripped + b"\0", ptx_version(stripped), arch, 0, record, style)
 
 
-def cubin_entry(cubin: bytes, arch: str, style: Style) -> bytes:
+def cubin_entry(cubin: bytes, arch: Arch, style: Style) -> bytes:
     file = Elf(cubin)
     version = (1, file.header.ident[8])  # the ABI version
-    if int(arch.removeprefix("sm_").rstrip("af")) < _FIRST_SM_WITH_COMPAT:
+    if arch.sm < _FIRST_SM_WITH_COMPAT:
         return _entry(CUBIN, cubin, version, arch, 0, None, style)
     compat = file.contents_of(".nv.compat")
     return _entry(CUBIN, cubin, version, arch, _HAS_COMPAT, (b"\0" + compat, len(compat)), style)
@@ -186,7 +191,7 @@ def _entry(
     kind: int,
     code: bytes,
     version: tuple[int, int],
-    arch: str,
+    arch: Arch,
     flags: int,
     options: tuple[bytes, int] | None,
     style: Style,
@@ -197,7 +202,7 @@ def _entry(
     if options:
         record = _OPTIONS_RECORD.pack(options_offset + _OPTIONS_RECORD.size, options[1])
         tail += record + padded(options[0])
-    flags |= _ALWAYS | _SUFFIX_FLAGS.get(arch[-1], 0) | (_DEBUG if style.debug else 0)
+    flags |= _ALWAYS | _SUFFIX_FLAGS.get(arch.suffix, 0) | (_DEBUG if style.debug else 0)
     packed = b"" if style.zstd_level is None else compression.compress_zstd(code, style.zstd_level)
     payload = padded(packed or code)
     header = _EntryHeader(
@@ -209,7 +214,7 @@ def _entry(
         options_offset=options_offset,
         minor=version[1],
         major=version[0],
-        sm=int(arch.removeprefix("sm_").rstrip("af")),
+        sm=arch.sm,
         identifier_offset=_ENTRY_HEADER.size if identifier else 0,
         identifier_size=len(identifier),
         flags=flags | (_ZSTD if packed else 0),

@@ -51,7 +51,7 @@ def linkage_of(arguments: Sequence[str]) -> Linkage:
     return Linkage.LINKED if "link" in names else Linkage.PLAIN
 
 
-def parse(arguments: Sequence[str]) -> Request | None:
+def parse(arguments: Sequence[str], cuda_major: int = 13) -> Request | None:
     """What the arguments ask for, or None if only NVIDIA's tool can do it."""
     options: dict[str, str] = {}
     inputs = []
@@ -64,6 +64,8 @@ def parse(arguments: Sequence[str]) -> Request | None:
         else:
             return None
     mode, compress = options.get("compress-mode", "default"), options.get("compress", "true")
+    if mode == "default" and cuda_major < 13:
+        mode = "speed"  # LZ4, since the first drivers for CUDA 12 cannot read zstd
     if mode not in _LEVELS or compress not in ("true", "false"):
         return None
     level = _LEVELS[mode] if compress == "true" else None
