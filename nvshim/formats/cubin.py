@@ -1,0 +1,103 @@
+"""What a cubin says about its kernels and symbols. The tests check it against cuobjdump."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from struct import Struct
+
+from nvshim.formats import elf
+from nvshim.formats.arch import Arch
+from nvshim.formats.binary import Bytes, FormatError, piece, unpack
+from nvshim.formats.elf import Elf, Symbol
+
+_ENTRY_FLAG = 0x10  # in a symbol's st_other: a kernel
+_ATTRIBUTE = Struct("<BBH")  # format, kind, and a value or the size of one
+_SIZED = 4  # the format whose value follows
+_OF_SYMBOL = Struct("<II")  # symbol number, value
+_PARAMETER = Struct("<IHHI")  # unused, ordinal, offset, size and more
+
+_FRAME_SIZE, _STACK_SIZE, _REGISTERS = 0x11, 0x12, 0x2F
+_PARAMETER_INFO, _LARGE_PARAMETER_INFO = 0x17, 0x45
+_ARCH_SPECIFIC = 0x09  # in .nv.compat
+_UNKNOWN = 0xFFFFFFFF
+
+
+@dataclass(frozen=True)
+class Kernel:
+    symbol: str
+    registers: int | None
+    stack: int | None  # None with recursion, which leaves it unbounded
+    shared: int
+    parameters: tuple[tuple[int, int], ...]  # offset and size
+
+
+class Cubin:
+    def __init__(self, data: Bytes) -> None:
+        self.file = Elf(data)
+        if self.file.header.machine != elf.EM_CUDA:
+            raise FormatError("not a cubin")
+
+    @property
+    def relocatable(self) -> bool:
+        return self.file.header.type == elf.ET_REL
+
+    @property
+    def arch(self) -> Arch:
+        flags = self.file.header.flags
+        if self.file.header.ident[8] < 8:  # the ABI version, 7 before sm_100 and CUDA 13
+            return Arch.of(flags & 0xFF, "a" if flags & 0x800 else "")
+        compat = dict(self._attributes(".nv.compat"))
+        specific = flags & 0x8 or any(compat.get(_ARCH_SPECIFIC, b""))
+        return Arch.of(flags >> 8 & 0xFF, "a" if specific else "")
+
+    @property
+    def variables(self) -> dict[str, int]:
+        """The size of each defined variable."""
+        return {
+            symbol.name: symbol.size
+            for symbol in self.file.symbols
+            if symbol.defined and symbol.type not in (elf.STT_FUNC, elf.STT_SECTION)
+        }
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        facts = {}
+        for kind, value in self._attributes(".nv.info"):
+            if kind in (_FRAME_SIZE, _STACK_SIZE, _REGISTERS):
+                number, amount = unpack(_OF_SYMBOL, value, 0, "a kernel's attribute")
+                facts[number, kind] = amount
+        return [
+            self._kernel(
+                symbol,
+                facts.get((number, _REGISTERS)),
+                facts.get((number, _STACK_SIZE), facts.get((number, _FRAME_SIZE), 0)),
+            )
+            for number, symbol in enumerate(self.file.symbols)
+            if symbol.type == elf.STT_FUNC and symbol.other & _ENTRY_FLAG and symbol.defined
+        ]
+
+    def _kernel(self, symbol: Symbol, registers: int | None, stack: int) -> Kernel:
+        parameters = []
+        for kind, value in self._attributes(f".nv.info.{symbol.name}"):
+            if kind in (_PARAMETER_INFO, _LARGE_PARAMETER_INFO):
+                _, ordinal, offset, rest = unpack(_PARAMETER, value, 0, "a kernel's parameter")
+                size = rest >> 18 if kind == _PARAMETER_INFO else rest & 0xFFFF
+                parameters.append((ordinal, offset, size))
+        shared = self.file.section(f".nv.shared.{symbol.name}")
+        return Kernel(
+            symbol.name,
+            registers,
+            None if stack == _UNKNOWN else stack,
+            shared.header.size if shared else 0,
+            tuple((offset, size) for _, offset, size in sorted(parameters)),
+        )
+
+    def _attributes(self, section: str) -> Iterator[tuple[int, Bytes]]:
+        data, offset = self.file.contents_of(section), 0
+        while offset < len(data):
+            format_, kind, value = unpack(_ATTRIBUTE, data, offset, section)
+            offset += _ATTRIBUTE.size
+            if format_ == _SIZED:
+                yield kind, piece(data, offset, value, section)
+                offset += value
+            else:
+                yield kind, value.to_bytes(2, "little")
