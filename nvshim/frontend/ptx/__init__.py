@@ -1,0 +1,5 @@
+"""The `ptx` front end: lifts PTX to LLVM IR."""
+
+from nvshim.frontend.ptx.module import lift
+
+__all__ = ["lift"]
