@@ -32,6 +32,8 @@ class Arch(NamedTuple):
 
     def compiles_for(self, target: "Arch") -> bool:
         """Whether PTX or IR for this architecture can be compiled for the target."""
+        if self.suffix == "a":
+            return self == target
         return self.runs_on(target) if self.suffix else self.sm <= target.sm
 
     def runs_on(self, target: "Arch") -> bool:

@@ -85,6 +85,10 @@ class Entry:
         return Arch.of(self.header.sm, next(suffixes, ""))
 
     @property
+    def version(self) -> tuple[int, int]:
+        return self.header.major, self.header.minor
+
+    @property
     def compressed(self) -> bool:
         return bool(self.header.flags & (_LZ4 | _ZSTD))
 

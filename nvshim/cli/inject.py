@@ -1,0 +1,50 @@
+"""`nvshim inject`: other device code in an object."""
+
+import os
+from pathlib import Path
+
+import click
+
+from nvshim.cli.isolated import run_isolated
+from nvshim.formats.arch import Arch
+from nvshim.settings import from_environment, resolve
+from nvshim.toolchain import find_nvcc
+
+_SUFFIXES = (".ll", ".bc", ".ptx", ".cubin")
+
+
+@click.command(
+    epilog="\b\nExamples:\n  nvshim extract saxpy.o -o saxpy.ll && nvshim inject saxpy.o saxpy.ll\n"
+    "  nvshim inject --arch=sm_90 kernels.o tuned.cubin"
+)
+@click.argument("host_object", metavar="OBJECT", type=click.Path(path_type=Path))
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "-o", "--output", type=click.Path(path_type=Path), help="Write here, and leave OBJECT as it is."
+)
+@click.option("--arch", metavar="sm_NN", help="Replace this architecture's code and keep the rest.")
+@click.option(
+    "--fmad/--no-fmad",
+    default=None,
+    help="Whether IR may fuse multiply and add. By default as for the embedded IR, or else on.",
+)
+def inject(
+    host_object: Path, file: Path, output: Path | None, arch: str | None, fmad: bool | None
+) -> None:
+    """Replace the device code of OBJECT with FILE, a .ll, .bc, .ptx or .cubin.
+
+    The object may come from plain nvcc. Its kernels, their parameters and the variables that its
+    host code registers must all be the same in FILE.
+    """
+    if file.suffix not in _SUFFIXES:
+        raise click.BadParameter(f"must end in {', '.join(_SUFFIXES)}", param_hint="FILE")
+    wanted = Arch.parse(arch) if arch else None
+
+    def work(scratch: Path) -> None:
+        from nvshim.inject import Injection, inject
+
+        nvcc = find_nvcc(resolve(from_environment(os.environ)).nvcc)
+        ptxas = nvcc.with_name("ptxas")
+        inject(Injection(host_object, file, output or host_object, wanted, fmad, ptxas, scratch))
+
+    run_isolated(f"compiling {file}", work)

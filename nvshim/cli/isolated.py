@@ -1,0 +1,41 @@
+"""Runs a command's work in a child process, since LLVM aborts on what it cannot compile."""
+
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from nvshim import process
+from nvshim.errors import NvshimError, describe, report
+from nvshim.plan.jobs import Interrupted, Jobs
+
+
+def run_isolated(activity: str, work: Callable[[Path], None]) -> None:
+    """Call `work` with a private folder. Exits if it fails."""
+
+    def child() -> int:
+        try:
+            work(jobs.scratch)
+        except (NvshimError, OSError) as error:
+            report("error", describe(error))
+            return 1
+        except Exception:
+            sys.excepthook(*sys.exc_info())
+            return 1
+        return 0
+
+    try:
+        with Jobs() as jobs:
+            jobs.start(0, child)
+            while not (results := jobs.wait()):
+                pass
+    except Interrupted as interrupt:
+        sys.exit(process.die_by(interrupt.number))
+    result = results[0]
+    sys.stdout.buffer.write(result.stdout)
+    sys.stderr.buffer.write(result.stderr)
+    sys.stderr.flush()
+    if result.status < 0:
+        raise NvshimError(f"{activity} ended with {signal.Signals(-result.status).name}")
+    if result.status:
+        sys.exit(result.status)

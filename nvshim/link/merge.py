@@ -1,0 +1,91 @@
+"""Merges the IR of units into one module."""
+
+import re
+from collections.abc import Iterable, Iterator, Set
+
+from nvshim.errors import NvshimError
+from nvshim.demangle import demangle
+from nvshim.ir import llvm
+from nvshim.ir.model import Function, Global, Module
+
+_LOCAL = ("internal", "private")
+_ASSEMBLY = re.compile(r'\basm [a-z ]*"([^"]*)"')
+_WORD = re.compile(r"[\w$]+")
+
+
+def symbols(module: Module) -> Iterator[Function | Global]:
+    """The functions and variables that other units can name."""
+    everything: list[Function | Global] = [*module.functions.values(), *module.globals.values()]
+    return (s for s in everything if s.linkage not in _LOCAL and not s.name.startswith("llvm."))
+
+
+def is_defined(symbol: Function | Global) -> bool:
+    if isinstance(symbol, Function):
+        return not symbol.is_declaration
+    return symbol.initializer is not None
+
+
+def is_strong(symbol: Function | Global) -> bool:
+    return is_defined(symbol) and symbol.linkage == "external"
+
+
+class Merger:
+    """Takes units one by one, and remembers which of them has which symbol."""
+
+    def __init__(self) -> None:
+        self._texts: list[str] = []
+        self._alignments: dict[str, int] = {}
+        self._definers: dict[str, str] = {}
+        self._mentioners: dict[str, str] = {}
+
+    def add(self, name: str, ir: str) -> None:
+        for symbol in symbols(Module.parse(ir)):
+            self._mentioners.setdefault(symbol.name, name)
+            if is_strong(symbol):
+                self._define(symbol.name, name)
+            if isinstance(symbol, Global) and symbol.alignment:
+                known = self._alignments.get(symbol.name, 1)
+                self._alignments[symbol.name] = max(known, symbol.alignment)
+        self._texts.append(ir)
+
+    def _define(self, symbol: str, unit: str) -> None:
+        if first := self._definers.get(symbol):
+            readable = "" if demangle(symbol) == symbol else f" ({demangle(symbol)})"
+            raise NvshimError(
+                f"multiple definition of '{symbol}'{readable} in {unit}, first defined in {first}"
+            )
+        self._definers[symbol] = unit
+
+    def unit_of(self, symbol: str) -> str | None:
+        """The unit that defines a symbol, or else the first that mentions it."""
+        return self._definers.get(symbol) or self._mentioners.get(symbol)
+
+    def merged(self) -> Module:
+        module = Module.parse(llvm.link(self._texts))
+        # LLVM keeps one unit's declaration, but the code of each relies on its own alignment.
+        for name, alignment in self._alignments.items():
+            if name in module.globals:
+                module.globals[name].alignment = alignment
+        return module
+
+
+def internalize(module: Module, needed: Set[str]) -> None:
+    """Hide each device function that no outside code names, so that LLVM may inline and drop it.
+
+    Kernels and variables stay visible, since the host finds them by name.
+    """
+    functions = module.definitions
+    in_assembly = set(_assembly_words(functions))
+    for function in functions:
+        if function.linkage in _LOCAL or function.is_kernel:
+            continue
+        if function.name in needed or function.name in in_assembly:
+            function.linkage = function.linkage.replace("linkonce", "weak")
+        else:
+            function.linkage, function.qualifiers = "internal", []
+
+
+def _assembly_words(functions: Iterable[Function]) -> Iterator[str]:
+    for function in functions:
+        for assembly in _ASSEMBLY.findall(function.body or ""):
+            yield from _WORD.findall(re.sub(r"\\[0-9A-F]{2}", " ", assembly))
