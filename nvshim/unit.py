@@ -49,6 +49,7 @@ class Unit:
     ptx: Path  # written: the PTX to assemble
     bitcode: Path | None = None  # written, if asked for and the unit has IR
     link_time: bool = False  # the bitcode is for -dlto, and not only for `embed-ir`
+    keep_reference: str | None = None  # why this unit must keep nvcc's PTX
 
     @property
     def record(self) -> Path:

@@ -1,0 +1,66 @@
+"""The `source` front end: nvcc's lowered C, repaired and compiled by clang."""
+
+from nvshim.errors import Unsupported
+from nvshim.formats import ptx
+from nvshim.frontend.source import builtins, clang, guards, ir_repairs, repairs, symbols
+from nvshim.frontend.source.alignment import inherited_alignments
+from nvshim.frontend.source.names import restore_names
+from nvshim.frontend.source.preprocessed import Preprocessed
+from nvshim.frontend.source.reader import Item, Kind, reachable, read_items
+from nvshim.frontend.source.shadowing import refuse_shadowing
+from nvshim.frontend.source.wide_integers import restore_wide_integers
+from nvshim.ir import syntax, target
+from nvshim.toolchain import Toolchain
+from nvshim.unit import CiccRun, Unit
+
+
+def translate(unit: Unit, reference: ptx.Module, toolchain: Toolchain, keep_lines: bool) -> str:
+    """The unit's raw IR. Raises Unsupported where it might not mean what nvcc's code does."""
+    cicc, options = unit.cicc, unit.options
+    if cicc is None or not cicc.lowered_c.exists():
+        raise Unsupported("there is no lowered C for this input")
+    items = read_items(cicc.lowered_c.read_text("utf-8", "surrogateescape"))
+    kept = reachable(items, [*reference.functions, *reference.variables])
+    source = Preprocessed(cicc.preprocessed, toolchain.include)
+    guards.check(kept, source)
+    refuse_shadowing(kept)
+    kept = restore_wide_integers(kept, source, reference, cicc, unit.scratch)
+    inherited = inherited_alignments(items, kept, source, cicc, options, toolchain, unit.scratch)
+
+    texts = list(repairs.plain_c(kept, inherited))
+    if options.relocatable:
+        texts += clang.alignment_queries(kept)
+    flags = _flags(unit, cicc, kept, reference.version, toolchain) + _debug_flags(unit, keep_lines)
+    module = clang.compile_c(texts, flags, options, toolchain, unit.scratch / "lowered.c")
+    module.header[0] = f"source_filename = {syntax.quote(unit.source.name)}"
+    alignments = clang.take_alignments(module)
+    symbols.adopt(module, kept, reference, options)
+    ir_repairs.repair(module, options, alignments)
+    restore_names(module)
+    return str(module)
+
+
+def _flags(
+    unit: Unit, cicc: CiccRun, kept: list[Item], version: tuple[int, int], toolchain: Toolchain
+) -> list[str]:
+    options = unit.options
+    switches = ("ftz", "prec_div", "prec_sqrt", "fmad", "fast_math", "sm")
+    words = frozenset().union(*(item.words for item in kept))
+    defined = {item.name for item in kept if item.kind is Kind.FUNCTION}
+    return [
+        *(f"-DNVSHIM_{name.upper()}={int(getattr(options, name))}" for name in switches),
+        *(f"-D{macro}" for macro in builtins.macros(words, defined)),
+        *("-include", str(builtins.HEADER)),
+        *("-Xclang", "-target-feature", "-Xclang", target.nearest_ptx(version)),
+        *("-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(toolchain.libdevice)),
+        "-funsigned-char" if "--unsigned_chars" in cicc.command else "-fsigned-char",
+        "-ffp-contract=fast" if options.fmad else "-ffp-contract=off",
+    ]
+
+
+def _debug_flags(unit: Unit, keep_lines: bool) -> list[str]:
+    # Columns would be those of the lowered C.
+    placement = ["-gno-column-info", "-Xclang", "-main-file-name", "-Xclang", str(unit.source)]
+    if unit.options.debug:
+        return ["-O0", "-g", *placement]
+    return ["-O2", "-gline-directives-only", *placement] if keep_lines else ["-O2"]

@@ -1,0 +1,124 @@
+"""The folder that `dump-ir` writes for one unit and architecture, and its `unit.json`."""
+
+import hashlib
+import json
+import os
+import re
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from nvshim.demangle import demangle
+from nvshim.errors import NvshimError
+from nvshim.formats import ptx
+from nvshim.formats.atomic import write_atomically
+from nvshim.ir import pipeline
+from nvshim.ir.model import Module
+from nvshim.passes.selection import matches
+from nvshim.settings import Settings
+from nvshim.unit import CodeOptions
+
+VERSION = 1
+RECORD = "unit.json"
+FRONTEND, OPTIMIZED, DEVICE = "00-frontend.ll", "50-optimized.ll", "90-device.ptx"
+_STAGE = re.compile(r"\d\d-.*\.(?:ll|ptx)")
+_LONGEST_NAME = 100
+
+
+def folder_name(source: Path | None, output: Path, arch: str) -> Path:
+    """Where a dump lies under its root. A device link has no source."""
+    paths = b"\0".join(os.fsencode(path) for path in (source, output) if path)
+    stem = (source or output).stem[:_LONGEST_NAME]
+    return Path(f"{stem}-{digest(paths)[:8]}{'' if source else '.link'}", arch)
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def stage_name(number: int, label: str) -> str:
+    name = re.sub(r"[^\w.-]+", "_", label, flags=re.ASCII)[:_LONGEST_NAME]
+    return f"{number:02}-{name}.ll"
+
+
+@dataclass
+class Dump:
+    """Without a folder it writes nothing, but still describes the unit."""
+
+    folder: Path | None
+    settings: Settings
+    options: CodeOptions
+    stages: dict[str, str] = field(default_factory=dict)  # the digest of each file, as generated
+
+    def write(self, name: str, text: str) -> None:
+        if self.folder:
+            shown = self._shown_ptx(text) if name == DEVICE else self._shown_ir(text)
+            data = shown.encode(errors="surrogateescape")
+            self.stages[name] = digest(data)
+            self._write(name, data)
+
+    def write_edited(self, name: str, data: bytes, original_digest: str) -> None:
+        """An edited stage keeps its first digest, so that it still counts as edited."""
+        if self.folder:
+            self.stages[name] = original_digest
+            self._write(name, data)
+
+    def finish(self, facts: dict[str, object], final: ptx.Module) -> bytes:
+        """Writes `unit.json`, removes the stages of an earlier compile, and returns the JSON."""
+        record = {
+            "version": VERSION,
+            **facts,
+            "arch": self.options.arch,
+            "kernels": [_describe(kernel) for kernel in final.kernels],
+            "options": {
+                **asdict(self.options),
+                "ptx_version": final.version,
+                "opt": self.settings.opt,
+                "llvm_options": self.settings.llvm_options,
+            },
+            "kernel_filter": self.settings.kernel,
+            "stages": self.stages,
+            "dump": self.folder and str(self.folder.absolute()),
+        }
+        data = (json.dumps(record, indent=2) + "\n").encode()
+        if self.folder:
+            self._write(RECORD, data)
+            for path in self.folder.iterdir():
+                if _STAGE.fullmatch(path.name) and path.name not in self.stages:
+                    path.unlink(missing_ok=True)
+        return data
+
+    def _write(self, name: str, data: bytes) -> None:
+        assert self.folder
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise NvshimError(f"cannot create {self.folder}: {error.strerror}") from error
+        write_atomically(self.folder / name, data)
+
+    def _is_hidden(self, kernel: str) -> bool:
+        return self.settings.kernel is not None and not matches(self.settings.kernel, kernel)
+
+    def _shown_ir(self, ir: str) -> str:
+        module = Module.parse(ir)
+        if hidden := [kernel for kernel in module.kernels if self._is_hidden(kernel.name)]:
+            for kernel in hidden:
+                kernel.body, kernel.linkage, kernel.metadata = None, "external", {}
+            module = Module.parse(pipeline.canonicalize(str(module), self.options))
+        for function in module.functions.values():
+            if (name := demangle(function.name)) != function.name:
+                function.comments = [f"; {name}"]
+        return str(module)
+
+    def _shown_ptx(self, text: str) -> str:
+        if self.settings.kernel is None:
+            return text
+        lines = text.split("\n")
+        for kernel in reversed(ptx.parse(text).kernels):
+            if self._is_hidden(kernel.name) and kernel.source:
+                del lines[kernel.line - 1 : kernel.source.line + kernel.text.count("\n")]
+        return "\n".join(lines)
+
+
+def _describe(kernel: ptx.Function) -> dict[str, object]:
+    parameters = [{"size": each.size, "align": each.align} for each in kernel.parameters]
+    return {"symbol": kernel.name, "name": demangle(kernel.name), "parameters": parameters}

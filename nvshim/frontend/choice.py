@@ -1,0 +1,70 @@
+"""Runs a front end by name, through the cache if there is one."""
+
+from nvshim import cache
+from nvshim.errors import NvshimError, Unsupported
+from nvshim.formats import ptx
+from nvshim.ir import pipeline
+from nvshim.settings import Settings
+from nvshim.toolchain import Toolchain
+from nvshim.unit import Unit
+
+_REFUSED = "\0"
+
+
+def read_reference(unit: Unit) -> ptx.Module:
+    """PTX from the user must be well formed. From a newer cicc, it may just be unknown."""
+    if unit.keep_reference:
+        raise Unsupported(unit.keep_reference)
+    try:
+        text = unit.reference_ptx.read_text("utf-8", "surrogateescape")
+        return ptx.parse(text, "nvcc's PTX" if unit.cicc else str(unit.source))
+    except ptx.PtxError as error:
+        if unit.cicc:
+            raise Unsupported(str(error)) from error
+        raise
+
+
+def canonical_ir(
+    name: str,
+    unit: Unit,
+    reference: ptx.Module,
+    keep_lines: bool,
+    settings: Settings,
+    toolchain: Toolchain,
+) -> str:
+    def compute() -> bytes:
+        try:
+            ir = _translate(name, unit, reference, keep_lines, toolchain)
+        except Unsupported as reason:
+            ir = f"{_REFUSED}{reason}"
+        return ir.encode(errors="surrogateescape")
+
+    key: list[str | bytes] = []
+    if settings.cache:
+        files = [unit.cicc.lowered_c, unit.cicc.preprocessed] if unit.cicc else []
+        files += [unit.reference_ptx, toolchain.libdevice]
+        key += [repr((name, unit.source, unit.options, keep_lines, toolchain, toolchain.clang))]
+        key += [path.read_bytes() for path in files if path.exists()]
+    ir = cache.remember(settings.cache, key, compute).decode(errors="surrogateescape")
+    if ir.startswith(_REFUSED):
+        raise Unsupported(ir.removeprefix(_REFUSED))
+    return ir
+
+
+def _translate(
+    name: str, unit: Unit, reference: ptx.Module, keep_lines: bool, toolchain: Toolchain
+) -> str:
+    try:
+        if name == "source":
+            from nvshim.frontend.source import translate
+
+            raw = translate(unit, reference, toolchain, keep_lines)
+        else:
+            from nvshim.frontend.ptx import lift
+
+            raw = lift(reference, unit.options, keep_lines)
+        return pipeline.canonicalize(raw, unit.options)
+    except NvshimError as error:
+        if isinstance(error, ptx.PtxError) and not unit.cicc:
+            raise
+        raise Unsupported(" ".join(str(error).split())[:400]) from error

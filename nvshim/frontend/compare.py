@@ -1,0 +1,64 @@
+"""Compares nvshim's PTX with cicc's: all that the host, the linker or the driver can see."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from nvshim.formats import ptx
+
+_SYSTEM_CALLS = ("vprintf", "malloc", "free", "__assertfail")
+# Literals, initialisers of locals and libdevice's tables, which each compiler names its own way.
+_GENERATED = re.compile(r"\$|^__(?:unnamed|const_|cudart_)")
+
+
+def differences(ours: ptx.Module, reference: ptx.Module, relocatable: bool) -> Iterator[str]:
+    for name, function in reference.functions.items():
+        twin = ours.functions.get(name)
+        is_shared = function.is_kernel or (relocatable and function.linkage)
+        if twin and is_shared:
+            yield from (f"{name}: {fault}" for fault in _function_faults(twin, function))
+        elif is_shared and function.is_defined:
+            yield f"{name} is missing"
+    for name, function in ours.functions.items():
+        # A call that nvcc proved dead could name a function that no device code defines.
+        is_new = name not in reference.functions and name not in _SYSTEM_CALLS
+        if is_new and not function.is_defined and not relocatable:
+            yield f"{name} is called but not defined"
+    for name, variable in reference.variables.items():
+        if _GENERATED.search(name):
+            continue
+        if twin_variable := ours.variables.get(name):
+            yield from (f"{name}: {fault}" for fault in _variable_faults(twin_variable, variable))
+        elif variable.linkage != "extern" and variable.space != "shared":
+            yield f"{name} is missing"
+
+
+def _function_faults(ours: ptx.Function, reference: ptx.Function) -> Iterator[str]:
+    for part in ("parameters", "results"):
+        mine, theirs = _layouts(getattr(ours, part)), _layouts(getattr(reference, part))
+        if mine != theirs:
+            yield f"the (size, alignment) of its {part} are {mine}, not {theirs}"
+    if reference.is_defined and (ours.is_defined, ours.linkage) != (True, reference.linkage):
+        yield f"its linkage is '{ours.linkage}', not '{reference.linkage}'"
+    if reference.is_kernel and reference.is_defined:
+        for directive in sorted({*ours.directives, *reference.directives}):
+            if directive == "maxnreg" and directive not in reference.directives:
+                continue  # nvshim's own tuning
+            if _dimensions(ours, directive) != _dimensions(reference, directive):
+                yield f"its .{directive} differs"
+
+
+def _layouts(parameters: Sequence[ptx.Variable]) -> list[tuple[int, int]]:
+    return [(parameter.size, parameter.align) for parameter in parameters]
+
+
+def _dimensions(function: ptx.Function, directive: str) -> tuple[object, ...] | None:
+    values = function.directives.get(directive)
+    return None if values is None else (*values, 1, 1, 1)[:3]
+
+
+def _variable_faults(ours: ptx.Variable, reference: ptx.Variable) -> Iterator[str]:
+    for part in ("space", "size", "managed", "linkage"):
+        if getattr(ours, part) != getattr(reference, part):
+            yield f"its {part} is '{getattr(ours, part)}', not '{getattr(reference, part)}'"
+    if ours.align < reference.align:
+        yield f"its alignment is {ours.align}, not {reference.align}"

@@ -1,0 +1,96 @@
+"""Compiles repaired C to unoptimised IR with clang."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from nvshim import process
+from nvshim.errors import Unsupported
+from nvshim.frontend.source import builtins
+from nvshim.frontend.source.reader import Item
+from nvshim.ir import target
+from nvshim.ir.model import Module
+from nvshim.toolchain import Toolchain
+from nvshim.unit import CodeOptions
+
+# Where C lets clang assume more than nvcc does. docs/compatibility.md gives the case for each.
+_FIDELITY = (
+    "-fno-strict-aliasing",
+    "-fconvergent-functions",
+    "-fwrapv",
+    "-fwrapv-pointer",
+    "-fno-delete-null-pointer-checks",
+    "-fno-finite-loops",
+    "-fno-strict-float-cast-overflow",
+    "-ftrivial-auto-var-init=zero",
+    "-ftrivial-auto-var-init-max-size=16",
+    *("-Xclang", "-no-enable-noundef-analysis"),
+)
+_DIALECT = ("-x", "c", "-std=gnu11", "-fgnu89-inline", "-fno-builtin", "-fdollars-in-identifiers")
+# cicc marks a parameter that the function changes, which in C is a copy anyway.
+_MARKERS = ("-D__val_param(name)=name", "-D__copy_param(...)=")
+_DIAGNOSTICS = (
+    "-Wno-everything",
+    "-Werror=implicit-function-declaration",
+    "-Werror=implicit-int",
+    "-Werror=int-conversion",
+    "-Werror=excess-initializers",
+    "-Werror=pointer-arith",
+    "-Wno-gnu-pointer-arith",
+    "-ferror-limit=1",
+    "-fno-caret-diagnostics",
+    "-fbracket-depth=2048",
+)
+_ALIGNMENT_PREFIX = "__nvshim_alignment_"
+
+
+def compile_c(
+    texts: Iterable[str],
+    flags: Sequence[str],
+    options: CodeOptions,
+    toolchain: Toolchain,
+    file: Path,
+) -> Module:
+    file.write_text("\n".join(texts) + "\n", "utf-8", "surrogateescape")
+    result = process.capture(
+        [
+            *toolchain.clang,
+            *("-target", target.TRIPLE, f"-march={target.nearest_architecture(options)}"),
+            *("-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-fno-discard-value-names"),
+            *("-fno-ident", "-fomit-frame-pointer", "-nogpulib"),
+            *_DIALECT,
+            *_MARKERS,
+            *_FIDELITY,
+            *_DIAGNOSTICS,
+            *("-I", toolchain.include, "-include", "builtin_types.h"),
+            *flags,
+            *(file, "-o", "-"),
+        ]
+    )
+    if result.returncode:
+        raise Unsupported(_first_error(result.stderr.decode(errors="replace")))
+    return Module.parse(builtins.scope_atomics(result.stdout.decode(errors="surrogateescape")))
+
+
+def _first_error(messages: str) -> str:
+    if missing := re.search(r"undeclared (?:library )?function '(\w+)'", messages):
+        return f"there is no builtin or device function {missing[1]}"
+    error = re.search(r"^.*error: .*", messages, re.MULTILINE)
+    return f"clang rejects the lowered C: {(error[0] if error else 'no message')[:300]}"
+
+
+def alignment_queries(items: Iterable[Item]) -> list[str]:
+    """C whose IR tells `take_alignments` how each record among the items is aligned."""
+    return [
+        f"const int {_ALIGNMENT_PREFIX}{item.name} = _Alignof({item.text.split()[0]} {item.name});"
+        for item in items
+        if item.is_record
+    ]
+
+
+def take_alignments(module: Module) -> dict[str, int]:
+    answers = [name for name in module.globals if name.startswith(_ALIGNMENT_PREFIX)]
+    return {
+        name.removeprefix(_ALIGNMENT_PREFIX): int(module.globals.pop(name).initializer or 0)
+        for name in answers
+    }

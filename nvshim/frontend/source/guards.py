@@ -1,0 +1,89 @@
+"""Guards: constructs that the lowered C loses, and that its text is not enough to restore."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+from nvshim.errors import Unsupported
+from nvshim.frontend.source.preprocessed import Preprocessed
+from nvshim.frontend.source.reader import Item, Kind
+
+_FOREIGN_TYPES = frozenset({"__float128", "_Float128", "_Float16", "__bf16", "_Complex"})
+_DROPPED_ATTRIBUTE = re.compile(r"local_maxnreg|pragma\s+nv_abi")
+_PACKED = re.compile(r"\}[^{};]*__packed__")
+_DECLARATOR = re.compile(r"\b(\w+) \w+((?:\[\d*\])*)(?=;| __attribute__| =)")
+_NAN = re.compile(r"__builtin_nan\w*")
+_PLAIN_NAN = re.compile(r'__builtin_nan[fl]?\s*\(\s*""\s*\)|quiet_NaN\s*\(\s*\)')
+_NAN_ALTERED = re.compile(
+    r"-[\s(]*(?:[\w:<>]|\(\w+\))*(?:__builtin_nan|quiet_NaN)|copysign|bit_cast"
+)
+
+
+def check(kept: list[Item], source: Preprocessed) -> None:
+    """Raises Unsupported with the first reason not to trust the kept code."""
+    for reason in chain(
+        _types(kept),
+        _packed_classes(kept),
+        _tables_of_empty_classes(kept),
+        _nans(kept, source),
+        _dropped_attributes(source),
+    ):
+        raise Unsupported(reason)
+
+
+def _types(kept: list[Item]) -> Iterator[str]:
+    for item in kept:
+        for name in sorted(item.words & _FOREIGN_TYPES):
+            yield f"it uses {name}, which the lowered C does not describe"
+        # In arithmetic both compilers read long double as double, but nvcc gives it 16 bytes.
+        if "long double" in item.code.replace("(long double)", ""):
+            yield "it stores a long double, whose size the lowered C gets wrong"
+
+
+def _packed_classes(kept: list[Item]) -> Iterator[str]:
+    """`packed` spares a non-POD member, but is printed for the whole class."""
+    classes = set[str]()
+    for item in kept:
+        has_class = not item.words.isdisjoint(classes) or "__b_" in item.code
+        if item.is_record and has_class and _PACKED.search(item.code):
+            yield f"the packed class {item.name[:80]} has a member or base of class type"
+        if item.is_record or (item.kind is Kind.TYPEDEF and has_class and "*" not in item.code):
+            classes.add(item.name)
+
+
+def _tables_of_empty_classes(kept: list[Item]) -> Iterator[str]:
+    """clang may fold an address in such a table before its stride of zero can be repaired."""
+    ranks: dict[str, int] = {}
+    for item in kept:
+        if item.is_record and item.code.partition("{")[2].startswith("}"):
+            ranks[item.name] = 0
+        elif item.kind in (Kind.TAG, Kind.TYPEDEF, Kind.VARIABLE) and ranks.keys() & item.words:
+            for type_, dimensions in _DECLARATOR.findall(item.code):
+                if type_ in ranks:
+                    rank = ranks[type_] + dimensions.count("[")
+                    if item.kind is Kind.TYPEDEF:
+                        ranks[item.name] = rank
+                    elif rank > 1:
+                        yield f"{item.name[:80]} holds rows of an empty class"
+
+
+def _nans(kept: list[Item], source: Preprocessed) -> Iterator[str]:
+    """Every NaN constant prints alike, so trust only those that the source spells as plain."""
+    for item in kept:
+        if "__builtin_nan" not in item.code:
+            continue
+        for file, number, text in item.lines():
+            if printed := len(_NAN.findall(text)):
+                line = source.line(file, number)
+                # Code keeps a minus sign, but an initialiser is folded first.
+                is_folded = item.kind is Kind.VARIABLE or "-((__builtin_nan" not in text
+                if printed > len(_PLAIN_NAN.findall(line)) or (
+                    is_folded and _NAN_ALTERED.search(line)
+                ):
+                    yield f"the NaN at {file}:{number} may have a sign or payload"
+
+
+def _dropped_attributes(source: Preprocessed) -> Iterator[str]:
+    if "local_maxnreg" in source.text or "nv_abi" in source.text:
+        for file, number in sorted(source.lines_matching(_DROPPED_ATTRIBUTE)):
+            yield f"the lowered C drops the register or ABI attribute at {file}:{number}"

@@ -1,0 +1,67 @@
+"""Puts the source's own names back on values and in debug information."""
+
+import re
+from dataclasses import replace
+
+from nvshim.demangle import demangle
+from nvshim.ir import syntax
+from nvshim.ir.model import Function, Module
+
+_LOCAL = re.compile(r"__cuda_local_var_\d+_\d+_(?:non_const|const)_")
+_UNIT_PREFIX = re.compile(r"__nv_static_\d+__\w+?_(?=_Z)|_INTERNAL_\w+::")
+
+
+def restore_names(module: Module) -> None:
+    for function in module.definitions:
+        _name_locals(function)
+    metadata = module.metadata
+    for kind in ("DILocalVariable", "DISubprogram", "DIGlobalVariable", "DICompositeType"):
+        for reference in metadata.find(kind):
+            node = metadata[reference]
+            symbol = syntax.unquote(node.fields.get("name", ""))
+            name = _source_name(symbol)
+            if name != symbol:
+                fields = {**node.fields, "name": syntax.quote(name)}
+                if kind in ("DISubprogram", "DIGlobalVariable"):
+                    fields["linkageName"] = syntax.quote(symbol)
+                metadata[reference] = replace(node, fields=fields)
+    for reference in metadata.find("DICompileUnit"):
+        node = metadata[reference]
+        fields = {**node.fields, "language": "DW_LANG_C_plus_plus", "producer": '"nvshim"'}
+        metadata[reference] = replace(node, fields=fields)
+
+
+def _name_locals(function: Function) -> None:
+    body = function.body or ""
+    if "%__cuda_local_var_" not in body:
+        return
+    references = dict.fromkeys(syntax.references(body))
+    taken = {*references, *(each.reference for each in function.parameters), "%entry"}
+    taken |= {f"%{label}" for label in re.findall(r"^([\w.]+):", body, re.MULTILINE)}
+    renamed = {}
+    for number, reference in enumerate(references):
+        if reference[0] == "%" and _LOCAL.match(reference, 1):
+            name = _LOCAL.sub("", reference, 1)
+            renamed[reference] = name if name not in taken else f"{name}.v{number}"
+            taken.add(name)
+    function.body = syntax.substitute(body, renamed)
+
+
+def _source_name(symbol: str) -> str:
+    """`ns::f<int>` for a function, and `s` for a function's static or shared variable."""
+    name = demangle(_UNIT_PREFIX.sub("", _LOCAL.sub("", symbol, 1)))
+    if name == symbol or not symbol.startswith(("_Z", "__nv_static")):
+        return name
+    name = _UNIT_PREFIX.sub("", name).replace("(anonymous namespace)", "")
+    depth = start = 0
+    end = len(name)
+    for mark in re.finditer(r"operator(?:\(\)|[^\w( ]+| [^(]+)|[<>(){}]|::| ", name):
+        token = mark[0]
+        if depth == 0 and token == "(":
+            end = mark.start()
+        elif depth == 0 and token == "::" and end < len(name):
+            start, end = mark.end(), len(name)
+        elif depth == 0 and token == " " and end == len(name):
+            start = mark.end()  # what came before is a template's result type
+        depth += (token in ("<", "(", "{")) - (token in (">", ")", "}"))
+    return name[start:end].removeprefix("::")

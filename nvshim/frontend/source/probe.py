@@ -1,0 +1,31 @@
+"""Second runs of cicc on an altered input, to learn what the first run did not print."""
+
+import re
+from pathlib import Path
+
+from nvshim import process
+from nvshim.errors import Unsupported
+from nvshim.frontend.source.reader import Item, read_items
+from nvshim.unit import CiccRun
+
+_OUTPUT_OPTIONS = ("--gen_c_file_name", "--stub_file_name", "--gen_device_file_name", "-o", "-olto")
+
+
+def lower_again(cicc: CiccRun, text: str, folder: Path, purpose: str) -> list[Item]:
+    """The lowered C of `text`, an altered copy of the unit's preprocessed source."""
+    folder.mkdir(exist_ok=True)
+    source = folder / cicc.preprocessed.name
+    # The alteration falsifies assertions about the altered types, which are beside the point.
+    text = re.sub(r"static_assert\s*\(", r"\g<0>true || ", text)
+    source.write_text(text, "utf-8", "surrogateescape")
+    command = [
+        str(folder / previous.lstrip("-"))
+        if previous in _OUTPUT_OPTIONS
+        else str(source)
+        if Path(word) == cicc.preprocessed
+        else word
+        for previous, word in zip(("", *cicc.command), cicc.command, strict=False)
+    ]
+    if process.capture([*command, "--device-syntax-only", "-w"]).returncode:
+        raise Unsupported(f"cannot rule out {purpose}")
+    return read_items((folder / "gen_device_file_name").read_text("utf-8", "surrogateescape"))

@@ -1,0 +1,92 @@
+"""Turns the kept items of the lowered C into plain GNU C for clang."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from nvshim.frontend.source import builtins
+from nvshim.frontend.source.inline_ptx import repair_inline_ptx
+from nvshim.frontend.source.reader import LITERAL, Item, Kind
+
+_REGISTERS = {"threadIdx": "tid", "blockIdx": "ctaid", "blockDim": "ntid", "gridDim": "nctaid"}
+BUILTIN_VARIABLES = frozenset({*_REGISTERS, "warpSize"})
+
+# Linkage and kernel directives are taken from the reference PTX instead. nvcc ignores `section`.
+_MARKER = re.compile(
+    r"___device__\([^()]*\)|__launch_bounds__\([^()]*\)"
+    r"|\b(?:__global__|__device__|__shared__|__constant__|__managed__|__var_used__)\s"
+    r"|__attribute__\(\((?:nv_\w+_odr|__weak__|__used__|(?:visibility|__section__)\([^()]*\))\)\)"
+)
+_FULL_UNROLL = "#pragma unroll 2147483647"
+_BUILTIN_USE = re.compile(
+    rf"{LITERAL}|(?<![\w.$])(?<!->)({'|'.join(BUILTIN_VARIABLES)})(?![\w$])(?:\.([xyz])\b)?"
+)
+_C_KEYWORD = re.compile(rf"{LITERAL}|\b(restrict)\b")
+_SYSTEM_FLAG = re.compile(r'(?<=") 3(?: 4)?$', re.MULTILINE)
+_BUILTIN_TYPES_HEADER = re.compile(r"/(?:driver|vector|device|texture|surface)_types\.h$")
+_RUNTIME_FUNCTION = re.compile(r"_Zn[wa]|_Zd[la]|__cxa_")
+_WRAPPER_HEADER = re.compile(r"/(?:crt/\w+|sm_\d+_\w+|(?:device|vector)_\w*functions)\.h(?:pp)?$")
+
+
+def plain_c(kept: list[Item], alignments: Mapping[str, int]) -> Iterator[str]:
+    """The text of each item that clang should see, with `alignments` put back on their records."""
+    defined = {item.name for item in kept if item.kind is Kind.FUNCTION}
+    for item in kept:
+        if _is_supplied(item, defined):
+            continue
+        text = _repaired(item)
+        if item.is_record and item.name in alignments:
+            text = f"{text[:-1]} __attribute__((aligned({alignments[item.name]})));"
+        # In a system header clang would keep quiet about the faults that guard this route.
+        text = _SYSTEM_FLAG.sub("", f'# {item.line} "{item.file}"\n{text}')
+        yield f"{item.pack}\n{text}\n#pragma pack()" if item.pack else text
+
+
+def _is_supplied(item: Item, defined: set[str]) -> bool:
+    """Whether the toolkit's builtin_types.h or nvshim's builtins declare this item."""
+    if item.kind is Kind.PROTOTYPE:
+        is_builtin = "__device_builtin__" in item.words or _RUNTIME_FUNCTION.match(item.name)
+        return bool(is_builtin) and item.name not in defined
+    is_generated = item.name.startswith(("_Z", "__C", "__SO__"))
+    return (
+        item.kind is Kind.TAG and not is_generated and bool(_BUILTIN_TYPES_HEADER.search(item.file))
+    )
+
+
+def _repaired(item: Item) -> str:
+    text = item.text
+    if "restrict" in item.words:
+        text = _C_KEYWORD.sub(lambda match: "__restrict_name" if match[1] else match[0], text)
+    if item.kind in (Kind.TAG, Kind.TYPEDEF):
+        return text
+    split = re.search(r"\{|=|$", text)
+    assert split
+    head, body = _MARKER.sub("", text[: split.start()]), text[split.start() :]
+    storage = r"\bstatic\s" if item.kind is Kind.VARIABLE else r"\b(?:static|extern)\s"
+    head = re.sub(storage, "", head).replace("__device_builtin__", "")
+    if item.kind is not Kind.FUNCTION:
+        return head + body
+    if _WRAPPER_HEADER.search(item.file) and "__noinline__" not in head:
+        head = f"__attribute__((always_inline)) {head}"
+    return head + _repaired_body(body, item.words)
+
+
+def _repaired_body(body: str, words: frozenset[str]) -> str:
+    body = body.replace(_FULL_UNROLL, "#pragma unroll")
+    if "__asm" in words:
+        body = repair_inline_ptx(body)
+    if words & BUILTIN_VARIABLES:
+        body = _BUILTIN_USE.sub(_special_register, body)
+    return builtins.rewrite(body)
+
+
+def _special_register(match: re.Match[str]) -> str:
+    variable, axis = match.groups()
+    if not variable:
+        return match[0]
+    if variable == "warpSize":
+        return "32"
+    read = f"(unsigned)__nvvm_read_ptx_sreg_{_REGISTERS[variable]}_{{}}()".format
+    if axis:
+        return f"({read(axis)})"
+    record = "dim3" if variable.endswith("Dim") else "uint3"
+    return f"((struct {record}){{{read('x')}, {read('y')}, {read('z')}}})"
