@@ -9,16 +9,21 @@ _HEADER = re.compile(r"^\.version \S+\n\.target \w+", re.MULTILINE)
 
 
 def emit_ptx(
-    ir: str, options: CodeOptions, ptx_version: tuple[int, int], llvm_options: tuple[str, ...] = ()
+    ir: str,
+    options: CodeOptions,
+    ptx_version: tuple[int, int],
+    llvm_options: tuple[str, ...] = (),
+    level: int = 3,
 ) -> str:
     llvm.set_options(
         # Above level 0, plain arithmetic is printed without `.rn`, so that ptxas may fuse it too.
         f"-nvptx-fma-level={2 if options.fmad and not options.debug else 0}",
+        "-nvptx-rsqrt-approx-opt=false",  # nvcc fuses only where both halves are approximate
         "-disable-machine-sink",
         "-spec-exec-max-speculation-cost=0",
         *llvm_options,
     )
-    machine = target.machine(options, ptx_version, 0 if options.debug else 3)
+    machine = target.machine(options, ptx_version, 0 if options.debug else max(level, 1))
     ptx = machine.emit_assembly(llvm.parse(ir))
     # LLVM may have been given an older architecture or PTX version than the toolkit's.
     header = f".version {ptx_version[0]}.{ptx_version[1]}\n.target {options.arch}"

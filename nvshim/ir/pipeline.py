@@ -1,37 +1,195 @@
-"""The optimisation pipeline."""
+"""The optimisation pipeline. docs/performance.md gives the reason for each stage."""
 
-from nvshim.ir import llvm, target
+from dataclasses import dataclass
+
+from nvshim.ir import libdevice, llvm, overflow, target, unrolling
+from nvshim.ir.model import Function, Module
 from nvshim.settings import Settings
 from nvshim.unit import CodeOptions
+
+_LEVEL_FOR_FAST_COMPILE = {"0": 3, "min": 2, "mid": 1, "max": 0}
+_ALWAYS = (
+    "-pragma-unroll-threshold=1000000",
+    # Sinking and speculation move arithmetic away from its loads, which keeps those alive.
+    "-instcombine-code-sinking=false",
+    "-spec-exec-max-speculation-cost=0",
+)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The budgets of the tuned pipeline, in LLVM's units of about one instruction."""
+
+    full_unroll: int = 300
+    array_unroll: int = 4000  # for loops that index a local array
+    loop_weight: int = 128  # heavier loops gain nothing from partial unrolling
+    partial_unroll: int = 400
+    unroll_count: int = 8
+    extra: tuple[str, ...] = ()
+
+
+TUNED = Recipe()
+LEAN = Recipe(full_unroll=100, array_unroll=300, partial_unroll=100, unroll_count=4)
+
+
+def level(options: CodeOptions, settings: Settings) -> int:
+    return 0 if options.debug else min(settings.opt, _LEVEL_FOR_FAST_COMPILE[options.fast_compile])
 
 
 def canonicalize(ir: str, options: CodeOptions) -> str:
     """A front end's raw IR, with builtin wrappers inlined and locals in registers."""
-    module = llvm.parse(ir)
-    target.run_passes(module, options, "always_inliner", "global_dead_code_eliminate")
-    if not options.debug:
-        target.run_passes(module, options, "sroa", "simplify_cfg", "dead_code_elimination")
-    return str(module)
-
-
-def optimize(
-    ir: str, options: CodeOptions, settings: Settings, lifted: bool = False, for_link: bool = False
-) -> str:
-    if options.debug or settings.opt == 0:
-        return clean_up(ir, options)
-    module = llvm.parse(ir)
-    llvm.set_options(
-        "-pragma-unroll-threshold=1000000",
-        "-instcombine-code-sinking=false",
-        "-spec-exec-max-speculation-cost=0",
-        *settings.llvm_options,
-    )
-    target.run_standard(module, options, settings.opt)
-    target.run_back_end_passes(module, options, "infer-address-spaces", "infer-address-spaces")
-    target.run_back_end_passes(module, options, "load-store-vectorizer", "load-store-vectorizer")
+    module = Module.parse(ir)
+    libdevice.keep_as_calls(module)
+    handle = llvm.parse(str(module))
+    _tidy(handle, options)
+    ir = str(handle)
+    if " nsw " not in ir:
+        return ir
+    module = Module.parse(ir)
+    overflow.wrap_outside_indices(module)
     return str(module)
 
 
 def clean_up(ir: str, options: CodeOptions) -> str:
     """Inline `alwaysinline` hooks into optimised IR, leaving its arithmetic as it is."""
-    return canonicalize(ir, options)
+    handle = llvm.parse(ir)
+    _tidy(handle, options)
+    if not options.debug:
+        _infer_address_spaces(handle, options)
+    return str(handle)
+
+
+def optimize(
+    ir: str,
+    options: CodeOptions,
+    settings: Settings,
+    lifted: bool = False,
+    for_link: bool = False,
+    recipe: Recipe = TUNED,
+) -> str:
+    """`for_link` leaves partial unrolling to a later call, when more may have been inlined."""
+    chosen = level(options, settings)
+    if chosen == 0:
+        return ir
+    run = _Run(options, settings.llvm_options, recipe, lifted)
+    handle = run.tuned(ir, for_link) if chosen == 3 else run.standard(ir, chosen)
+    _infer_address_spaces(handle, options)
+    target.run_back_end_pass(handle, options, "load-store-vectorizer")
+    return unrolling.resume(str(handle))
+
+
+def _tidy(handle: llvm.Handle, options: CodeOptions) -> None:
+    target.run_passes(handle, options, "always_inliner", "global_dead_code_eliminate")
+    if not options.debug:
+        target.run_passes(handle, options, "sroa", "simplify_cfg", "dead_code_elimination")
+
+
+def _infer_address_spaces(handle: llvm.Handle, options: CodeOptions) -> None:
+    target.run_back_end_pass(handle, options, "infer-address-spaces")
+
+
+@dataclass(frozen=True)
+class _Run:
+    options: CodeOptions
+    llvm_options: tuple[str, ...]
+    recipe: Recipe
+    lifted: bool
+
+    def _budget(self, full: int, partial: int = 0, count: int = 1, remainder: bool = False) -> None:
+        """Every option is given each time, since LLVM cannot forget one. The user's come last."""
+        llvm.set_options(
+            *_ALWAYS,
+            f"-unroll-threshold={full}",
+            f"-unroll-partial-threshold={partial}",
+            f"-unroll-max-count={count}",
+            f"-unroll-remainder={int(remainder)}",
+            # A loop with a variable stride needs a division for its trip count.
+            f"-scev-cheap-expansion-budget={64 if partial else 4}",
+            *self.recipe.extra,
+            *self.llvm_options,
+        )
+
+    def standard(self, ir: str, level: int) -> llvm.Handle:
+        module = Module.parse(ir)
+        libdevice.release(module)
+        handle = llvm.parse(str(module))
+        self._budget(self.recipe.full_unroll // 2, *((75, 4) if level == 2 else ()))
+        target.run_standard(handle, self.options, level, quiet=not self.llvm_options)
+        return handle
+
+    def tuned(self, ir: str, for_link: bool) -> llvm.Handle:
+        handle = self._unroll_fully(self._inline_and_simplify(ir))
+        return handle if for_link else self._unroll_partly(handle)
+
+    def _inline_and_simplify(self, ir: str) -> llvm.Handle:
+        """LLVM's -O3, with costly math held as calls and no partial unrolling."""
+        module = Module.parse(ir)
+        unrolling.pause_costly_loops(module, libdevice.hold_costly(module))
+        handle = llvm.parse(str(module))
+        self._budget(self.recipe.full_unroll)
+        target.run_standard(handle, self.options, 3, quiet=not self.llvm_options)
+        # With address spaces known, accesses to shared and to global memory no longer alias.
+        _infer_address_spaces(handle, self.options)
+        return handle
+
+    def _unroll_fully(self, handle: llvm.Handle) -> llvm.Handle:
+        """Inline the math, and spend a large budget on loops that keep an array in memory."""
+        module = Module.parse(unrolling.resume(str(handle)))
+        math = libdevice.release(module)
+        functions = [each for each in module.definitions if each.reference not in math]
+        with_arrays = [each for each in functions if unrolling.select_array_loops(each)]
+        others = [each for each in functions if each not in with_arrays and _may_gain(each)]
+        for function in functions:
+            if not self.lifted:
+                libdevice.fuse_reciprocals(function)
+            _align_arrays(function)
+        handle = llvm.parse(str(module))
+        self._budget(self.recipe.array_unroll)
+        for _ in range(2):  # the second round folds what the first moved to registers
+            target.simplify(handle, self.options, [each.name for each in with_arrays])
+        target.run_passes(handle, self.options, "always_inliner", "global_dead_code_eliminate")
+        self._budget(self.recipe.full_unroll)
+        target.simplify(handle, self.options, [each.name for each in (*with_arrays, *others)])
+        return handle
+
+    def _unroll_partly(self, handle: llvm.Handle) -> llvm.Handle:
+        """Unroll light loops, then their remainders, so that short loops also overlap loads."""
+        module = Module.parse(unrolling.resume(str(handle)))
+        limit, budget = self.recipe.loop_weight, self.recipe.partial_unroll
+        names = [f.name for f in module.definitions if unrolling.select_light_loops(f, limit)]
+        if not names:
+            return handle
+        handle = llvm.parse(str(module))
+        self._budget(self.recipe.full_unroll, budget, self.recipe.unroll_count)
+        target.run_on(handle, self.options, names, "loop_rotate", "loop_unroll")
+        self._budget(self.recipe.full_unroll, budget, self.recipe.unroll_count // 2, remainder=True)
+        target.run_on(
+            handle,
+            self.options,
+            names,
+            "loop_unroll",
+            "sroa",
+            "instruction_combine",
+            "simplify_cfg",
+        )
+        self._budget(self.recipe.full_unroll)
+        return handle
+
+
+def _may_gain(function: Function) -> bool:
+    """Whether inlined math or known address spaces can have left something to simplify."""
+    body = function.body or ""
+    return "@__nv_" in body or "addrspace(3)" in body or "!llvm.loop" in body
+
+
+def _align_arrays(function: Function) -> None:
+    """Local arrays that stay in memory can then be filled and read 16 bytes at a time."""
+    if " = alloca " in (function.body or ""):
+        for instruction in function.blocks[0]:
+            if instruction.opcode == "alloca" and (kind := instruction.operation.named_type):
+                size, (start, _, old) = (
+                    function.module.types.layout(kind).size,
+                    instruction.body.rpartition(", align "),
+                )
+                if size >= 32 and old.isdigit() and int(old) < 16:
+                    instruction.body = f"{start}, align 16"

@@ -1,6 +1,10 @@
 """The NVPTX target: which architecture LLVM is asked for, and running passes for it."""
 
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
+from pathlib import Path
 
 import llvmlite.binding as binding
 
@@ -9,6 +13,7 @@ from nvshim.unit import CodeOptions
 
 TRIPLE = "nvptx64-nvidia-cuda"
 NEWEST_PTX = (9, 0)
+_Manager = binding.newpassmanagers.NewPassManager
 
 # What LLVM 22 knows.
 _ARCHITECTURES = (50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 88, 89, 90)
@@ -26,7 +31,7 @@ def nearest_architecture(options: CodeOptions) -> str:
     return f"sm_{older}f" if in_family and older in _FAMILY_ARCHITECTURES else f"sm_{older}"
 
 
-def _nearest_ptx(version: tuple[int, int]) -> str:
+def nearest_ptx(version: tuple[int, int]) -> str:
     major, minor = max(min(version, NEWEST_PTX), (6, 0))
     return f"+ptx{major}{min(minor, _LAST_PTX_MINOR[major])}"
 
@@ -38,30 +43,66 @@ def machine(
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     return binding.Target.from_triple(TRIPLE).create_target_machine(
-        cpu=nearest_architecture(options), features=_nearest_ptx(ptx_version), opt=level
+        cpu=nearest_architecture(options), features=nearest_ptx(ptx_version), opt=level
     )
 
 
-def _builder(options: CodeOptions, level: int, unroll: bool) -> binding.PassBuilder:
+def _builder(options: CodeOptions, level: int = 3) -> binding.PassBuilder:
     tuning = binding.create_pipeline_tuning_options(level)
     # A thread has no vector lanes: the vectorisers only add packing and unpacking.
     tuning.loop_vectorization = tuning.loop_interleaving = tuning.slp_vectorization = False
-    tuning.loop_unrolling = unroll
     return binding.create_pass_builder(machine(options), tuning)
 
 
-def run_standard(module: llvm.Handle, options: CodeOptions, level: int) -> None:
-    """LLVM's own -O1 to -O3 pipeline."""
-    builder = _builder(options, level, unroll=True)
-    builder.getModulePassManager().run(module, builder)
+@contextmanager
+def _without_messages() -> Iterator[None]:
+    saved = os.dup(2)
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
 
 
-def run_passes(module: llvm.Handle, options: CodeOptions, *names: str) -> None:
+def run_standard(module: llvm.Handle, options: CodeOptions, level: int, quiet: bool) -> None:
+    """LLVM's own -O1 to -O3. It warns of each `#pragma unroll` left unmet, where nvcc does not."""
+    builder = _builder(options, level)
+    with _without_messages() if quiet else nullcontext():
+        builder.getModulePassManager().run(module, builder)
+
+
+def simplify(module: llvm.Handle, options: CodeOptions, functions: Iterable[str]) -> None:
+    """The part of -O3 that works on one function, with full unrolling, for these functions."""
+    for function in _named(module, functions):
+        builder = _builder(options)
+        builder.getFunctionPassManager().run(function, builder)
+
+
+def run_passes(module: llvm.Handle, options: CodeOptions, *passes: str) -> None:
     """Passes by llvmlite's names: `sroa` is its `add_sroa_pass`."""
-    manager = binding.create_new_module_pass_manager()
-    for name in names:
+    _filled(binding.create_new_module_pass_manager(), passes).run(module, _builder(options))
+
+
+def run_on(
+    module: llvm.Handle, options: CodeOptions, functions: Iterable[str], *passes: str
+) -> None:
+    """As `run_passes`, for these functions only."""
+    for function in _named(module, functions):
+        manager = _filled(binding.create_new_function_pass_manager(), passes)
+        manager.run(function, _builder(options))
+
+
+def _named(module: llvm.Handle, names: Iterable[str]) -> list[binding.ValueRef]:
+    wanted = set(names)
+    return [function for function in module.functions if function.name in wanted]
+
+
+def _filled(manager: _Manager, passes: Iterable[str]) -> _Manager:
+    for name in passes:
         getattr(manager, f"add_{name}_pass")()
-    manager.run(module, _builder(options, 3, unroll=True))
+    return manager
 
 
 @cache
@@ -70,10 +111,10 @@ def _register_back_end_passes(options: CodeOptions) -> None:
     machine(options).emit_assembly(llvm.parse(f'target triple = "{TRIPLE}"'))
 
 
-def run_back_end_passes(module: llvm.Handle, options: CodeOptions, first: str, last: str) -> None:
-    """A stretch of the code generator's IR passes, which llvmlite offers in no other way."""
+def run_back_end_pass(module: llvm.Handle, options: CodeOptions, name: str) -> None:
+    """One of the code generator's IR passes, which llvmlite offers in no other way."""
     _register_back_end_passes(options)
-    llvm.set_options(f"-start-before={first}", f"-stop-after={last}")
+    llvm.set_options(f"-start-before={name}", f"-stop-after={name}")
     try:
         machine(options).emit_assembly(module)
     finally:

@@ -1,12 +1,20 @@
-"""Optimised IR to final PTX."""
+"""Optimised IR to final PTX, judged by trial runs of ptxas with nvcc's PTX as the yardstick."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from nvshim.ir import codegen
+from nvshim.errors import Unsupported
+from nvshim.formats import ptx
+from nvshim.ir import codegen, entries, pipeline, ptxas
+from nvshim.ir.ptxas import Usage
 from nvshim.settings import Settings
 from nvshim.unit import CodeOptions
+
+_BATCH_LOADS, _BATCH_FROM, _BATCH_REGISTERS = 8, 40, 64
+_CLIFFS = ((64, 80), (128, 160))  # a limit, and the most registers that may be squeezed into it
+_STACK_SLACK = 16
+_LOUD_OPTIONS = ("-v", "--verbose")
 
 
 @dataclass(frozen=True)
@@ -15,17 +23,175 @@ class Job:
     settings: Settings
     ptx_version: tuple[int, int]
     ptxas: Path
-    scratch: Path
+    scratch: Path  # final.cubin is left here if the plan's ptxas step has nothing to add to it
     reference_ptx: Path | None = None
-    frontend_ir: str | None = None
-    alternative: Callable[[], str] | None = None
+    frontend_ir: str | None = None  # given if other recipes may be tried on it
+    alternative: Callable[[], str] | None = None  # the unit's optimised IR by another route
 
 
 @dataclass(frozen=True)
 class Finished:
     ptx: str
-    cubin: Path | None = None
 
 
 def finish(ir: str, job: Job) -> Finished:
-    return Finished(codegen.emit_ptx(ir, job.options, job.ptx_version, job.settings.llvm_options))
+    """Raises Unsupported if ptxas rejects the result and accepts nvcc's PTX."""
+    tuner = _Tuner(job)
+    text = tuner.emit(ir)
+    trial = tuner.assemble(text)
+    if not trial.succeeded:
+        if tuner.reference_assembles():
+            errors = [line for line in trial.messages.split("\n") if "warning" not in line]
+            raise Unsupported(f"ptxas rejects its code: {' '.join(errors[0].split())[-300:]}")
+        return Finished(text)
+    usage = trial.kernels
+    tuner.measure_reference(text, usage)
+    if pipeline.level(job.options, job.settings) == 3:
+        text, usage = tuner.replace_losers(text, usage)
+    text = tuner.limit_registers(text, usage)
+    tuner.keep_cubin(text)
+    return Finished(text)
+
+
+def _loses(ours: Usage, theirs: Usage) -> bool:
+    """Up to 64 registers, overlapped loads are worth more than the warps that they cost."""
+    fewer_warps = ours.warps < min(theirs.warps, ptxas.WARPS_IN_BLOCK)
+    return fewer_warps or ours.spills > theirs.spills or ours.stack > theirs.stack + _STACK_SLACK
+
+
+class _Tuner:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._reference: dict[str, Usage] = {}
+        self._last: tuple[str, ptxas.Trial] | None = None  # what trial.cubin was made from
+
+    def emit(self, ir: str) -> str:
+        job = self._job
+        level = pipeline.level(job.options, job.settings)
+        return codegen.emit_ptx(ir, job.options, job.ptx_version, job.settings.llvm_options, level)
+
+    def assemble(self, text: str, only: tuple[str, ...] = ()) -> ptxas.Trial:
+        job, name = self._job, "partial" if only else "trial"
+        file = job.scratch / f"{name}.ptx"
+        file.write_text(text, "utf-8", "surrogateescape")
+        trial = ptxas.assemble(job.ptxas, file, job.scratch / f"{name}.cubin", job.options, only)
+        if not only:
+            self._last = text, trial
+        return trial
+
+    def _assemble_reference(self, only: tuple[str, ...] = ()) -> ptxas.Trial:
+        job = self._job
+        if job.reference_ptx is None:
+            return ptxas.Trial(False, {}, "")
+        cubin = job.scratch / "reference.cubin"
+        return ptxas.assemble(job.ptxas, job.reference_ptx, cubin, job.options, only)
+
+    def reference_assembles(self) -> bool:
+        return self._assemble_reference().succeeded
+
+    def measure_reference(self, text: str, usage: dict[str, Usage]) -> None:
+        """Only for the kernels that could lose to it, since this doubles their time in ptxas."""
+        suspects = tuple(
+            kernel.name
+            for kernel in ptx.parse(text).kernels
+            if kernel.name in usage and _is_suspect(kernel, usage[kernel.name])
+        )
+        if suspects:
+            measured = self._assemble_reference(suspects).kernels
+            self._reference = {name: measured[name] for name in suspects if name in measured}
+
+    def _other_versions(self) -> Iterator[str]:
+        job = self._job
+        if job.frontend_ir:
+            yield pipeline.optimize(
+                job.frontend_ir, job.options, job.settings, recipe=pipeline.LEAN
+            )
+        if job.alternative:
+            yield job.alternative()
+
+    def replace_losers(self, text: str, usage: dict[str, Usage]) -> tuple[str, dict[str, Usage]]:
+        """Take a kernel that loses to nvcc's from the first other pipeline where it does not."""
+        usage, versions = dict(usage), self._other_versions()
+        while losers := [k for k, theirs in self._reference.items() if _loses(usage[k], theirs)]:
+            try:
+                donor = entries.Donor(text, self.emit(next(versions)))
+            except (StopIteration, Unsupported):
+                break
+            if offered := {name for name in losers if donor.offers(name)}:
+                tried = self.assemble(donor.graft(offered), tuple(sorted(offered))).kernels
+                won = {
+                    k for k in offered & tried.keys() if not _loses(tried[k], self._reference[k])
+                }
+                text = donor.graft(won)
+                usage.update({name: tried[name] for name in won})
+        return text, usage
+
+    def limit_registers(self, text: str, usage: dict[str, Usage]) -> str:
+        """Apply the limits that launches need, and those for speed unless they cause spills."""
+        job = self._job
+        kernels = [each for each in ptx.parse(text).kernels if each.name in usage]
+        if job.options.relocatable:  # nvlink rejects a callee that needs more than the limit
+            kernels = [each for each in kernels if not entries.callees(each)]
+        needed = {
+            each.name: limit
+            for each in kernels
+            if (limit := _launch_limit(each, usage[each.name], self._reference.get(each.name)))
+        }
+        wished = {}
+        if pipeline.level(job.options, job.settings) == 3 and not _user_limits(job.options):
+            wished = {
+                each.name: limit
+                for each in kernels
+                if each.name not in needed and (limit := _speed_limit(each, usage[each.name]))
+            }
+        if wished:
+            tried = self.assemble(entries.with_register_limits(text, needed | wished)).kernels
+            needed |= {
+                name: limit
+                for name, limit in wished.items()
+                if name in tried and tried[name].spills <= usage[name].spills
+            }
+        return entries.with_register_limits(text, needed) if needed else text
+
+    def keep_cubin(self, text: str) -> None:
+        options = self._job.options
+        is_loud = any(option in _LOUD_OPTIONS for option in options.ptxas_options)
+        if self._last and self._last[0] == text and options.ptxas_arch and not is_loud:
+            trial = self._last[1]
+            if trial.succeeded and not trial.messages:
+                (self._job.scratch / "trial.cubin").replace(self._job.scratch / "final.cubin")
+
+
+def _is_suspect(kernel: ptx.Function, usage: Usage) -> bool:
+    if usage.spills or usage.stack > _STACK_SLACK or entries.synchronises_grid(kernel):
+        return True
+    return usage.warps < ptxas.WARPS_IN_BLOCK and not entries.has_launch_bounds(kernel)
+
+
+def _user_limits(options: CodeOptions) -> bool:
+    named = ("maxrregcount", "maxntid", "minnctapersm")
+    given = " ".join(options.ptxas_options)
+    return options.max_registers is not None or any(name in given for name in named)
+
+
+def _launch_limit(kernel: ptx.Function, ours: Usage, theirs: Usage | None) -> int | None:
+    """The limit under which each launch that works with nvcc's kernel works with ours."""
+    if theirs is None:
+        return None
+    if entries.synchronises_grid(kernel):  # all of its blocks must be resident at once
+        warps = theirs.warps
+    elif entries.has_launch_bounds(kernel):
+        return None
+    else:
+        warps = min(theirs.warps, ptxas.WARPS_IN_BLOCK)
+    return ptxas.registers_for(warps) if ours.warps < warps else None
+
+
+def _speed_limit(kernel: ptx.Function, usage: Usage) -> int | None:
+    if kernel.directives.keys() & {"maxntid", "reqntid", "maxnreg", "minnctapersm"}:
+        return None
+    if usage.registers > _BATCH_FROM:
+        return next((limit for limit, most in _CLIFFS if limit < usage.registers <= most), None)
+    # Left alone, ptxas aims for 32 registers, and waits for each load before it starts the next.
+    is_batch = entries.most_loads_in_a_loop(kernel) >= _BATCH_LOADS
+    return _BATCH_REGISTERS if is_batch and not entries.synchronises_grid(kernel) else None

@@ -1,0 +1,188 @@
+"""Compares the kernel time of nvshim's builds with nvcc's, for any folder of programs."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import time
+import tomllib
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+from programs import Program, find_programs
+from results import REFERENCE, Results, Run, summary, table_row
+
+from nvshim.toolchain import find_nvcc
+
+HERE = Path(__file__).resolve().parent
+_FAILURE = re.compile(r"\bFAIL(ED)?\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Bench:
+    work: Path
+    nvcc: Path
+    flags: tuple[str, ...]
+    variants: dict[str, list[str]]  # the words that start each compiler
+    timeout: float
+
+    @property
+    def timer(self) -> Path:
+        return self.work / "kernel_time.so"
+
+    def executable(self, program: Program, variant: str) -> Path:
+        return self.work / program.name / variant
+
+    def build_timer(self) -> None:
+        libraries = self.nvcc.resolve().parent.parent / "lib64"
+        flags = ["-shared", "-cudart=none", "-Xcompiler=-fPIC", f"-Xlinker=-rpath={libraries}"]
+        command = [self.nvcc, *flags, HERE / "kernel_time.cpp", "-lcupti", "-o", self.timer]
+        if subprocess.run(list(map(str, command)), check=False).returncode:
+            raise click.ClickException("cannot build the timer, which needs the toolkit's CUPTI")
+
+    def build(self, program: Program, variant: str) -> None:
+        output = self.executable(program, variant)
+        output.parent.mkdir(exist_ok=True)
+        output.unlink(missing_ok=True)
+        words = [*self.variants[variant], *self.flags, *program.sources, *program.flags]
+        result = subprocess.run(
+            [*words, "-o", output], cwd=program.folder, capture_output=True, check=False
+        )
+        messages = result.stderr.decode(errors="replace").splitlines()
+        notes = [line for line in messages if result.returncode or line.startswith("nvshim:")]
+        for line in notes[:5]:
+            click.echo(f"{program.name} ({variant}): {line}", err=True)
+
+    def run(self, program: Program, variant: str) -> Run:
+        executable = self.executable(program, variant)
+        if not executable.exists():
+            return Run(problem="not built")
+        times = executable.with_suffix(".times")
+        times.write_text("")
+        timing = {"CUDA_INJECTION64_PATH": str(self.timer), "KERNEL_TIME_OUT": str(times)}
+        start = time.monotonic()
+        try:
+            result = subprocess.run(
+                [executable, *program.arguments],
+                cwd=executable.parent,
+                env=os.environ | timing,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=self.timeout,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            return Run(problem="timed out")
+        if result.returncode or _FAILURE.search(result.stdout.decode(errors="replace")):
+            return Run(problem=f"failed with status {result.returncode}")
+        nanoseconds = sum(int(line.split()[0]) for line in times.read_text().splitlines())
+        problem = None if nanoseconds else "ran no kernel"
+        return Run(nanoseconds / 1e6, round(time.monotonic() - start, 2), problem)
+
+    def measure(self, program: Program, rounds: int) -> dict[str, Run]:
+        """The quickest of each variant's runs, taken in turn. One bad run counts as bad."""
+        runs = [{name: self.run(program, name) for name in self.variants} for _ in range(rounds)]
+        return {
+            name: min((each[name] for each in runs), key=lambda run: run.kernel_ms)
+            for name in self.variants
+        }
+
+
+def _variants(texts: tuple[str, ...], nvcc: Path) -> dict[str, list[str]]:
+    variants = {REFERENCE: [str(nvcc)]}
+    for text in texts or ("nvshim=",):
+        name, _, flags = text.partition("=")
+        if not re.fullmatch(r"\w[\w-]*", name) or name in variants:
+            raise click.BadParameter(f"{text!r} needs a new name before '='", param_hint="variant")
+        variants[name] = [str(HERE.parent / "bin/nvcc"), *shlex.split(flags)]
+    return variants
+
+
+def _describe(nvcc: Path) -> str:
+    query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+    try:
+        gpu = subprocess.check_output(query, text=True).splitlines()[0]
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise click.ClickException("timing needs a GPU; --stage=build does not") from error
+    version = re.search(r"V([\d.]+)", subprocess.check_output([nvcc, "--version"], text=True))
+    return f"{gpu}, nvcc {version[1] if version else 'of unknown version'}"
+
+
+@click.command()
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option(
+    "--list",
+    "listing",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A TOML file of programs, with their sources, flags and arguments.",
+)
+@click.option("--only", default="*", help="Only the programs whose names match this pattern.")
+@click.option("--variant", multiple=True, metavar="NAME=FLAGS", help="Build with these flags too.")
+@click.option("--flags", default="-O3 -arch=native", show_default=True, help="For every build.")
+@click.option("--work", default="build/compare", type=click.Path(path_type=Path), show_default=True)
+@click.option("--stage", type=click.Choice(["all", "build", "run"]), default="all")
+@click.option("--jobs", type=click.IntRange(1), default=os.cpu_count(), help="Builds at once.")
+@click.option("--rounds", type=click.IntRange(1), default=1, help="Runs, of which the best counts.")
+@click.option("--timeout", default=60.0, show_default=True, help="Seconds for each run.")
+@click.option("--json", "output", type=click.Path(path_type=Path), help="Save the results.")
+def main(
+    folder: Path,
+    listing: Path | None,
+    only: str,
+    variant: tuple[str, ...],
+    flags: str,
+    work: Path,
+    stage: str,
+    jobs: int,
+    rounds: int,
+    timeout: float,
+    output: Path | None,
+) -> None:
+    """Build each program of FOLDER with nvcc and with nvshim, and compare their kernel times.
+
+    A run is bad if it exits with an error or prints FAIL. For example:
+
+    compare.py benchmarks/kernels --variant lifted=--nvshim-frontend=ptx
+    """
+    try:
+        programs = [each for each in find_programs(folder, listing) if Path(each.name).match(only)]
+    except tomllib.TOMLDecodeError as error:
+        raise click.ClickException(f"{listing}: {error}") from error
+    if not programs:
+        raise click.ClickException(f"{folder} has no such programs")
+    nvcc = find_nvcc(None)
+    bench = Bench(
+        work.resolve(), nvcc, tuple(shlex.split(flags)), _variants(variant, nvcc), timeout
+    )
+    if stage != "run":
+        bench.work.mkdir(parents=True, exist_ok=True)
+        bench.build_timer()
+        with ThreadPoolExecutor(jobs) as pool:
+            builds = [
+                pool.submit(bench.build, p, name) for p in programs for name in bench.variants
+            ]
+        for build in builds:
+            build.result()
+    if stage != "build":
+        sys.exit(_run_all(bench, programs, rounds, output))
+
+
+def _run_all(bench: Bench, programs: list[Program], rounds: int, output: Path | None) -> int:
+    results = Results(_describe(bench.nvcc), {})
+    for program in programs:
+        results.programs[program.name] = runs = bench.measure(program, rounds)
+        click.echo(table_row(program.name, runs))
+        if output:
+            output.write_text(json.dumps(results.as_json(), indent=1) + "\n")
+    click.echo(results.machine)
+    for name in list(bench.variants)[1:]:
+        click.echo(f"{name}: {summary(results.ratios(name))}")
+    return any(run.problem for runs in results.programs.values() for run in runs.values())
+
+
+if __name__ == "__main__":
+    main()

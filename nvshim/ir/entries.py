@@ -1,0 +1,95 @@
+"""What tuning reads from, and changes in, the kernels of PTX that LLVM printed."""
+
+import re
+from collections.abc import Mapping
+
+from nvshim.formats import ptx
+
+_LOOP_PART = re.compile(r"^(\$\w+):|\bbra(?:\.uni)?\s+(\$\w+);|\bld\.global", re.MULTILINE)
+_CALLEE = re.compile(r"\bcall(?:\.uni)?\s+(?:\(\w+\),\s*)?([%$\w]+)")
+_WORD = re.compile(r"[$\w]+")
+_SYSTEM_CALLS = frozenset({"vprintf", "malloc", "free", "__assertfail"})
+
+
+def has_launch_bounds(kernel: ptx.Function) -> bool:
+    """Then ptxas itself keeps the registers low enough for the block."""
+    return any(name in kernel.directives for name in ("maxntid", "reqntid"))
+
+
+def synchronises_grid(kernel: ptx.Function) -> bool:
+    """Cooperative groups find the grid's barrier through the driver's registers."""
+    return "%envreg" in kernel.text
+
+
+def callees(kernel: ptx.Function) -> set[str]:
+    """The names of the functions it calls, and the registers that hold those called indirectly."""
+    return set(_CALLEE.findall(kernel.text)) - _SYSTEM_CALLS
+
+
+def most_loads_in_a_loop(kernel: ptx.Function) -> int:
+    """Of global memory, between a label and a branch back to it."""
+    loads = most = 0
+    loads_before: dict[str, int] = {}
+    for match in _LOOP_PART.finditer(kernel.text):
+        if match[1]:
+            loads_before[match[1]] = loads
+        elif match[2]:
+            most = max(most, loads - loads_before.get(match[2], loads))
+        else:
+            loads += 1
+    return most
+
+
+def with_register_limits(text: str, limits: Mapping[str, int]) -> str:
+    """Give kernels a `.maxnreg`, in place of any that they have."""
+    lines = text.split("\n")
+    for kernel in ptx.parse(text).kernels:
+        if kernel.name in limits and kernel.source:
+            brace = kernel.source.line - 1
+            for at in range(kernel.line - 1, brace):
+                lines[at] = "" if lines[at].startswith(".maxnreg") else lines[at]
+            lines[brace] = f".maxnreg {limits[kernel.name]}\n{lines[brace]}"
+    return "\n".join(lines)
+
+
+def _span(function: ptx.Function) -> slice:
+    """Its lines in the file."""
+    assert function.source
+    return slice(function.line - 1, function.source.line + function.text.count("\n"))
+
+
+class Donor:
+    """The same unit from another pipeline, whose kernels may stand in for those of `text`."""
+
+    def __init__(self, text: str, donor: str) -> None:
+        self._lines, self._module = text.split("\n"), ptx.parse(text)
+        self._donor_lines, self._donor = donor.split("\n"), ptx.parse(donor)
+
+    def offers(self, name: str) -> bool:
+        """Only if each variable and function that the kernel names is the same in both."""
+        kernel = self._donor.functions.get(name)
+        if kernel is None or ".loc" in kernel.text.replace(".local", ""):
+            return False
+        if kernel.directives != self._module.functions[name].directives:
+            return False
+        words = set(_WORD.findall(kernel.text))
+        shared = words & (self._donor.variables.keys() | self._donor.functions.keys())
+        return all(self._is_same(symbol, name) for symbol in shared)
+
+    def _is_same(self, symbol: str, user: str) -> bool:
+        if symbol in self._donor.functions:
+            return (
+                symbol in _SYSTEM_CALLS
+                and symbol in self._module.functions
+                and (self._module.functions[symbol].line < self._module.functions[user].line)
+            )
+        own = self._module.variables.get(symbol)
+        theirs = self._donor_lines[self._donor.variables[symbol].line - 1]
+        return own is not None and self._lines[own.line - 1] == theirs
+
+    def graft(self, names: set[str]) -> str:
+        lines = list(self._lines)
+        for kernel in sorted(self._module.kernels, key=lambda each: -each.line):
+            if kernel.name in names:
+                lines[_span(kernel)] = self._donor_lines[_span(self._donor.functions[kernel.name])]
+        return "\n".join(lines)

@@ -1,0 +1,72 @@
+"""When libdevice's functions are inlined, and what nvcc makes of approximate arithmetic."""
+
+import re
+
+from nvshim.ir.model import Attributes, Function, Module
+
+_MATH = re.compile(r"__nv_[a-z0-9_]+(?<!_impl)")
+# Long enough that merging equal calls, or lifting one out of a loop, beats inlining it early.
+_COSTLY = re.compile(
+    r"__nv_(a?(sin|cos|tan)h?|atan2|(sin|cos)pi|exp(2|10|m1)?|log(2|10|1p)?|powi?|r?cbrt|r?hypot"
+    r"|erf(c|cx|inv|cinv)?|normcdf(inv)?|[lt]gamma|[jy][01n]|cyl_bessel_i[01]|fmod|remainder)f?"
+)
+_PURE = "noinline nounwind willreturn nosync nofree speculatable memory(none)"
+_APPROXIMATE_DIVISION = re.compile(r"llvm\.nvvm\.div\.(?:full|approx)(\.ftz)?(?:\.f)?")
+_APPROXIMATE_ROOT = re.compile(r"llvm\.nvvm\.sqrt\.approx(\.ftz)?\.f")
+
+
+def _math_functions(module: Module) -> list[Function]:
+    return [
+        function
+        for function in module.definitions
+        if _MATH.fullmatch(function.name)
+        and function.linkage == "internal"
+        and any(each.type.text in ("float", "double") for each in function.parameters)
+    ]
+
+
+def keep_as_calls(module: Module) -> None:
+    """So that passes see `__nv_sinf`, and not its polynomial."""
+    for function in _math_functions(module):
+        function.attributes.discard("alwaysinline")
+
+
+def hold_costly(module: Module) -> set[str]:
+    """Keep the costly functions as pure calls, inline the rest, and return those held."""
+    held = set()
+    for function in _math_functions(module):
+        if _COSTLY.fullmatch(function.name):
+            function.attributes.discard("alwaysinline", "convergent")
+            function.attributes.add(_PURE)
+            held.add(function.reference)
+        else:
+            function.attributes.add("alwaysinline")
+    return held
+
+
+def release(module: Module) -> set[str]:
+    """Mark every function for inlining, and return them."""
+    functions = _math_functions(module)
+    for function in functions:
+        function.attributes.discard("noinline")
+        function.attributes.add("alwaysinline")
+    return {function.reference for function in functions}
+
+
+def fuse_reciprocals(function: Function) -> None:
+    """Under -prec-div=false nvcc makes `rcp` of 1/x, and one `rsqrt` of 1/sqrt.approx(x)."""
+    if "@llvm.nvvm.div." not in (function.body or ""):
+        return
+    calls = {each.result: each for each in function.instructions() if "@llvm.nvvm." in each.text}
+    for call in calls.values():
+        division = _APPROXIMATE_DIVISION.fullmatch(call.callee or "")
+        if not division or call.operands[0].text != "1.000000e+00":
+            continue
+        flush, divisor = division[1] or "", call.operands[1]
+        root = calls.get(divisor.text)
+        if root and _APPROXIMATE_ROOT.fullmatch(root.callee or ""):
+            rsqrt = function.module.declare(f"llvm.nvvm.rsqrt.approx{flush}.f", "float", ["float"])
+            call.body = f"call float {rsqrt.reference}({root.operands[0]})"
+        else:
+            call.body = f'call float asm "rcp.approx{flush}.f32 $0, $1;", "=f,f"({divisor})'
+            call.call_attributes = Attributes("nounwind willreturn memory(none)")

@@ -1,0 +1,154 @@
+"""Which loops LLVM's unroller may touch, at each stage of the pipeline."""
+
+from collections.abc import Iterable
+
+from nvshim.ir import syntax
+from nvshim.ir.loops import Loop, find_loops
+from nvshim.ir.model import Function, Instruction, Module
+
+_UNROLL = "llvm.loop.unroll."
+# LLVM reads any number but 0 as true, which tells our pause from the user's `#pragma unroll 1`.
+_PAUSE = '!{!"llvm.loop.unroll.disable", i32 2}'
+_RESUMED = '!{!"nvshim.loop.rolled"}'
+# Without a follow-up LLVM forbids unrolling the loop that runs the left-over rounds.
+_REMAINDER = '!{!"llvm.loop.unroll.followup_remainder", !{!"nvshim.loop.remainder"}}'
+
+_FREE = frozenset({"phi", "bitcast", "addrspacecast", "freeze", "extractvalue", "insertvalue"})
+_ARITHMETIC = frozenset(
+    "phi add sub mul shl lshr ashr and or xor sdiv udiv srem urem zext sext trunc select icmp"
+    " freeze getelementptr addrspacecast".split()
+)
+_INTEGER_INTRINSICS = ("llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax", "llvm.abs")
+_POINTER_FLOW = ("getelementptr", "addrspacecast", "phi", "select")
+
+
+def resume(ir: str) -> str:
+    """Lift every pause. Left in, they would reach ptxas as `.pragma "nounroll"`."""
+    return ir.replace(_PAUSE, _RESUMED)
+
+
+def _pause(loop: Loop) -> None:
+    if not loop.has_property(_UNROLL):
+        loop.replace_properties("nvshim.", _PAUSE)
+
+
+def pause_costly_loops(module: Module, held: set[str]) -> None:
+    """The unroller would take a call of a held math function for one cheap instruction."""
+    if not held:
+        return
+    uses = {function.reference: function.references() for function in module.definitions}
+    costly, added = set(held), held
+    while added := {name for name in uses.keys() - costly if not added.isdisjoint(uses[name])}:
+        costly |= added
+    for function in module.definitions:
+        if function.reference in costly - held and "!llvm.loop" in (function.body or ""):
+            for loop in find_loops(function):
+                if any(not costly.isdisjoint(_names(each)) for each in loop.instructions()):
+                    _pause(loop)
+
+
+def _names(instruction: Instruction) -> list[str]:
+    return syntax.references(instruction.text)[bool(instruction.result) :]
+
+
+def select_array_loops(function: Function) -> bool:
+    """Pause all but the loops whose unrolling would move a local array to registers, if any."""
+    body = function.body or ""
+    if " = alloca " not in body or " = phi " not in body:
+        return False
+    definitions = {each.result: each for each in function.instructions() if each.result}
+    counters: set[str] = set()
+    for array in definitions.values():
+        if array.opcode == "alloca":
+            counters |= _counters(_addresses(array), definitions)
+    loops = find_loops(function) if counters else []
+    others = [loop for loop in loops if counters.isdisjoint(each.result for each in loop.header)]
+    if len(others) == len(loops):
+        return False
+    for loop in others:
+        _pause(loop)
+    return True
+
+
+def _addresses(array: Instruction) -> list[Instruction]:
+    """The instructions that compute addresses within a local array."""
+    found = {array: None}
+    pending = [array]
+    while pending:
+        for user in array.block.function.users(pending.pop().result or ""):
+            if user.opcode in _POINTER_FLOW and user not in found:
+                found[user] = None
+                pending.append(user)
+    return list(found)
+
+
+def _counters(addresses: Iterable[Instruction], definitions: dict[str, Instruction]) -> set[str]:
+    """The phis that the addresses depend on; none if they also depend on run-time data."""
+    pending = list(addresses)
+    seen = set(pending)
+    while pending:
+        instruction = pending.pop()
+        if instruction.opcode == "alloca":
+            continue
+        is_table_read = instruction.opcode == "load" and _reads_table(instruction, definitions)
+        is_intrinsic = (instruction.callee or "").startswith(_INTEGER_INTRINSICS)
+        if not (instruction.opcode in _ARITHMETIC or is_table_read or is_intrinsic):
+            return set()
+        for operand in instruction.operands:
+            if operand.text[0] != "%":
+                continue
+            if operand.text not in definitions:
+                return set()
+            if (source := definitions[operand.text]) not in seen:
+                seen.add(source)
+                pending.append(source)
+    return {each.result for each in seen if each.opcode == "phi" and each.result}
+
+
+def _reads_table(load: Instruction, definitions: dict[str, Instruction]) -> bool:
+    """Whether the load is from a constant or a local array, which unrolling may fold."""
+    address = load
+    while address is load or address.opcode in ("getelementptr", "addrspacecast"):
+        pointer = address.operands[0].text
+        if pointer not in definitions:
+            tables = load.block.function.module.globals
+            names = [syntax.unquote(name[1:]) for name in syntax.references(pointer)]
+            return any(name in tables and tables[name].constant for name in names)
+        address = definitions[pointer]
+    return address.opcode == "alloca"
+
+
+def select_light_loops(function: Function, limit: int) -> bool:
+    """Pause all but the innermost loops that weigh at most `limit`. Returns whether any is left."""
+    found = False
+    for loop in find_loops(function) if " = phi " in (function.body or "") else ():
+        if loop.has_property(f"{_UNROLL}disable"):
+            continue
+        if loop.is_innermost and sum(map(_weight, loop.instructions())) <= limit:
+            loop.replace_properties("nvshim.", _REMAINDER)
+            found = True
+        else:
+            _pause(loop)
+            found |= loop.has_property(f"{_UNROLL}enable") or loop.has_property(f"{_UNROLL}count")
+    return found
+
+
+def _weight(instruction: Instruction) -> int:
+    """About how many machine instructions ptxas makes of it."""
+    opcode, text = instruction.opcode, instruction.text
+    if opcode in _FREE or 'asm sideeffect "",' in text:
+        return 0
+    if opcode == "fdiv" or (
+        opcode == "call"
+        and (
+            "@llvm.sqrt." in text
+            or ".rn." in text
+            and ("sqrt." in text or "div." in text or "rcp." in text)
+        )
+    ):
+        return 20 if " double " in text else 10
+    if opcode in ("sdiv", "udiv", "srem", "urem") and instruction.operands[1].integer is None:
+        return 60 if " i64 " in text else 20
+    if opcode == "call" and "@llvm." not in text and " asm " not in text:
+        return 40
+    return 1
