@@ -11,10 +11,16 @@ _FAMILIES = re.compile(
     r"""
     (?P<ROUNDING> __\w+_r[nzud](?:_impl)? )
   | (?P<ATOMICS> __\w{1,4}Atomic[A-Z]\w+ )
+  | (?P<ORDERED_ATOMICS> __nv_atomic_\w+ )
+  | (?P<SIMD> __v[a-z]+[24] | __nv_idp\w+ )
+  | (?P<CLUSTERS> __nv_(?:cluster|isCluster|threadfence_cluster)\w+ )
+  | (?P<READ_ONLY_LOADS> __nv_ldg_\w+ )
+  | (?P<TEXTURES> __nv_tex_surf_handler )
     """,
     re.VERBOSE,
 )
-_OPERATORS = ("_Znw", "_Zna", "_Zdl", "_Zda")
+_REPLACEABLE = re.compile(r"(?<=#ifndef NVSHIM_REPLACES_)\w+")
+_TEXTURE_CALL = re.compile(r'\b__nv_tex_surf_handler\([(const char*)]*"__i(\w+)"\)*, ')
 _UNSCOPED_ATOMIC = re.compile(r"^( +%\S+ = (?:atomicrmw|cmpxchg) .*?) monotonic\b", re.MULTILINE)
 
 
@@ -22,13 +28,17 @@ def macros(used: Set[str], defined: Set[str]) -> list[str]:
     """The macros to define before HEADER, given the names that a unit uses and defines."""
     matches = (_FAMILIES.fullmatch(name) for name in used if name.startswith("__"))
     families = {f"NVSHIM_USES_{match.lastgroup}" for match in matches if match}
-    replaced = {f"NVSHIM_REPLACES_{name}" for name in defined if name.startswith(_OPERATORS)}
+    texts = (HEADER.with_name(name).read_text() for name in ("language.h", "operators.h"))
+    replaceable = {name for text in texts for name in _REPLACEABLE.findall(text)}
+    replaced = {f"NVSHIM_REPLACES_{name}" for name in replaceable & defined}
     return sorted(families | replaced)
 
 
 def rewrite(function: str) -> str:
     """Turns the calls that C's preprocessor cannot take apart into ones that it can."""
-    return function
+    if "__nv_tex_surf_handler" not in function:
+        return function
+    return _TEXTURE_CALL.sub(r"__nvshim_\1(", function)
 
 
 def scope_atomics(ir: str) -> str:

@@ -29,3 +29,19 @@ typedef __SIZE_TYPE__ __nvshim_size;
 #ifdef NVSHIM_USES_ATOMICS
 #include "atomics.h"
 #endif
+#if defined(NVSHIM_USES_ORDERED_ATOMICS) && NVSHIM_SM >= 70
+#include "ordered_atomics.h"
+#endif
+#ifdef NVSHIM_USES_SIMD
+#include "simd.h"
+#endif
+#ifdef NVSHIM_USES_CLUSTERS
+#include "clusters.h"
+#endif
+#ifdef NVSHIM_USES_READ_ONLY_LOADS
+#include "read_only_loads.h"
+#endif
+#ifdef NVSHIM_USES_TEXTURES
+#include "textures.h"
+#include "surfaces.h"
+#endif

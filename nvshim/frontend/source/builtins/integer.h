@@ -78,3 +78,19 @@ NVSHIM_BIT_CAST(double, __nvshim_s64, __double_as_longlong)
 NVSHIM_BUILTIN int __double2hiint(double x) { return __nvvm_d2i_hi(x); }
 NVSHIM_BUILTIN int __double2loint(double x) { return __nvvm_d2i_lo(x); }
 NVSHIM_BUILTIN double __hiloint2double(int high, int low) { return __nvvm_lohi_i2d(low, high); }
+
+/* Funnel shifts, in the toolkits whose headers do not write them as inline PTX. */
+#define NVSHIM_FUNNEL_SHIFT(name)                                                               \
+  __nvshim_u32 __nvshim_##name(__nvshim_u32, __nvshim_u32, __nvshim_u32)                        \
+      NVSHIM_INTRINSIC(#name ".clamp.i32");                                                     \
+  NVSHIM_BUILTIN __nvshim_u32 __nv_##name##_clamp_impl(__nvshim_u32 high, __nvshim_u32 low,     \
+                                                       __nvshim_u32 shift) {                    \
+    return __nvshim_##name(high, low, shift);                                                   \
+  }                                                                                             \
+  NVSHIM_BUILTIN __nvshim_u32 __nv_##name##_wrap_impl(__nvshim_u32 high, __nvshim_u32 low,      \
+                                                      __nvshim_u32 shift) {                     \
+    return __builtin_elementwise_##name(high, low, shift);                                      \
+  }
+
+NVSHIM_FUNNEL_SHIFT(fshl)
+NVSHIM_FUNNEL_SHIFT(fshr)

@@ -118,8 +118,24 @@ NVSHIM_BOTH(NVSHIM_MODF, modf)
 NVSHIM_BOTH(NVSHIM_REMQUO, remquo)
 NVSHIM_BOTH(NVSHIM_TAG, nan)
 
+NVSHIM_XN(double, __nvshim_powi, powi)
+NVSHIM_XN(float, __nvshim_powif, powif)
 NVSHIM_X(float, __saturatef, saturatef)
 NVSHIM_XY(float, __fdividef, fast_fdividef)
+
+/* Sine and cosine of a number of turns. They flush to zero whatever the options. */
+#define NVSHIM_OF_TURNS(name)                                           \
+  NVSHIM_BUILTIN float __##name##2pif(float x) {                        \
+    __asm__(#name ".approx.2pi.ftz.f32 %0, %0;" : "+f"(x));             \
+    return x;                                                           \
+  }
+
+NVSHIM_OF_TURNS(sin)
+NVSHIM_OF_TURNS(cos)
+NVSHIM_BUILTIN void __sincos2pif(float x, float *s, float *c) {
+  *s = __sin2pif(x);
+  *c = __cos2pif(x);
+}
 
 NVSHIM_BUILTIN long lrint(double x) { return llrint(x); }
 NVSHIM_BUILTIN long lrintf(float x) { return llrintf(x); }

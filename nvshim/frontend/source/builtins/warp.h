@@ -28,6 +28,10 @@ NVSHIM_SHUFFLE(bfly)
 #define __nvvm_vote_uni_sync(mask, vote) (int)__nvshim_ordered(__nvvm_vote_uni_sync(mask, vote))
 #define __nvvm_vote_ballot_sync(mask, vote) __nvshim_ordered(__nvvm_vote_ballot_sync(mask, vote))
 
+NVSHIM_BUILTIN __nvshim_u32 __nv_activemask_impl(void) {
+  return __nvshim_ordered(__nvvm_activemask());
+}
+
 #if NVSHIM_SM < 70
 NVSHIM_BUILTIN int __all(int vote) { return __nvshim_ordered(__nvvm_vote_all(vote)); }
 NVSHIM_BUILTIN int __any(int vote) { return __nvshim_ordered(__nvvm_vote_any(vote)); }
