@@ -13,3 +13,10 @@ class Unsupported(NvshimError):
 
 def report(severity: str, message: str) -> None:
     print(f"nvshim: {severity}: {message}", file=sys.stderr, flush=True)
+
+
+def describe(error: Exception) -> str:
+    """An expected failure in one line: for the system's errors, the file and the cause."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)

@@ -1,0 +1,42 @@
+"""The entry point. It starts before every compile and link, so it imports as little as it can."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+from nvshim import driver
+from nvshim.errors import NvshimError, describe, report
+
+COMMANDS = ("run", "env", "doctor", "inspect", "extract", "inject", "report")
+
+
+def main() -> None:
+    _undo_python_start_up()
+    try:
+        sys.exit(_dispatch(sys.argv[1:]))
+    except (NvshimError, OSError) as error:
+        report("error", describe(error))
+        sys.exit(1)
+
+
+def _dispatch(words: list[str]) -> int:
+    first = words[0] if words else "--help"
+    if first == "nvcc":
+        return driver.run(words[1:], short_flags=False)
+    if first in (*COMMANDS, "-h", "--help", "--version") or "_NVSHIM_COMPLETE" in os.environ:
+        from nvshim.cli.group import nvshim
+
+        return int(nvshim.main(words or [first], prog_name="nvshim"))
+    return driver.run(words, short_flags=True)
+
+
+def _undo_python_start_up() -> None:
+    """Give tools the locale and the signal handling that nvcc would have given them."""
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # In the C locale Python sets LC_CTYPE, which would change the quotes in gcc's messages.
+    if "LC_CTYPE" in os.environ:
+        original = Path("/proc/self/environ").read_bytes().split(b"\0")
+        if not any(entry.startswith(b"LC_CTYPE=") for entry in original):
+            del os.environ["LC_CTYPE"]

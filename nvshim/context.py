@@ -1,0 +1,51 @@
+"""Everything that one compile knows besides the steps of nvcc's plan."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nvshim import process
+from nvshim.arguments import Arguments
+from nvshim.plan.step import Plan
+from nvshim.settings import Settings
+from nvshim.toolchain import Toolchain
+
+
+@dataclass(frozen=True)
+class Context:
+    arguments: Arguments
+    settings: Settings
+    toolchain: Toolchain
+    folder: Path  # the working directory
+    scratch: Path  # private, and removed at the end
+    cuda_major: int
+    source_digests: Mapping[str, str] = field(default_factory=dict)
+    extra_dependencies: tuple[Path, ...] = ()  # files for -MD that no preprocessor sees
+
+    @property
+    def keeps_files(self) -> bool:
+        return self.arguments.has("keep", "save-temps")
+
+
+def cuda_major_of(plan: Plan) -> int:
+    """0 if the plan does not say, as for a lone .ptx input."""
+    versions = (step.command.value("-D__CUDACC_VER_MAJOR__") for step in plan.steps)
+    return int(next(filter(None, versions), 0))
+
+
+def toolchain_of(plan: Plan, nvcc: Path, clang: Path | None) -> Toolchain:
+    """The tools and files that the variables of nvcc's profile name."""
+    top = Path(plan.variable("TOP") or nvcc.parent.parent).resolve()
+    includes = [Path(word.removeprefix("-I")) for word in shlex.split(plan.variable("INCLUDES"))]
+    with_runtime = (folder for folder in includes if (folder / "cuda_runtime.h").exists())
+    library = Path(plan.variable("NVVMIR_LIBRARY_DIR") or top / "nvvm/libdevice")
+    assemblers = process.which("ptxas", plan.variable("PATH") or None)
+    return Toolchain(
+        nvcc=nvcc,
+        top=top,
+        include=next(with_runtime, top / "include").resolve(),
+        libdevice=library.resolve() / "libdevice.10.bc",
+        ptxas=assemblers[0] if assemblers else top / "bin/ptxas",
+        clang_override=clang,
+    )

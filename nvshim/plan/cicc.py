@@ -1,0 +1,76 @@
+"""What the options of a cicc or ptxas step ask of the device code."""
+
+from nvshim.plan.command import Command
+from nvshim.plan.parse import operand
+from nvshim.unit import CodeOptions
+
+LINE_INFO = "-generate-line-info"
+
+# cicc's options from -arch on. Those before it, spelt with two dashes, shape the lowered C itself.
+_HONOURED = """
+    -arch -m64 -ftz -prec_div -prec_sqrt -fmad -fast-math --gen_div_approx_ftz -g -O0 -maxreg
+    -kernel-params-are-restrict -generate-line-info --Ofast-compile -lto -olto -gen-opt-lto
+"""
+_WITHOUT_EFFECT_ON_MEANING = """
+    -o -w -tused --no-version-ident --include_file_name --module_id_file_name --gen_module_id_file
+    --gen_c_file_name --stub_file_name --gen_device_file_name -nvvmir-library -show-src -Werror
+    -inline-info -extra-device-vectorization -jump-table-density -split-compile
+    -split-compile-extended -jobserver --jobserver --fdevice-time-trace -time-passes
+"""
+_KNOWN = frozenset((_HONOURED + _WITHOUT_EFFECT_ON_MEANING).split())
+_NO_PTX = ("--emit-optix-ir", "--device-syntax-only")
+
+
+def makes_real_code(cicc: Command) -> bool:
+    """False for OptiX IR and for the dummy PTX of a syntax check."""
+    return not any(map(cicc.has, _NO_PTX))
+
+
+def unknown_option(cicc: Command) -> str | None:
+    """An option that may shape the code in a way that nvshim would miss."""
+    values = cicc.values
+    back_end = values.index("-arch")
+    for index, value in enumerate(values):
+        name = value.partition("=")[0]
+        is_front_end = index < back_end and name.startswith("--")
+        if name.startswith("-") and name != "-" and not is_front_end and name not in _KNOWN:
+            return value
+    return None
+
+
+def code_options(cicc: Command, ptxas: Command | None) -> CodeOptions:
+    registers = cicc.value("-maxreg")
+    return CodeOptions(
+        arch=(cicc.value("-arch") or "").replace("compute_", "sm_"),
+        ftz=cicc.value("-ftz") == "1",
+        prec_div=cicc.value("-prec_div") != "0",
+        prec_sqrt=cicc.value("-prec_sqrt") != "0",
+        fmad=cicc.value("-fmad") != "0",
+        fast_math=cicc.has("-fast-math"),
+        restrict=cicc.has("-kernel-params-are-restrict"),
+        relocatable=cicc.has("--device-c"),
+        debug=cicc.has("-g"),
+        line_info=cicc.has(LINE_INFO),
+        fast_compile=cicc.value("--Ofast-compile") or "0",
+        max_registers=int(registers) if registers and registers.isdigit() else None,
+        ptxas_arch=ptxas.value("-arch") if ptxas else None,
+        ptxas_options=_ptxas_options(ptxas) if ptxas else (),
+    )
+
+
+def ptx_input_options(arch: str, ptxas: Command | None, relocatable: bool) -> CodeOptions:
+    """The options for a .ptx input, which spells out its own floating-point modes."""
+    given = ptxas or Command.of()
+    return CodeOptions(
+        arch=arch,
+        fmad=given.value("--fmad") != "false",
+        relocatable=relocatable,
+        debug=given.has("-g"),
+        line_info=given.has("--generate-line-info"),
+        ptxas_arch=arch if ptxas else None,
+        ptxas_options=_ptxas_options(ptxas) if ptxas else (),
+    )
+
+
+def _ptxas_options(ptxas: Command) -> tuple[str, ...]:
+    return ptxas.without(operand(ptxas)).without_option("-o").without_option("-arch").values[1:]

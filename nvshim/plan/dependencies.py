@@ -1,0 +1,52 @@
+"""nvcc's internal `-- Filter Dependencies --` step: a make rule from preprocessed text."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from nvshim.arguments import Arguments
+
+# Flag 1 marks the start of an included file, and flag 3 a system header.
+_INCLUDE = re.compile(rb'\n# \d+ "(.*)" 1( 3)?')
+
+
+@dataclass(frozen=True)
+class Rule:
+    target: str
+    source: str
+    system_headers: bool
+    phony_targets: bool
+
+    @staticmethod
+    def for_source(source: str, arguments: Arguments) -> "Rule":
+        only_lists = arguments.has("generate-dependencies", "generate-nonsystem-dependencies")
+        target = (
+            arguments.value("dependency-target-name")
+            or (not only_lists and arguments.value("output-file"))
+            or Path(source).stem + ".o"
+        )
+        folder = arguments.value("output-directory")
+        return Rule(
+            f"{folder}/{target}" if folder else target,
+            source,
+            system_headers=not arguments.has(
+                "generate-nonsystem-dependencies", "generate-nonsystem-dependencies-with-compile"
+            ),
+            phony_targets=arguments.has("generate-dependency-targets"),
+        )
+
+    def text(self, preprocessed: Sequence[bytes], extra: Sequence[Path] = ()) -> bytes:
+        """The rule as nvcc writes it: spaces are escaped, but not in the target."""
+        included = [
+            os.fsdecode(re.sub(rb"\\(.)", rb"\1", name))
+            for text in preprocessed
+            for name, system in _INCLUDE.findall(text)
+            if (self.system_headers or not system) and not name.startswith(b"<")
+        ]
+        names = dict.fromkeys([self.source, *included, *map(str, extra)])
+        files = [name.replace(" ", "\\ ") for name in names]
+        rule = f"{self.target} : " + " \\\n    ".join(files) + "\n"
+        phony = "".join(f"\n{file}:\n" for file in files[1:]) if self.phony_targets else ""
+        return os.fsencode(rule + phony)

@@ -1,0 +1,35 @@
+"""nvcc's plan becomes nvshim's plan. This is a pure function: it touches no file."""
+
+from dataclasses import replace
+from functools import partial
+
+from nvshim import tasks
+from nvshim.context import Context
+from nvshim.plan.dependencies import Rule
+from nvshim.plan.step import Kind, Plan, Step
+from nvshim.rewrite.objects import with_own_fatbins
+from nvshim.rewrite.units import with_ptx_for_lto, with_units
+
+
+def rewrite(plan: Plan, context: Context) -> Plan:
+    steps = with_ptx_for_lto(plan.steps)
+    steps, units = with_units(steps, context)
+    steps = with_own_fatbins(steps, units, context)
+    steps = [_implemented(step, context) for step in steps if not _is_needless(step, context)]
+    return replace(plan, steps=tuple(steps), folders=tuple(u.scratch for u in units.values()))
+
+
+def _is_needless(step: Step, context: Context) -> bool:
+    """The scratch folder is removed as a whole."""
+    return step.kind is Kind.REMOVE and step.outputs[0].startswith(f"{context.scratch}/")
+
+
+def _implemented(step: Step, context: Context) -> Step:
+    """Give a task to the steps that are internal to nvcc."""
+    if step.kind is Kind.REMOVE:
+        return replace(step, task=partial(tasks.remove, step.outputs[0]))
+    if step.kind is Kind.DEPENDENCIES:
+        rule, to = Rule.for_source(step.source, context.arguments), next(iter(step.outputs), "-")
+        task = partial(tasks.write_dependencies, rule, step.inputs, context.extra_dependencies, to)
+        return replace(step, task=task)
+    return step

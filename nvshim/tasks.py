@@ -1,0 +1,111 @@
+"""The work that nvshim does itself in a plan. Each function runs in a child process.
+
+Heavy modules are imported where they are used, so that the plan starts without them.
+"""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from nvshim import process
+from nvshim.context import Context
+from nvshim.formats.atomic import write_atomically
+from nvshim.plan.command import Command
+from nvshim.plan.dependencies import Rule
+from nvshim.settings import LOG_VARIABLE
+from nvshim.unit import Unit
+
+
+def publish(name: str, data: bytes) -> None:
+    if name == "-":
+        sys.stdout.buffer.write(data)
+    else:
+        write_atomically(Path(name), data)
+
+
+def run_in_shell(command: Command) -> int:
+    return process.become(command.for_shell())
+
+
+def remove(name: str) -> None:
+    if Path(name).is_file():
+        Path(name).unlink()
+
+
+def write_dependencies(rule: Rule, inputs: Sequence[str], extra: Sequence[Path], to: str) -> None:
+    publish(to, rule.text([Path(name).read_bytes() for name in inputs], extra))
+
+
+def compile_unit(unit: Unit, ptx: str, context: Context) -> None:
+    from nvshim import device
+
+    device.compile_unit(unit, context.settings, context.toolchain)
+    publish(ptx, unit.ptx.read_bytes())
+    if log := os.environ.get(LOG_VARIABLE):
+        write_atomically(Path(log, f"{os.urandom(8).hex()}.json"), unit.record.read_bytes())
+
+
+def assemble(unit: Unit, ptxas: Command) -> int:
+    """Tuning may have run this very ptxas step already."""
+    cubin = unit.scratch / "final.cubin"
+    if not cubin.exists():
+        return run_in_shell(ptxas)
+    publish(ptxas.value("-o") or "-", cubin.read_bytes())
+    return 0
+
+
+def write_fatbin(fatbinary: Command, cuda_major: int) -> int:
+    from nvshim import embed
+    from nvshim.formats.fatbinary import parse
+
+    request = parse(fatbinary.values[1:], cuda_major)
+    if request is None or request.output is None:
+        return run_in_shell(fatbinary)
+    embed.write_fatbin(request, request.output)
+    return 0
+
+
+def write_fatbin_source(
+    fatbinary: Command, to: str, fatbin: Path | None, units: Sequence[Unit], hook: str | None
+) -> None:
+    """Write the file that the host stub includes: a placeholder if there is no `fatbin` yet."""
+    from nvshim import embed
+    from nvshim.formats.fatbinary import linkage_of
+
+    ir = [record for unit in units if (record := embed.unit_ir(unit))]
+    embed.write_source(Path(to), linkage_of(fatbinary.values[1:]), fatbin, ir, hook)
+
+
+def patch_object(draft: Path, to: Path, fatbin: Path, units: Sequence[Unit]) -> None:
+    from nvshim import embed
+
+    ir = [record for unit in units if (record := embed.unit_ir(unit))]
+    embed.patch_object(draft, to, fatbin, ir)
+
+
+def attach_host_code(
+    draft: Path,
+    to: str,
+    module_id: str,
+    scratches: Sequence[Path],
+    compiler: Sequence[str],
+    context: Context,
+) -> None:
+    """Merge what passes and hooks need on the host into the object."""
+    from nvshim.passes import host
+
+    scratch = context.scratch / f"host{module_id}"
+    scratch.mkdir()
+    host.attach(draft, module_id, scratches, compiler, context.settings, context.toolchain, scratch)
+    if draft != Path(to):
+        publish(to, draft.read_bytes())
+
+
+def link_time_optimize(nvlink: Command, output: Path, scratch: Path, context: Context) -> int:
+    from nvshim import link
+
+    scratch.mkdir()
+    return link.link_time_optimize(
+        nvlink.values, output, scratch, context.settings, context.toolchain
+    )
