@@ -20,7 +20,8 @@ _FAMILIES = re.compile(
     re.VERBOSE,
 )
 _REPLACEABLE = re.compile(r"(?<=#ifndef NVSHIM_REPLACES_)\w+")
-_TEXTURE_CALL = re.compile(r'\b__nv_tex_surf_handler\([(const char*)]*"__i(\w+)"\)*, ')
+_ALIGNED_CALL = re.compile(r"__gen_nvvm_(mem\w+)_aligned(\d+)\(")
+_TEXTURE_CALL = re.compile(r'__nv_tex_surf_handler\([(const char*)]*"__i(\w+)"\)*, ')
 _UNSCOPED_ATOMIC = re.compile(r"^( +%\S+ = (?:atomicrmw|cmpxchg) .*?) monotonic\b", re.MULTILINE)
 
 
@@ -36,8 +37,7 @@ def macros(used: Set[str], defined: Set[str]) -> list[str]:
 
 def rewrite(function: str) -> str:
     """Turns the calls that C's preprocessor cannot take apart into ones that it can."""
-    if "__nv_tex_surf_handler" not in function:
-        return function
+    function = _ALIGNED_CALL.sub(r"__nvshim_\1(\2, ", function)
     return _TEXTURE_CALL.sub(r"__nvshim_\1(", function)
 
 

@@ -70,6 +70,12 @@ NVSHIM_BUILTIN void __nvshim_assume(_Bool condition) { __builtin_assume(conditio
 #define mul_overflow(...) ((_Bool)__builtin_mul_overflow(__VA_ARGS__))
 #endif
 
-/* Bit casts and copies of arrays. */
+/* Bit casts and copies of arrays. __init__.py moves the alignment out of the name. */
 #define __gen_nvvm_memcpy memcpy
 #define __gen_nvvm_memset memset
+
+#define NVSHIM_ALIGNED(bytes, p) (struct { _Alignas(bytes) char first; } *)(p)
+#define __nvshim_memcpy(bytes, to, from, size) \
+  __builtin_memcpy(NVSHIM_ALIGNED(bytes, to), NVSHIM_ALIGNED(bytes, from), size)
+#define __nvshim_memset(bytes, to, value, size) \
+  __builtin_memset(NVSHIM_ALIGNED(bytes, to), value, size)
