@@ -74,6 +74,12 @@ class Instruction:
         """The attachments, such as {"dbg": "!12"}."""
         return self._split()[1]
 
+    @property
+    def debug_location(self) -> str | None:
+        """The `!dbg` attachment, found without decoding the others."""
+        _, found, rest = self._text.rpartition(", !dbg !")
+        return "!" + rest.partition(",")[0] if found else None
+
     def attach(self, kind: str, node: str | None) -> None:
         """Set an attachment, or remove it with None."""
         body, attachments = self._split()

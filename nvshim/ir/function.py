@@ -51,6 +51,7 @@ class Function:
         self._body = body
         self._blocks: list[Block] | None = None
         self._users: defaultdict[str, list[Instruction]] | None = None
+        self._heads: dict[Block, list[Block]] = {}  # split off, and not yet in _blocks
         self._fresh: dict[str, int] = {}
         self._taken: set[str] | None = None
         parts = syntax.words(header.removesuffix("{"))[1:]
@@ -98,7 +99,7 @@ class Function:
     @property
     def body(self) -> str | None:
         """The text between the braces. Assign None to make the function a declaration."""
-        return "\n".join(map(str, self._blocks)) if self._blocks else self._body
+        return "\n".join(map(str, self.blocks)) if self._blocks else self._body
 
     @body.setter
     def body(self, text: str | None) -> None:
@@ -109,7 +110,35 @@ class Function:
     def blocks(self) -> list[Block]:
         if self._blocks is None:
             self._blocks = self._split_blocks(self._body) if self._body else []
+        if self._heads:
+            self._blocks = list(self._with_heads(self._blocks))
         return self._blocks
+
+    def _with_heads(self, blocks: list[Block]) -> Iterator[Block]:
+        for block in blocks:
+            yield from self._with_heads(self._heads.pop(block, []))
+            yield block
+
+    def branch_before(self, instruction: Instruction, condition: str) -> tuple[Instruction, ...]:
+        """Insert `if (condition) {}`. Returns the branch, and the end of the empty block.
+
+        The earlier instructions move to a new block, so splits from top to bottom are linear.
+        """
+        tail = instruction.block
+        head, side = Block(tail.label, self), Block(self.fresh_name("then"), self)
+        tail.label = self.fresh_name("rest")
+        for user in self._mentions(head.label):
+            if user.opcode == "phi":
+                user.substitute({head.label: tail.label})
+        if instruction.previous:
+            head.first, head.last = tail.first, instruction.previous
+            head.last.next = None
+            tail.join(None, instruction)
+            for moved in head:
+                moved.block = head
+        self._heads.setdefault(tail, []).extend((head, side))
+        branch = head.append(f"br i1 {condition}, label {side.label}, label {tail.label}")
+        return branch, side.append(f"br label {tail.label}")
 
     def _split_blocks(self, body: str) -> list[Block]:
         numbers = [int(p.reference[1:]) for p in self.parameters if p.reference[1:].isdigit()]

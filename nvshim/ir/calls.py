@@ -1,0 +1,112 @@
+"""Who calls whom, and private copies of the functions that kernels share."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from nvshim.ir import syntax
+from nvshim.ir.model import Function, Module
+
+_NODE = re.compile(r'"[^"]*"|!\d+')
+_DIRECT_CALL = re.compile(r'(@(?:[-\w$.]+|"[^"]*"))\(')
+_INDIRECT_CALL = re.compile(r'\bcall [^@\n]* %(?:[-\w$.]+|"[^"]*")\(')
+COPY_MARK = "$copy"
+
+
+class CallGraph:
+    """A snapshot of the direct calls between a module's definitions, by name."""
+
+    def __init__(self, module: Module) -> None:
+        names = {function.reference: function.name for function in module.definitions}
+        devices = {f.reference for f in module.definitions if not f.is_kernel}
+        mentions = [variable.initializer or "" for variable in module.globals.values()]
+        self.callees: dict[str, list[str]] = {}
+        self.calls_indirectly: set[str] = set()
+        for function in module.definitions:
+            body = function.body or ""
+            called = dict.fromkeys(_DIRECT_CALL.findall(body))
+            self.callees[function.name] = [names[name] for name in called if name in devices]
+            mentions.append(_DIRECT_CALL.sub("(", body))
+            if _INDIRECT_CALL.search(body):
+                self.calls_indirectly.add(function.name)
+        mentioned = syntax.references("\n".join(filter(lambda text: "@" in text, mentions)))
+        self.address_taken = {names[name] for name in mentioned if name in devices}
+
+    def reach(self, roots: Iterable[str]) -> list[str]:
+        """The roots, and all that they call directly."""
+        found: dict[str, None] = {}
+        pending = list(roots)[::-1]
+        while pending:
+            if (name := pending.pop()) not in found:
+                found[name] = None
+                pending += self.callees[name]
+        return list(found)
+
+
+def separate_kernels(module: Module, kernels: Iterable[Function]) -> None:
+    """Give each of these kernels its own copy of every callee that something else may call."""
+    graph = CallGraph(module)
+    exported = (f.name for f in module.definitions if f.linkage not in ("internal", "private"))
+    owners: dict[str, int] = {}
+    for root in {*exported, *graph.address_taken, *(kernel.name for kernel in module.kernels)}:
+        for name in graph.reach([root]):
+            owners[name] = owners.get(name, 0) + 1
+    for kernel in kernels:
+        called = graph.reach([kernel.name])
+        shared = [name for name in called[1:] if owners[name] > 1]
+        copies = {name: _copy(module, module.functions[name]) for name in shared}
+        targets = {module.functions[name].reference: copies[name].reference for name in shared}
+        for name in called if shared else ():
+            _redirect(copies.get(name, module.functions[name]), targets)
+        for name in shared:
+            owners[name] -= 1
+
+
+def _redirect(function: Function, targets: Mapping[str, str]) -> None:
+    """Only calls change: an address that is taken must stay that of the original."""
+    function.body = _DIRECT_CALL.sub(
+        lambda call: targets.get(call[1], call[1]) + "(", function.body or ""
+    )
+
+
+def _copy(module: Module, function: Function) -> Function:
+    number = len(module.functions)
+    while (name := f"{function.name}{COPY_MARK}{number}") in module.functions:
+        number += 1
+    text = str(function).removeprefix("".join(f"{line}\n" for line in function.comments))
+    header, _, body = _with_own_debug_info(module, function, text).partition("\n")
+    copy = Function(module, header, body.removesuffix("}"))
+    copy.name, copy.linkage, copy.comments = name, "internal", list(function.comments)
+    copy.qualifiers, copy.placement = [], ""
+    module.functions[name] = copy
+    return copy
+
+
+def _with_own_debug_info(module: Module, function: Function, text: str) -> str:
+    """A DISubprogram describes one function only, so copy it and all that lies inside it."""
+    if "dbg" not in function.metadata:
+        return text
+    texts = module.metadata.texts
+    parents: dict[str, list[str]] = {}
+    pending = [("", node) for node in _nodes(text)]
+    while pending:
+        parent, node = pending.pop()
+        if node not in parents and "!DICompileUnit(" not in texts[node]:
+            pending += [(node, child) for child in _nodes(texts[node])]
+        parents.setdefault(node, []).append(parent)
+    copies: dict[str, str] = {}
+    inside = [function.metadata["dbg"]]
+    while inside:
+        if (node := inside.pop()) and node not in copies:
+            copies[node] = module.metadata.add("!{}")
+            inside += parents[node]
+
+    def renamed(old: str) -> str:
+        return _NODE.sub(lambda match: copies.get(match[0], match[0]), old)
+
+    for node, copy in copies.items():
+        module.metadata[copy] = renamed(texts[node])
+    return renamed(text)
+
+
+def _nodes(text: str) -> list[str]:
+    return [token for token in _NODE.findall(text) if token[0] == "!"]

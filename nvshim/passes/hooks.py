@@ -1,0 +1,118 @@
+"""The files of `link-ir`. They join the module after the last pass, so no pass instruments them."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from nvshim.demangle import demangle
+from nvshim.errors import NvshimError
+from nvshim.ir import llvm
+from nvshim.ir.debug import strip_debug_info
+from nvshim.ir.model import Function, Module
+
+INSERTED = '!{!"nvshim.inserted"}'  # the !annotation of every instruction of instrumentation
+_PRIVATE = ("internal", "private")
+
+
+class Hooks:
+    def __init__(self, paths: Iterable[Path], compile_cuda: Callable[[Path], str]) -> None:
+        self._paths = list(dict.fromkeys(path.resolve() for path in paths))
+        self._compile_cuda = compile_cuda
+        self._modules: dict[Path, Module] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._paths)
+
+    def add(self, path: Path) -> None:
+        if path.resolve() not in self._paths:
+            self._paths.append(path.resolve())
+
+    def find(self, name: str) -> Function | None:
+        for module in self._loaded():
+            function = module.functions.get(name)
+            if function and not function.is_declaration and function.linkage not in _PRIVATE:
+                return function
+        return None
+
+    def mangled(self, name: str) -> bool:
+        """Whether a hook of this name exists, but lacks its `extern "C"`."""
+        symbols = (symbol for module in self._loaded() for symbol in module.functions)
+        return any(demangle(symbol).startswith(f"{name}(") for symbol in symbols)
+
+    def link_into(self, unit: Module, shared: bool) -> Module:
+        """The unit with private copies of the hooks. If `shared`, units share their variables."""
+        if not self._paths:
+            return unit
+        hooks = Module.parse(llvm.link(str(module) for module in self._loaded()))
+        wanted = {
+            function.name
+            for function in hooks.definitions
+            if function.name in unit.functions and unit.functions[function.name].is_declaration
+        }
+        for name in wanted:
+            _check_signature(unit.functions[name], hooks.functions[name])
+        _prepare(hooks, wanted, shared)
+        hooks.header += [line for line in unit.header if line.startswith("target ")]
+        linked = Module.parse(llvm.link([str(unit), str(hooks)]))
+        for name in wanted:
+            linked.functions[name].linkage = "internal"
+        return linked
+
+    def _loaded(self) -> Iterable[Module]:
+        for path in self._paths:
+            if path not in self._modules:
+                try:
+                    self._modules[path] = self._load(path)
+                except OSError as error:
+                    raise NvshimError(f"link-ir: cannot read {path}: {error.strerror}") from error
+                except NvshimError as error:
+                    raise NvshimError(f"link-ir: {path}: {error}") from error
+        return self._modules.values()
+
+    def _load(self, path: Path) -> Module:
+        data = path.read_bytes()
+        match path.suffix:
+            case ".cu":
+                text = self._compile_cuda(path)
+            case ".ll":
+                text = str(llvm.parse(data.decode("utf-8-sig", errors="replace")))
+            case ".bc":
+                text = llvm.from_bitcode(data)
+            case _:
+                raise NvshimError("hooks must be in a .cu, .ll or .bc file")
+        module = Module.parse(text)
+        for line in module.header:
+            if line.startswith("target triple") and "nvptx64" not in line:
+                raise NvshimError(f"this is not code for nvptx64: {line}")
+        module.header = [line for line in module.header if not line.startswith("target ")]
+        strip_debug_info(module)  # so that inlined hooks take the line of the code they watch
+        module.metadata.texts.pop("!llvm.module.flags", None)
+        return module
+
+
+def _check_signature(declared: Function, defined: Function) -> None:
+    def signature(function: Function) -> str:
+        return f"{function.result} ({', '.join(p.type.text for p in function.parameters)})"
+
+    if signature(declared) != signature(defined):
+        raise NvshimError(
+            f"the hook {defined.name} is {signature(defined)}, but is called as "
+            f"{signature(declared)}"
+        )
+
+
+def _prepare(hooks: Module, wanted: set[str], shared: bool) -> None:
+    mark = hooks.metadata.add(INSERTED)
+    for function in hooks.definitions:
+        function.linkage = "external" if function.name in wanted else "internal"
+        function.qualifiers, function.placement = [], ""
+        function.attributes.discard("target-cpu", "target-features", "optnone")
+        if "noinline" not in function.attributes:
+            function.attributes.add("alwaysinline")
+        for instruction in function.instructions():  # hides them from passes at a later link
+            instruction.attach("annotation", mark)
+    hooks.globals.pop("llvm.compiler.used", None)
+    hooks.globals.pop("llvm.used", None)
+    for variable in hooks.globals.values():
+        if variable.initializer is not None and variable.linkage not in _PRIVATE:
+            variable.linkage = "weak" if shared else "internal"
+            variable.qualifiers = []

@@ -1,0 +1,44 @@
+"""How transforms are written, and the files that they read. Cheap to import."""
+
+import os
+from pathlib import Path
+
+from nvshim import process
+from nvshim.errors import NvshimError
+from nvshim.settings import Settings
+
+
+def split_command(value: str) -> tuple[str, list[str]]:
+    """A `pass-command` as its point of the pipeline and its words."""
+    import shlex
+
+    point, _, rest = value.partition(":")
+    if point not in ("frontend", "optimized", "link"):
+        point, rest = "frontend", value
+    try:
+        words = shlex.split(rest)
+    except ValueError as error:
+        raise NvshimError(f"pass-command {value}: {str(error).lower()}") from error
+    if not words:
+        raise NvshimError(f"pass-command {value}: there is no command")
+    return point, words
+
+
+def input_files(settings: Settings) -> list[Path]:
+    """The files whose change must rebuild device code, as absolute paths."""
+    files = [*settings.link_ir, *settings.link_host]
+    for transform in settings.transforms:
+        if transform.kind == "pass":
+            from nvshim.passes.loading import source_files
+
+            files += source_files(transform.value)
+        else:
+            files += _command_files(split_command(transform.value)[1])
+    return list(dict.fromkeys(file.absolute() for file in files))
+
+
+def _command_files(words: list[str]) -> list[Path]:
+    program = [] if "/" in words[0] else process.which(words[0])[:1]
+    names = (name for word in words for name in (word, word.partition("=")[2]))
+    # Unlike Path.is_file, this is silent about a word that is too long to be a name.
+    return program + [Path(name) for name in names if os.path.isfile(name)]  # noqa: PTH113

@@ -1,0 +1,50 @@
+"""Tells which optimised instructions are copies of one front-end instruction.
+
+The number rides in the column of the debug location, which is otherwise unused, survives
+unrolling and inlining, and has no effect on optimisation.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import replace
+
+from nvshim.ir.model import Instruction, Module
+
+_MARK = "!nvshim.origins"
+_COLUMN = re.compile(r", column: (\d+)")
+_INLINED_AT = re.compile(r"inlinedAt: (!\d+)")
+_LAST_COLUMN = 2**16 - 1
+# A phi is no operation, and inlining gives a call's location to all of a callee that has none.
+_UNNUMBERED = ("phi", "br", "call")
+
+
+def track(module: Module) -> None:
+    module.metadata[_MARK] = "!{}"
+    for function in module.definitions:
+        numbers: Counter[str] = Counter()
+        for instruction in function.instructions():
+            if instruction.opcode in _UNNUMBERED or not (node := instruction.debug_location):
+                continue
+            location = module.metadata[node]
+            line = location.fields["line"]
+            numbers[line] = numbers[line] % _LAST_COLUMN + 1
+            numbered = replace(location, fields={**location.fields, "column": str(numbers[line])})
+            instruction.attach("dbg", module.metadata.add(numbered))
+
+
+def origin(instruction: Instruction) -> tuple[Hashable, int]:
+    node = instruction.debug_location
+    text = instruction.block.function.module.metadata.texts[node] if node else ""
+    call, column = _INLINED_AT.search(text), _COLUMN.search(text)
+    return call and call[1], int(column[1]) if column else 0
+
+
+def erase(module: Module) -> bool:
+    """Take the numbers out again, if there are any, so that debuggers do not show them."""
+    if _MARK not in module.metadata:
+        return False
+    del module.metadata[_MARK]
+    for node in module.metadata.find("DILocation"):
+        module.metadata[node] = _COLUMN.sub("", module.metadata.texts[node])
+    return True

@@ -1,0 +1,55 @@
+"""The address space that a generic pointer must point into, where that can be proved."""
+
+import re
+
+from nvshim.ir.model import Function, Instruction, Value
+from nvshim.ir.types import AddressSpace
+
+_CONSTANT_SPACE = re.compile(r"ptr addrspace\((\d+)\) @")
+_FIRST_OPERAND = frozenset({"getelementptr", "addrspacecast", "bitcast", "freeze"})
+
+
+class PointerSpaces:
+    def __init__(self, function: Function) -> None:
+        self._spaces: dict[str, int] = {}
+        self._users: dict[str, list[str]] = {}
+        for parameter in function.parameters:
+            by_value = "byval" in parameter.attributes
+            in_kernel = AddressSpace.PARAM if by_value else AddressSpace.GLOBAL
+            self._meet(parameter.reference, in_kernel if function.is_kernel else 0)
+        for instruction in function.instructions():
+            if instruction.result and "ptr" in instruction.text:
+                self._read(instruction.result, instruction)
+
+    def of(self, pointer: Value) -> AddressSpace:
+        if pointer.type.address_space:
+            return AddressSpace(pointer.type.address_space)
+        if match := _CONSTANT_SPACE.search(pointer.text):
+            return AddressSpace(int(match[1]))
+        return AddressSpace(self._spaces.get(pointer.text, 0))
+
+    def _read(self, name: str, instruction: Instruction) -> None:
+        if instruction.opcode in _FIRST_OPERAND:
+            sources = instruction.operands[:1]
+        elif instruction.opcode in ("phi", "select"):
+            sources = instruction.operands[instruction.opcode == "select" :]
+        else:
+            self._meet(name, AddressSpace.LOCAL if instruction.opcode == "alloca" else 0)
+            return
+        for source in sources:
+            if source.text[0] == "%" and not source.type.address_space:
+                self._users.setdefault(source.text, []).append(name)
+                if source.text in self._spaces:
+                    self._meet(name, self._spaces[source.text])
+            elif source.text not in ("null", "undef", "poison"):
+                self._meet(name, self.of(source))
+
+    def _meet(self, name: str, space: int) -> None:
+        """A pointer starts unknown, takes the first space it meets, and is generic after two."""
+        pending = [(name, space)]
+        while pending:
+            name, space = pending.pop()
+            old = self._spaces.get(name)
+            if old not in (space, 0):
+                self._spaces[name] = space = space if old is None else 0
+                pending += [(user, space) for user in self._users.get(name, ())]

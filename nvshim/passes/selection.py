@@ -1,0 +1,46 @@
+"""What `kernel=PATTERN` selects."""
+
+import re
+from fnmatch import fnmatchcase
+
+from nvshim.demangle import demangle
+from nvshim.ir.calls import CallGraph
+from nvshim.ir.model import Function, Module
+
+_BRACKETS = re.compile(r"<[^<>]*>|\([^()]*\)")
+
+
+def matches(pattern: str | None, symbol: str) -> bool:
+    """Whether a kernel is selected. The pattern is the shell's, and must match a whole name.
+
+    `void a::k<int>(int*)` is also known as `a::k<int>`, `a::k`, `k<int>`, `k` and by its symbol.
+    """
+    if pattern is None:
+        return True
+    return any(name == pattern or fnmatchcase(name, pattern) for name in _names(symbol))
+
+
+def _names(symbol: str) -> list[str]:
+    full = outline = demangle(symbol)
+    while (blanked := _BRACKETS.sub(lambda match: "#" * len(match[0]), outline)) != outline:
+        outline = blanked
+    start = outline.rfind(" ") + 1
+    bare_end = len(outline.rstrip("#"))
+    starts = {start, max(start, outline.rfind(":") + 1)}
+    ends = {bare_end, len(full), *(at for at in range(bare_end, len(full)) if full[at] == "(")}
+    return [symbol, full, *(full[first:last] for first in starts for last in ends)]
+
+
+def kernels(module: Module, pattern: str | None) -> list[Function]:
+    return [kernel for kernel in module.kernels if matches(pattern, kernel.name)]
+
+
+def functions(module: Module, pattern: str | None) -> list[Function]:
+    """The selected kernels, and every definition that they may call."""
+    if pattern is None:
+        return module.definitions
+    graph = CallGraph(module)
+    reached = set(graph.reach(kernel.name for kernel in kernels(module, pattern)))
+    if reached & graph.calls_indirectly:
+        reached.update(graph.reach(graph.address_taken))
+    return [function for function in module.definitions if function.name in reached]

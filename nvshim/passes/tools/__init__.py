@@ -1,0 +1,1 @@
+"""The built-in passes. They use nothing but the public API, and may be copied as examples."""

@@ -1,0 +1,29 @@
+"""The description of a memory access that the decoders give."""
+
+from dataclasses import dataclass
+
+from nvshim.ir.values import Value
+
+
+class Undecodable(Exception):
+    """An instruction touches memory in a way that a Touch cannot describe. Says which and why."""
+
+
+@dataclass(frozen=True)
+class Condition:
+    """An `icmp` that decides whether a predicated access happens."""
+
+    predicate: str
+    left: Value
+    right: Value | int
+    negated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Touch:
+    kind: str  # "load", "store" or "atomic"
+    base: Value  # a pointer, or an integer in inline PTX
+    size: int | Value
+    space: int = 0  # that of an inline PTX opcode; 0 if the pointer decides
+    offset: int = 0
+    condition: Condition | None = None
