@@ -120,11 +120,16 @@ def _options_in(file: Path) -> list[str]:
     return [re.sub(r'\\(.)|"', lambda match: match[1] or "", word) for word in words]
 
 
-def take_settings(words: Sequence[str], short: bool) -> tuple[list[Assignment], list[str]]:
-    """Part nvshim's flags from nvcc's. With `short`, they need no `--nvshim-` prefix."""
-    assignments, rest = [], []
+def take_settings(
+    words: Sequence[str], short: bool, until_operand: bool = False
+) -> tuple[list[Assignment], list[str]]:
+    """Part nvshim's flags from the other words. With `short`, they need no `--nvshim-` prefix."""
+    assignments: list[Assignment] = []
+    rest: list[str] = []
     remaining = iter(words)
     for word in remaining:
+        if until_operand and (word == "--" or not word.startswith("-")):
+            return assignments, [*rest, word, *remaining]
         flag, equals, value = word.partition("=")
         setting = _setting_for(flag, short)
         if setting is None:

@@ -3,44 +3,48 @@
 import os
 import signal
 import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 
-from nvshim import process
+from nvshim import launchers, process
 from nvshim.arguments import Arguments
 from nvshim.context import Context, cuda_major_of, toolchain_of
 from nvshim.errors import report
 from nvshim.execute import execute, write_text
-from nvshim.plan.ask import ask_for_plan
+from nvshim.plan.ask import ask_for_plan, stdin_file
 from nvshim.plan.jobs import Interrupted, Jobs
-from nvshim.plan.parse import PREFIX, operand
+from nvshim.plan.parse import PREFIX
 from nvshim.plan.slots import Slots
 from nvshim.plan.step import Kind, Plan
 from nvshim.rewrite import rewrite
-from nvshim.settings import Settings
+from nvshim.settings import Assignment, Settings, resolve
 from nvshim.toolchain import version_of
 
 
-def build(nvcc: Path, arguments: Arguments, settings: Settings) -> int:
+def build(nvcc: Path, arguments: Arguments, given: Sequence[Assignment]) -> int:
     slots = Slots.for_make(os.environ.get("MAKEFLAGS", ""), len(os.sched_getaffinity(0)))
     stdin = sys.stdin.buffer.read() if "-" in arguments.inputs else None
-    environment = dict(os.environ)
-    try:
-        with Jobs() as jobs:
-            plan, status = ask_for_plan(nvcc, arguments, jobs)
-            write_text(plan.messages)
-            if arguments.has("verbose"):
-                write_text("".join(f"{PREFIX}{name}={value}\n" for name, value in plan.variables))
-            if status:
-                return status
-            if stdin is not None:
-                _stdin_file(plan, jobs.scratch).write_bytes(stdin)
-            context = _context(plan, nvcc, arguments, settings, jobs.scratch)
-            os.environ.update(plan.variables, TMPDIR=str(jobs.scratch))
-            status = execute(rewrite(plan, context), context, jobs, slots)
-    except Interrupted as interrupt:
-        report("error", f"stopped by {signal.Signals(interrupt.number).name}")
-        return process.die_by(interrupt.number)
+    environment, launcher = dict(os.environ), launchers.find_launcher()
+    with _jobs() as jobs:
+        plan, status = ask_for_plan(nvcc, arguments, jobs)
+        write_text(plan.messages)
+        if arguments.has("verbose") and not arguments.has("dryrun"):
+            write_text("".join(f"{PREFIX}{name}={value}\n" for name, value in plan.variables))
+        if status or not plan.steps:
+            return status
+        if stdin is not None:
+            stdin_file(plan, jobs.scratch).write_bytes(stdin)
+        context = _context(plan, nvcc, arguments, resolve(given), jobs.scratch, launcher)
+        if arguments.has("dryrun"):
+            from nvshim.replay import printed_plan
+
+            write_text(printed_plan(plan, context, given))
+            return 0
+        if launcher and arguments.has("preprocess"):
+            plan = launchers.with_stamp(plan, context)
+        status = execute(rewrite(plan, context), context, jobs, slots)
     if status or not arguments.has("run"):
         return status
     program = plan.steps[-1].command
@@ -49,17 +53,42 @@ def build(nvcc: Path, arguments: Arguments, settings: Settings) -> int:
     return process.become(program.for_shell(), environment | dict(plan.variables))
 
 
-def _stdin_file(plan: Plan, scratch: Path) -> Path:
-    """nvcc copies its standard input to a temporary file, which the dry run does not keep."""
-    names = (operand(step.command) for step in plan.steps)
-    return Path(next((name for name in names if name.endswith("_stdin")), scratch / "stdin"))
+def interpose(words: Sequence[str]) -> int:
+    """Stand in for cicc in a plan that `--dryrun` printed."""
+    from nvshim.replay import interposed_plan
+
+    with _jobs() as jobs:
+        return execute(*interposed_plan(words, jobs.scratch), jobs, Slots(1))
+
+
+@contextmanager
+def _jobs() -> Iterator[Jobs]:
+    try:
+        with Jobs() as jobs:
+            yield jobs
+    except Interrupted as interrupt:
+        report("error", f"stopped by {signal.Signals(interrupt.number).name}")
+        sys.exit(process.die_by(interrupt.number))
 
 
 def _context(
-    plan: Plan, nvcc: Path, arguments: Arguments, settings: Settings, scratch: Path
+    plan: Plan,
+    nvcc: Path,
+    arguments: Arguments,
+    settings: Settings,
+    scratch: Path,
+    launcher: Path | None,
 ) -> Context:
     sources = {step.source for step in plan.steps if step.kind in (Kind.CICC, Kind.PTXAS)}
     readable = (name for name in sources if Path(name).is_file())
+    dependencies: list[Path] = []
+    if settings.instruments:
+        from nvshim.passes.inputs import input_files
+
+        dependencies += input_files(settings)
+    if launcher:
+        launchers.check_launcher(launcher)
+        dependencies.append(launchers.NO_DIRECT_MODE)
     return Context(
         arguments,
         settings,
@@ -68,13 +97,5 @@ def _context(
         scratch,
         cuda_major_of(plan) or int(version_of(nvcc).partition(".")[0] or 0),
         {name: sha256(Path(name).read_bytes()).hexdigest() for name in readable},
-        _pass_files(settings),
+        tuple(dependencies),
     )
-
-
-def _pass_files(settings: Settings) -> tuple[Path, ...]:
-    if not settings.instruments:
-        return ()
-    from nvshim.passes.inputs import input_files
-
-    return tuple(input_files(settings))

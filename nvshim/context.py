@@ -1,5 +1,6 @@
 """Everything that one compile knows besides the steps of nvcc's plan."""
 
+import os
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,6 +8,8 @@ from pathlib import Path
 
 from nvshim import process
 from nvshim.arguments import Arguments
+from nvshim.errors import NvshimError
+from nvshim.plan.parse import parse_plan
 from nvshim.plan.step import Plan
 from nvshim.settings import Settings
 from nvshim.toolchain import Toolchain
@@ -32,6 +35,15 @@ def cuda_major_of(plan: Plan) -> int:
     """0 if the plan does not say, as for a lone .ptx input."""
     versions = (step.command.value("-D__CUDACC_VER_MAJOR__") for step in plan.steps)
     return int(next(filter(None, versions), 0))
+
+
+def find_toolchain(nvcc: Path, clang: Path | None = None) -> Toolchain:
+    """The toolchain behind an nvcc, for commands that have no plan of their own."""
+    run = process.capture([nvcc, "--dryrun", "-E", "-x", "cu", os.devnull])
+    plan = parse_plan(os.fsdecode(run.stderr), os.environ)
+    if run.returncode:
+        raise NvshimError(f"{nvcc} does not work: {plan.messages.strip()}")
+    return toolchain_of(plan, nvcc, clang)
 
 
 def toolchain_of(plan: Plan, nvcc: Path, clang: Path | None) -> Toolchain:

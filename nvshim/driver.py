@@ -14,12 +14,12 @@ def run(words: Sequence[str], short_flags: bool) -> int:
         print(IDENTITY)
         return 0
     flags, nvcc_words = take_settings(words, short_flags)
-    settings = resolve(overlay(from_environment(os.environ), flags))
-    nvcc = find_nvcc(settings.nvcc)
+    given = overlay(from_environment(os.environ), flags)
+    nvcc = find_nvcc(resolve(given).nvcc)
     arguments = scan(nvcc_words, os.environ)
     if not arguments.may_compile_device_code:
         return process.become([nvcc, *nvcc_words])
 
     from nvshim.build import build  # too slow to import for a link or a question
 
-    return build(nvcc, arguments, settings)
+    return build(nvcc, arguments, given)

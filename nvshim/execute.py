@@ -23,6 +23,7 @@ Stamp = tuple[int, int, int] | None
 def execute(plan: Plan, context: Context, jobs: Jobs, slots: Slots) -> int:
     """Run every step but the user's program, and return nvcc's exit status."""
     steps = [step for step in plan.steps if step.kind is not Kind.RUN]
+    os.environ.update(plan.variables, TMPDIR=str(context.scratch))
     for folder in plan.folders:
         folder.mkdir()
     before = {file: _stamp(file) for step in steps for file in step.outputs}
@@ -72,7 +73,9 @@ class _Session:
             self._wants_token = len(self._jobs) < self._slots.limit
             return False
         step = self._steps[index]
-        self._jobs.start(index, partial(_work, step.task) if step.task else step.command.for_shell())
+        self._jobs.start(
+            index, partial(_work, step.task) if step.task else step.command.for_shell()
+        )
         return True
 
     def wait(self) -> list[Result]:

@@ -36,6 +36,11 @@ def with_nvcc(top: Path, script: str) -> Path:
     return _build("cuda", {**entries, "bin/nvcc": script})
 
 
+def with_script(name: str, script: str) -> Path:
+    """A folder that holds one program."""
+    return _build(name, {name: script})
+
+
 def _children(folder: Path, prefix: str = "") -> dict[str, Path]:
     return {prefix + path.name: path for path in folder.glob("*")}
 

@@ -76,9 +76,9 @@ def wait(pid: int) -> int:
 def capture(command: Command, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> Finished:
     """Run a tool to its end, keeping its output. The caller judges the exit status."""
     with (
-        open(os.memfd_create("stdin"), "w+b") as source,
-        open(os.memfd_create("stdout"), "w+b") as output,
-        open(os.memfd_create("stderr"), "w+b") as errors,
+        os.fdopen(os.memfd_create("stdin"), "w+b") as source,
+        os.fdopen(os.memfd_create("stdout"), "w+b") as output,
+        os.fdopen(os.memfd_create("stderr"), "w+b") as errors,
     ):
         source.write(stdin)
         source.seek(0)
@@ -86,6 +86,23 @@ def capture(command: Command, stdin: bytes = b"", env: Mapping[str, str] | None 
         output.seek(0)
         errors.seek(0)
         return Finished(status, output.read(), errors.read())
+
+
+def supervise(command: Command) -> int:
+    """Run a program in the foreground, and outlive it whatever signal ends it."""
+    pid = spawn(command)
+    # The terminal sends its signals to the whole group, so only the others need passing on.
+    for number in STOP_SIGNALS:
+        from_terminal = number in (signal.SIGINT, signal.SIGQUIT) and _is_in_foreground()
+        signal.signal(number, signal.SIG_IGN if from_terminal else lambda n, _: os.kill(pid, n))
+    return wait(pid)
+
+
+def _is_in_foreground() -> bool:
+    try:
+        return os.tcgetpgrp(0) == os.getpgrp()
+    except OSError:
+        return False
 
 
 def become(command: Command, env: Mapping[str, str] | None = None) -> int:
@@ -101,7 +118,8 @@ def become(command: Command, env: Mapping[str, str] | None = None) -> int:
 
 def die_by(number: int) -> int:
     """End this process by a signal, which is how shells and make learn of an interrupt."""
-    signal.signal(number, signal.SIG_DFL)
+    if number != signal.SIGKILL:
+        signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
     return 128 + number
 

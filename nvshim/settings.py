@@ -68,7 +68,10 @@ TABLE = {
     for setting in (
         Setting("dump-ir", "DIR", "Write the IR of every stage.", "nvshim-ir", optional=True),
         Setting(
-            "frontend", "NAME", "Where the IR comes from.", choices=("auto", "source", "ptx", "nvcc")
+            "frontend",
+            "NAME",
+            "Where the IR comes from.",
+            choices=("auto", "source", "ptx", "nvcc"),
         ),
         Setting("pass", "NAME|FILE.py[:FUNCTION]", "Transform the IR in Python.", repeats=True),
         Setting("pass-command", "CMD", "Pipe the IR through a program.", repeats=True),

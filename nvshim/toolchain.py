@@ -34,13 +34,21 @@ class Toolchain:
 
     @property
     def clang(self) -> tuple[str, ...]:
-        """The words that start clang."""
-        if self.clang_override:
-            return (str(self.clang_override),)
-        for folder in _installed("ziglang"):
-            include = str(folder / "lib/include")
-            return (str(folder / "zig"), "clang", "-nostdinc", "-isystem", include)
-        raise NvshimError("no clang: install the ziglang package or set NVSHIM_CLANG")
+        return clang_command(self.clang_override)
+
+    @property
+    def home(self) -> Path:
+        """The folder that CUDA_HOME should name. conda's TOP lies two levels below it."""
+        return self.top.parent.parent if self.top.parent.name == "targets" else self.top
+
+
+def clang_command(override: Path | None) -> tuple[str, ...]:
+    """The words that start clang."""
+    if override:
+        return (str(override),)
+    for folder in _installed("ziglang"):
+        return (str(folder / "zig"), "clang", "-nostdinc", "-isystem", str(folder / "lib/include"))
+    raise NvshimError("no clang: install the ziglang package or set NVSHIM_CLANG")
 
 
 def find_nvcc(override: Path | None = None) -> Path:

@@ -6,9 +6,8 @@ import sys
 from pathlib import Path
 
 from nvshim import driver
+from nvshim.cli import COMMANDS
 from nvshim.errors import NvshimError, describe, report
-
-COMMANDS = ("run", "env", "doctor", "inspect", "extract", "inject", "report")
 
 
 def main() -> None:
@@ -24,6 +23,10 @@ def _dispatch(words: list[str]) -> int:
     first = words[0] if words else "--help"
     if first == "nvcc":
         return driver.run(words[1:], short_flags=False)
+    if first == "cicc":
+        from nvshim.build import interpose
+
+        return interpose(words[1:])
     if first in (*COMMANDS, "-h", "--help", "--version") or "_NVSHIM_COMPLETE" in os.environ:
         from nvshim.cli.group import nvshim
 

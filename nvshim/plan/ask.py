@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nvshim.arguments import Arguments
 from nvshim.plan.jobs import Jobs
-from nvshim.plan.parse import parse_plan
+from nvshim.plan.parse import operand, parse_plan
 from nvshim.plan.step import Plan
 
 
@@ -25,8 +25,16 @@ def ask_for_plan(nvcc: Path, arguments: Arguments, jobs: Jobs) -> tuple[Plan, in
         pass
     text = _without_process_id(os.fsdecode(results[0].stderr), jobs.scratch)
     for name in overrides:
-        text = re.sub(rf"(?m)^nvcc warning : incompatible redefinition for option '{name}'.*\n", "", text)
+        text = re.sub(
+            rf"(?m)^nvcc warning : incompatible redefinition for option '{name}'.*\n", "", text
+        )
     return parse_plan(text, os.environ, arguments.has("run")), results[0].status
+
+
+def stdin_file(plan: Plan, scratch: Path) -> Path:
+    """nvcc copies its standard input to a temporary file, which the dry run does not keep."""
+    names = (operand(step.command) for step in plan.steps)
+    return Path(next((name for name in names if name.endswith("_stdin")), scratch / "stdin"))
 
 
 def _without_process_id(text: str, scratch: Path) -> str:

@@ -39,7 +39,12 @@ class Step:
 
 
 def own_step(
-    kind: Kind, title: str, task: Task, inputs: Sequence[object], outputs: Sequence[object], of: Step
+    kind: Kind,
+    title: str,
+    task: Task,
+    inputs: Sequence[object],
+    outputs: Sequence[object],
+    of: Step,
 ) -> Step:
     """A step of nvshim's own that goes with `of`, shown as nvcc shows its internal steps."""
     reads, writes = tuple(map(str, inputs)), tuple(map(str, outputs))

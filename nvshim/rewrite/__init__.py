@@ -16,6 +16,10 @@ def rewrite(plan: Plan, context: Context) -> Plan:
     steps, units = with_units(steps, context)
     steps = with_own_fatbins(steps, units, context)
     steps = [_implemented(step, context) for step in steps if not _is_needless(step, context)]
+    if context.settings.cache:
+        from nvshim.rewrite.reuse import reusing
+
+        steps = [reusing(step, context) for step in steps]
     return replace(plan, steps=tuple(steps), folders=tuple(u.scratch for u in units.values()))
 
 

@@ -58,7 +58,9 @@ class _Builder:
         elif step.kind is Kind.NVLINK and step.command.has("-dlto"):
             scratch = self._name("link")
             self._link_scratches.append(scratch)
-            link = partial(tasks.link_time_optimize, step.command, self.output, scratch, self.context)
+            link = partial(
+                tasks.link_time_optimize, step.command, self.output, scratch, self.context
+            )
             yield replace(step, task=link, arch=step.command.value("--arch") or "")
         elif embedding := self._compiled_by.get(step):
             yield from self._object(step, embedding)
@@ -88,10 +90,13 @@ class _Builder:
 
     def _embedding(self, fatbinary: Step, fatbin: Path, host: Step | None) -> _Embedding:
         units = self._units_behind(fatbinary)
-        patched = bool(host and host.kind is Kind.HOST and self._can_be_patched(host.command))
+        is_plain = (
+            host is not None and host.kind is Kind.HOST and not has_side_effects(host.command)
+        )
+        patched = is_plain and not self.context.keeps_files
         module_id, hook = units[0].module_id if units else "", None
         scratches = tuple(unit.scratch for unit in units)
-        if self.context.settings.instruments:
+        if self.context.settings.instruments or self.context.settings.cache:
             from nvshim.passes.host import hook_name, link_id
 
             if fatbinary.command.has("-link"):
@@ -109,14 +114,10 @@ class _Builder:
                 found += [self.units[file] for file in set(step.outputs) & self.units.keys()]
         return tuple(reversed(found))
 
-    def _can_be_patched(self, host: Command) -> bool:
-        unusual = any(word.startswith(_NEEDS_REAL_OUTPUT) for word in host.values)
-        return not unusual and not self.context.keeps_files
-
     def _object(self, step: Step, embedding: _Embedding) -> Iterator[Step]:
         """The host compile and what follows it. An unfinished object never has the final name."""
         output = step.outputs[0]
-        attaches = embedding.hook is not None and step.command.has("-c")
+        attaches = embedding.hook and self.context.settings.instruments and step.command.has("-c")
         current = Path(output)
         if embedding.patched:
             draft = self._name("host", ".o")
@@ -134,6 +135,11 @@ class _Builder:
             yield own_step(Kind.FILES, "host code of passes", attach, (current,), (output,), step)
 
 
+def has_side_effects(host: Command) -> bool:
+    """Whether a host compile may do anything but turn its source into an ordinary object."""
+    return any(word.startswith(_NEEDS_REAL_OUTPUT) for word in host.values)
+
+
 def _includer(source: str, later: Sequence[Step]) -> Step | None:
     """The step that compiles a fatbin's source: through cicc's stub, or one of nvcc's own stubs."""
     by_macro = (step for step in later if step.command.value("-DFATBINFILE") == f'"{source}"')
@@ -142,4 +148,6 @@ def _includer(source: str, later: Sequence[Step]) -> Step | None:
 
 def _compiler(host: Command) -> tuple[str, ...]:
     program, *options = host.values
-    return program, *(word for word in options if word.startswith(_TARGET_OPTIONS) and word != "-mllvm")
+    return program, *(
+        word for word in options if word.startswith(_TARGET_OPTIONS) and word != "-mllvm"
+    )

@@ -19,6 +19,11 @@ from nvshim.unit import CiccRun, CodeOptions, Unit
 
 Units = dict[str, Unit]  # by the unit's own PTX file
 _LINK_TIME = "-olto"  # stays on a cicc step as a mark, until the step becomes a unit
+_LOWERED_FILES = {
+    "--gen_c_file_name": "lowered.c",
+    "--stub_file_name": "lowered.stub.c",
+    "--gen_device_file_name": "lowered.gpu",
+}
 
 
 def with_ptx_for_lto(steps: Sequence[Step]) -> list[Step]:
@@ -48,7 +53,7 @@ def _making_ptx(step: Step, ltoir: str) -> Step:
 
 
 def _with_cubin(fatbinary: Step, image: Image, maker: Step) -> list[Step]:
-    """The fatbinary step with a cubin and PTX for its LTO image, and any ptxas step that this takes."""
+    """The fatbinary step with a cubin and PTX for its LTO image, and any ptxas step for that."""
     ptx, command = maker.command.value("-o") or "", fatbinary.command
     inputs = (*(file for file in fatbinary.inputs if file != image.file), ptx)
     present = {(other.kind, other.sm) for other in images(command)}
@@ -69,6 +74,17 @@ def _with_cubin(fatbinary: Step, image: Image, maker: Step) -> list[Step]:
 def with_units(steps: Sequence[Step], context: Context) -> tuple[list[Step], Units]:
     builder = _Builder(steps, context)
     return [new for index in range(len(steps)) for new in builder.rewrite(index)], builder.units
+
+
+def with_interposed_unit(
+    step: Step, ptxas: Step | None, output: str, context: Context
+) -> tuple[list[Step], Unit]:
+    """The steps for one cicc line of a printed plan, which leaves the module id to nvcc's tools."""
+    options = cicc.code_options(step.command, ptxas.command if ptxas else None)
+    module_id = _module_id(step.source, (output, step.command.text), context)
+    unit = _new_unit(0, step.source, output, module_id, options, context)
+    reference, unit = _as_reference(step, unit, context.settings)
+    return [reference, _device_step(unit, reference.outputs, step.outputs[0], step, context)], unit
 
 
 def wants_ir(settings: Settings) -> bool:
@@ -112,38 +128,17 @@ class _Builder:
         )
 
     def _new_module_id(self, source: str) -> str:
-        """Reproducible, yet different for one source compiled to two objects or in two ways."""
-        context = self.context
         preprocessing = [
             step.command.without_option("-o").text
             for step in self.steps
             if step.kind is Kind.PREPROCESS and step.source == source
         ]
-        parts = (
-            context.folder / source,
-            context.source_digests.get(source),
-            context.folder / final_output(source, self.steps),
-            len(self._module_ids),
-            *preprocessing,
-        )
-        text = "\0".join(map(str, parts)).replace(str(context.scratch), "")
-        digest = sha256(os.fsencode(text)).hexdigest()
-        name = re.sub(r"[^A-Za-z0-9]", "_", Path(source).name)
-        return f"_{digest[:8]}_{len(name)}_{name}_{digest[8:16]}"
+        output = self.context.folder / final_output(source, self.steps)
+        return _module_id(source, (output, len(self._module_ids), *preprocessing), self.context)
 
     def _unit(self, source: str, module_id: str, options: CodeOptions) -> Unit:
-        folder, scratch = self.context.folder, self.context.scratch / f"unit{len(self.units)}"
-        return Unit(
-            source=Path(os.path.normpath(folder / source)),
-            output=Path(os.path.normpath(folder / final_output(source, self.steps))),
-            module_id=module_id,
-            options=options,
-            reference_ptx=scratch / "reference.ptx",
-            cicc=None,
-            scratch=scratch,
-            ptx=scratch / "device.ptx",
-            bitcode=scratch / "device.bc" if self.context.settings.embed_ir else None,
-        )
+        output = final_output(source, self.steps)
+        return _new_unit(len(self.units), source, output, module_id, options, self.context)
 
     def _compiled(self, step: Step, later: Sequence[Step]) -> Iterator[Step]:
         ptx = step.command.value("-o") or ""
@@ -153,17 +148,12 @@ class _Builder:
         unit = self._unit(step.source, module_id, options)
         if step.command.has(_LINK_TIME):
             unit = replace(unit, bitcode=unit.scratch / "device.bc", link_time=True)
-        reference, unit = as_reference(step, unit, self.context.settings)
+        reference, unit = _as_reference(step, unit, self.context.settings)
         if ptxas:
             self._assembled_by[ptxas] = unit
         yield reference
-        yield self._device_step(unit, reference.outputs, ptx, step)
-
-    def _device_step(self, unit: Unit, inputs: Sequence[str], ptx: str, of: Step) -> Step:
         self.units[str(unit.ptx)] = unit
-        task = partial(tasks.compile_unit, unit, ptx, self.context)
-        title = f"device code for {unit.options.arch}"
-        return own_step(Kind.DEVICE, title, task, inputs, (ptx, unit.ptx), of)
+        yield _device_step(unit, reference.outputs, ptx, step, self.context)
 
     def _with_inputs_lifted(self, step: Step) -> Iterator[Step]:
         """Send the user's .ptx inputs of a ptxas or fatbinary step through the device compiler."""
@@ -179,7 +169,9 @@ class _Builder:
                 yield self._lifting(file, arch, step)
             ptx = str(self._lifted[file, arch].ptx)
             old, new = (image.option, replace(image, file=ptx).option) if image else (file, ptx)
-            step = replace(step, command=step.command.replacing(old, new), inputs=(*step.inputs, ptx))
+            step = replace(
+                step, command=step.command.replacing(old, new), inputs=(*step.inputs, ptx)
+            )
         yield step
 
     def _lifting(self, file: str, arch: str, reader: Step) -> Step:
@@ -188,7 +180,40 @@ class _Builder:
         options = cicc.ptx_input_options(arch, ptxas, relocatable)
         unit = self._unit(file, self._new_module_id(file), options)
         unit = self._lifted[file, arch] = replace(unit, reference_ptx=Path(file))
-        return self._device_step(unit, (file,), str(unit.ptx), replace(reader, arch=arch))
+        self.units[str(unit.ptx)] = unit
+        return _device_step(unit, (file,), str(unit.ptx), replace(reader, arch=arch), self.context)
+
+
+def _module_id(source: str, distinctions: Sequence[object], context: Context) -> str:
+    """Reproducible, yet different for one source compiled to two objects or in two ways."""
+    parts = (context.folder / source, context.source_digests.get(source), *distinctions)
+    text = "\0".join(map(str, parts)).replace(str(context.scratch), "")
+    digest = sha256(os.fsencode(text)).hexdigest()
+    name = re.sub(r"[^A-Za-z0-9]", "_", Path(source).name)
+    return f"_{digest[:8]}_{len(name)}_{name}_{digest[8:16]}"
+
+
+def _new_unit(
+    number: int, source: str, output: str, module_id: str, options: CodeOptions, context: Context
+) -> Unit:
+    scratch = context.scratch / f"unit{number}"
+    return Unit(
+        source=Path(os.path.normpath(context.folder / source)),
+        output=Path(os.path.normpath(context.folder / output)),
+        module_id=module_id,
+        options=options,
+        reference_ptx=scratch / "reference.ptx",
+        cicc=None,
+        scratch=scratch,
+        ptx=scratch / "device.ptx",
+        bitcode=scratch / "device.bc" if context.settings.embed_ir else None,
+    )
+
+
+def _device_step(unit: Unit, inputs: Sequence[str], ptx: str, of: Step, context: Context) -> Step:
+    task = partial(tasks.compile_unit, unit, ptx, context)
+    title = f"device code for {unit.options.arch}"
+    return own_step(Kind.DEVICE, title, task, inputs, (ptx, unit.ptx), of)
 
 
 def is_for_nvshim(step: Step) -> bool:
@@ -196,12 +221,16 @@ def is_for_nvshim(step: Step) -> bool:
     return cicc.makes_real_code(step.command) and not step.command.has("-lto")
 
 
-def as_reference(step: Step, unit: Unit, settings: Settings) -> tuple[Step, Unit]:
+def _as_reference(step: Step, unit: Unit, settings: Settings) -> tuple[Step, Unit]:
     """The cicc step that writes a unit's reference PTX and lowered C, and the unit told of it."""
-    lowered_c = step.command.value("--gen_device_file_name") or str(unit.scratch / "lowered.gpu")
     dropped = (step.command.value("-o"), step.command.value(_LINK_TIME))
     command = step.command.without_option(_LINK_TIME)
-    command = command.setting("--gen_device_file_name", lowered_c)
+    # A -ptx plan names none of these files, and cicc writes the lowered C only with all three.
+    for option, name in _LOWERED_FILES.items():
+        command = (
+            command if command.has(option) else command.adding(option, f"{unit.scratch}/{name}")
+        )
+    lowered_c = command.value("--gen_device_file_name") or ""
     # Passes get source lines from lifted PTX too. With a cache, adding a pass must not rerun cicc.
     needs_lines = settings.instruments or (settings.cache and settings.frontend != "nvcc")
     if needs_lines and not (unit.options.line_info or unit.options.debug):

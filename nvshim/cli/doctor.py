@@ -1,0 +1,95 @@
+"""`nvshim doctor`: what nvshim found, whether it works, and how to mend it."""
+
+import os
+import re
+import sys
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from nvshim import process
+from nvshim.cli import VERSION
+from nvshim.cli.options import SettingsCommand, given_settings
+from nvshim.context import find_toolchain
+from nvshim.errors import NvshimError
+from nvshim.settings import Settings, clean_environment, resolve
+from nvshim.toolchain import NVSHIM, clang_command, find_nvcc, version_of
+
+_PACKAGES = ("llvmlite", "zstandard", "pyelftools")
+_TRIAL = Path(__file__).with_name("trial.cu")
+
+
+@click.command(
+    cls=SettingsCommand, epilog="\b\nExample:\n  nvshim doctor --nvcc=/opt/cuda/bin/nvcc"
+)
+def doctor() -> None:
+    """Show the tools that nvshim uses, and try a compile with them."""
+    settings = resolve(given_settings())
+    click.echo(f"ok      nvshim: {VERSION}, Python {sys.version.split()[0]} at {sys.executable}")
+    found = [_check(name, check, settings) for name, check in _TOOLS.items()]
+    if not (all(found) and _check("trial compile", _trial, settings)):
+        sys.exit(1)
+
+
+def _check(name: str, check: Callable[[Settings], str], settings: Settings) -> bool:
+    try:
+        click.echo(f"ok      {name}: {check(settings)}")
+    except NvshimError as error:
+        click.echo(f"FAILED  {name}: {error}")
+        return False
+    return True
+
+
+def _packages(_: Settings) -> str:
+    try:
+        return ", ".join(f"{name} {metadata.version(name)}" for name in _PACKAGES)
+    except metadata.PackageNotFoundError as error:
+        raise NvshimError(f"{error.name} is missing: pip install {error.name}") from error
+
+
+def _nvcc(settings: Settings) -> str:
+    nvcc = find_nvcc(settings.nvcc)
+    if not (version := version_of(nvcc)):
+        raise NvshimError(f"{nvcc} does not answer --version as nvcc does; set NVSHIM_NVCC")
+    return f"{version} at {nvcc}"
+
+
+def _toolkit(settings: Settings) -> str:
+    try:
+        toolchain = find_toolchain(find_nvcc(settings.nvcc))
+    except NvshimError as error:
+        raise NvshimError(f"{error}\n  nvcc also needs g++, or another in NVCC_CCBIN") from error
+    for file in (toolchain.include / "cuda_runtime.h", toolchain.libdevice, toolchain.ptxas):
+        if not file.exists():
+            raise NvshimError(f"{file} is missing: install the whole toolkit")
+    return str(toolchain.top)
+
+
+def _clang(settings: Settings) -> str:
+    clang = clang_command(settings.clang)
+    banner = os.fsdecode(process.capture([*clang, "--version"]).stdout)
+    version = re.search(r"clang version (\S+)", banner)
+    if not version or b"nvptx64" not in process.capture([*clang, "--print-targets"]).stdout:
+        raise NvshimError(f"{clang[0]} is no clang with the NVPTX target; unset NVSHIM_CLANG")
+    return f"{version[1]} at {clang[0]}"
+
+
+def _trial(settings: Settings) -> str:
+    tools = [f"--nvcc={settings.nvcc or ''}", f"--clang={settings.clang or ''}"]
+    with TemporaryDirectory(prefix="nvshim-") as folder:
+        program = Path(folder, "trial")
+        command = [*NVSHIM, "--frontend=source", *tools, str(_TRIAL), "-o", str(program)]
+        build = process.capture(command, env=clean_environment())
+        if build.returncode:
+            raise NvshimError("a small program does not build:\n" + os.fsdecode(build.stderr))
+        run = process.capture([program])
+    outcome = f"built from source and linked; {os.fsdecode(run.stdout).strip()}"
+    if run.returncode:
+        raise NvshimError(f"{outcome}; check that the driver is as new as the toolkit")
+    return outcome
+
+
+_TOOLS = {"packages": _packages, "nvcc": _nvcc, "toolkit": _toolkit, "clang": _clang}

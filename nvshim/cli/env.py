@@ -1,0 +1,45 @@
+"""`nvshim env`: the variables that send a build through nvshim."""
+
+import os
+import shlex
+from collections.abc import Sequence
+
+import click
+
+from nvshim import homes
+from nvshim.cli.options import SettingsCommand, given_settings
+from nvshim.context import find_toolchain
+from nvshim.settings import TABLE, Assignment, resolve, to_environment
+from nvshim.toolchain import NVSHIM, find_nvcc
+
+
+@click.command(
+    cls=SettingsCommand,
+    epilog='\b\nExample:\n  eval "$(nvshim env --dump-ir=ir)" && cmake -B build && make -C build',
+)
+def env() -> None:
+    """Print shell commands that make nvshim this shell's nvcc."""
+    for name, value in build_variables(given_settings()).items():
+        click.echo(os.fsencode(f"export {name}={shlex.quote(value)}"))
+
+
+def build_variables(given: Sequence[Assignment]) -> dict[str, str]:
+    """The settings, and every way in which builds find nvcc, pointing at a CUDA_HOME of ours."""
+    nvcc = find_nvcc(resolve(given).nvcc)
+    # A build that has recorded this script keeps its toolkit in any later shell.
+    variable = TABLE["nvcc"].variable
+    script = (
+        f'#!/bin/sh\n[ -n "${variable}" ] || export {variable}={shlex.quote(str(nvcc))}\n'
+        f'exec {shlex.join(NVSHIM)} nvcc "$@"\n'
+    )
+    home = homes.with_nvcc(find_toolchain(nvcc).home, script)
+    folders = (
+        name for name in os.environ.get("PATH", os.defpath).split(":") if name != f"{home}/bin"
+    )
+    return {
+        "PATH": ":".join((f"{home}/bin", *folders)),
+        "CUDA_HOME": str(home),
+        "CUDA_PATH": str(home),
+        "CUDACXX": f"{home}/bin/nvcc",
+        **to_environment(given),
+    }

@@ -1,0 +1,46 @@
+"""The table of settings, as options of click commands."""
+
+import os
+from typing import Any
+
+import click
+
+from nvshim.arguments import take_settings
+from nvshim.settings import TABLE, Assignment, Setting, from_environment, overlay
+
+_KEY = "nvshim.settings"
+
+
+class SettingsCommand(click.Command):
+    """A command that takes every setting.
+
+    click shows and completes them, but they are read by the same code as a compile's: their order
+    matters, and an optional value attaches only with "=".
+    """
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.params[:0] = map(_option, TABLE.values())
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if ctx.resilient_parsing or isinstance(self, click.Group):
+            return super().parse_args(ctx, args)
+        ctx.meta[_KEY], rest = take_settings(args, short=True, until_operand=True)
+        return super().parse_args(ctx, rest)
+
+
+def given_settings() -> list[Assignment]:
+    """The settings of the running command, over those of the environment."""
+    return overlay(from_environment(os.environ), click.get_current_context().meta[_KEY])
+
+
+def _option(setting: Setting) -> click.Option:
+    kind: click.ParamType[Any] = click.Choice(setting.choices) if setting.choices else click.Path()
+    help_text = setting.help + (" Repeatable." if setting.repeats else "")
+    if setting.optional:
+        help_text += f" To {setting.default}, or to =DIR." if setting.default else ""
+        return click.Option([f"--{setting.name}"], is_flag=True, help=help_text, expose_value=False)
+    metavar = "|".join(setting.choices) or setting.placeholder
+    return click.Option(
+        [f"--{setting.name}"], type=kind, metavar=metavar, help=help_text, expose_value=False
+    )

@@ -1,0 +1,61 @@
+"""`nvshim run`: a whole build through nvshim, then a summary."""
+
+import json
+import os
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import click
+
+from nvshim import process
+from nvshim.cli.env import build_variables
+from nvshim.cli.options import SettingsCommand, given_settings
+from nvshim.errors import report
+from nvshim.settings import LOG_VARIABLE
+
+_FRONT_ENDS = {"source": "from source", "ptx": "lifted from PTX", "nvcc": "left to nvcc"}
+_NAMES_SHOWN = 3
+_NOTHING_COMPILED = (
+    "the build compiled nothing through nvshim. It may be up to date or cached, or name nvcc by "
+    "a path of its own: clean it, and for CMake or Meson configure a new folder under `nvshim run`"
+)
+
+
+@click.command(
+    cls=SettingsCommand,
+    context_settings={"allow_interspersed_args": False},
+    epilog="\b\nExamples:\n  nvshim run --dump-ir=ir -- make -j8\n"
+    "  nvshim run --pass=trace.py --link-ir=hooks.cu -- pip install .",
+)
+@click.argument("command", nargs=-1, required=True)
+def run(command: tuple[str, ...]) -> None:
+    """Run a build with nvshim as its nvcc, then sum up its units."""
+    variables = build_variables(given_settings())
+    with TemporaryDirectory(prefix="nvshim-") as log:
+        os.environ.update(variables, **{LOG_VARIABLE: log})
+        status = process.supervise(command)
+        units = [json.loads(path.read_bytes()) for path in Path(log).glob("*.json")]
+    if units:
+        click.echo("\n".join(_summary(units)), err=True)
+    elif status == 0:
+        report("warning", _NOTHING_COMPILED)
+    sys.exit(status if status >= 0 else process.die_by(-status))
+
+
+def _summary(units: Sequence[dict[str, Any]]) -> Iterator[str]:
+    counts = Counter(unit["frontend"] for unit in units)
+    parts = (f"{counts[name]} {label}" for name, label in _FRONT_ENDS.items() if counts[name])
+    yield f"nvshim: {len(units)} unit{'s' * (len(units) != 1)}: {', '.join(parts)}"
+    sources = defaultdict(set)
+    for unit in units:
+        if unit["reason"]:
+            sources[unit["reason"]].add(Path(unit["source"]).name)
+    for reason, names in sorted(sources.items(), key=lambda item: (-len(item[1]), item[0])):
+        more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+        yield f"  {', '.join(sorted(names)[:_NAMES_SHOWN])}{more}: {reason}"
+    for folder in sorted({Path(unit["dump"]).parent.parent for unit in units if unit["dump"]}):
+        yield f"nvshim: the IR is in {folder}"

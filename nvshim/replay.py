@@ -1,0 +1,132 @@
+"""`--dryrun`: nvcc's own plan, with an interposer in the place of cicc.
+
+Tools such as sccache run the printed lines themselves. They know only nvcc's programs, so the
+interposer is named cicc, and all that it needs travels in one argument, which they also hash.
+"""
+
+import json
+import os
+import shlex
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from nvshim import homes
+from nvshim.arguments import Arguments
+from nvshim.context import Context
+from nvshim.errors import NvshimError
+from nvshim.launchers import code_digest
+from nvshim.plan.command import Command
+from nvshim.plan.parse import PREFIX, parse_plan
+from nvshim.plan.step import Kind, Plan, Step, final_output, readers
+from nvshim.rewrite.units import is_for_nvshim, wants_ir, with_interposed_unit
+from nvshim.settings import Assignment, from_environment, resolve, to_environment
+from nvshim.toolchain import NVSHIM, Toolchain
+
+_ARGUMENT = "--nvshim-step="
+_ADVICE = "Build without sccache; ccache works, and so does nvshim's own cache=DIR"
+
+
+@dataclass(frozen=True)
+class _Request:
+    """What the interposer cannot read from cicc's arguments."""
+
+    cicc: str
+    folder: str
+    output: str
+    ptxas: str | None
+    settings: dict[str, str]
+    toolchain: dict[str, str]
+    digest: str
+    link_time: bool
+
+    def encode(self) -> str:
+        return _ARGUMENT + urlsafe_b64encode(json.dumps(asdict(self)).encode()).decode()
+
+    @staticmethod
+    def decode(word: str) -> "_Request":
+        try:
+            return _Request(**json.loads(urlsafe_b64decode(word.removeprefix(_ARGUMENT))))
+        except (ValueError, TypeError) as error:
+            raise NvshimError("this cicc runs only lines that nvshim's --dryrun printed") from error
+
+
+def printed_plan(plan: Plan, context: Context, given: Sequence[Assignment]) -> str:
+    if wants_ir(context.settings) and any(f.endswith(".ptx") for f in context.arguments.inputs):
+        raise NvshimError("a printed plan cannot apply passes or dumps to a .ptx input")
+    script = f'#!/bin/sh\nexec {shlex.join(NVSHIM)} cicc "$@"\n'
+    interposer = homes.with_script("cicc", script)
+    variables = [pair for pair in plan.variables if pair[0] != "CICC_PATH"]
+    lines = [f"{name}={value}" for name, value in (*variables, ("CICC_PATH", interposer))]
+    for index, step in enumerate(plan.steps):
+        is_cicc = step.kind is Kind.CICC
+        lines.append(_cicc_line(index, plan, context, given) if is_cicc else step.command.text)
+    text = "".join(f"{PREFIX}{line}\n" for line in lines)
+    # The scratch folder ends with this process. Like nvcc, name files in the folder around it.
+    text = text.replace(f"{context.scratch}/", f"{context.scratch.parent}/")
+    return text.replace("tmpxft_00000000_", f"tmpxft_{os.getpid():08x}_")
+
+
+def _cicc_line(index: int, plan: Plan, context: Context, given: Sequence[Assignment]) -> str:
+    step, later = plan.steps[index], plan.steps[index + 1 :]
+    program, *words = step.command.words
+    ltoir = step.command.value("-o" if step.command.has("-lto") else "-olto") or ""
+    link_time = bool(readers(ltoir, later))
+    if not is_for_nvshim(step) and not link_time:
+        return Command.of(program.value, *words).text
+    assemblers = (s for s in readers(step.outputs[0], later) if s.kind is Kind.PTXAS)
+    request = _Request(
+        cicc=program.value,
+        folder=str(context.folder),
+        output=final_output(step.source, plan.steps),
+        ptxas=next(map(_without_files, assemblers), None),
+        settings=to_environment(given),
+        toolchain={name: str(path) for name, path in vars(context.toolchain).items() if path},
+        digest=code_digest(context),
+        link_time=link_time,
+    )
+    return f'"$CICC_PATH/cicc" {request.encode()} {Command.of(*words).text}'
+
+
+def _without_files(ptxas: Step) -> str:
+    """Temporary names would make every request, and so every key of sccache, unique."""
+    return ptxas.command.replacing(ptxas.inputs[0], "in.ptx").setting("-o", "out.cubin").text
+
+
+def interposed_plan(words: Sequence[str], scratch: Path) -> tuple[Plan, Context]:
+    """The steps that stand for one printed cicc line."""
+    request = _Request.decode(words[0] if words else "")
+    settings = resolve(from_environment(request.settings))
+    needs = {
+        "-dlto": request.link_time,
+        "embed-ir": settings.embed_ir,
+        "link-host": settings.link_host,
+    }
+    for name in (name for name, is_asked in needs.items() if is_asked):
+        raise NvshimError(
+            f"{name} changes the host object, which a replayed plan cannot. {_ADVICE}"
+        )
+    toolchain = Toolchain(**{name: Path(path) for name, path in request.toolchain.items()})
+    context = Context(
+        Arguments(tuple(words), (), ()), settings, toolchain, Path(request.folder), scratch, 0
+    )
+    lines = filter(None, (Command.of(request.cicc, *words[1:]).text, request.ptxas))
+    cicc, *ptxas = parse_plan("".join(f"{PREFIX}{line}\n" for line in lines), {}).steps
+    steps, unit = with_interposed_unit(cicc, next(iter(ptxas), None), request.output, context)
+    check = Step(
+        Kind.OTHER,
+        Command((), "check"),
+        outputs=cicc.outputs[:1],
+        task=lambda: _check(unit.scratch),
+    )
+    return Plan((), (*steps, check), folders=(unit.scratch,)), context
+
+
+def _check(scratch: Path) -> None:
+    from nvshim.passes.host import BUFFERS_MARK
+
+    if (scratch / BUFFERS_MARK).exists():
+        raise NvshimError(
+            f"result buffers need host code, which a replayed plan cannot add. {_ADVICE}"
+        )

@@ -1,0 +1,107 @@
+"""With `cache=DIR`, the slow steps that no setting affects run only when their inputs change."""
+
+import marshal
+import os
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from nvshim import cache, process
+from nvshim.context import Context
+from nvshim.plan import cicc
+from nvshim.plan.step import Kind, Step
+from nvshim.rewrite.objects import has_side_effects
+
+_VARIABLES = re.compile(
+    r"LANG|LANGUAGE|LC_\w+|CPATH|CPLUS_INCLUDE_PATH|COMPILER_PATH|GCC_\w+|CCC_\w+|LD_\w+"
+    r"|SOURCE_DATE_EPOCH"
+)
+_PARTS_OF_THE_HOST_COMPILER = ("cc1plus", "as")
+
+
+def reusing(step: Step, context: Context) -> Step:
+    if context.settings.cache and _is_repeatable(step):
+        return replace(step, task=partial(_run, step, context.settings.cache, context))
+    return step
+
+
+def _is_repeatable(step: Step) -> bool:
+    """Whether the step reads and writes only what its key and its entry cover."""
+    command = step.command
+    if step.kind is Kind.HOST:
+        depends_on_machine = any(word.endswith("=native") for word in command.values)
+        return not has_side_effects(command) and not depends_on_machine
+    if step.kind is Kind.CICC:
+        uses_other_files = command.has("-show-src") or command.has("--fdevice-time-trace")
+        return not uses_other_files and not cicc.unknown_option(command)
+    return step.kind is Kind.CUDAFE
+
+
+def _run(step: Step, folder: Path, context: Context) -> int:
+    inputs = [Path(file).read_bytes() for file in step.inputs]
+    name = cache.digest([*_key(step, context), *inputs])
+    if (entry := cache.load(folder, name)) and _restore(step, entry):
+        return 0
+    listing = context.scratch / f"{name}.d"
+    lists_headers = step.kind is Kind.HOST
+    command = step.command.adding("-MD", "-MF", str(listing)) if lists_headers else step.command
+    run = process.capture(command.for_shell())
+    _show(run.stdout, run.stderr)
+    if run.returncode < 0:
+        return process.die_by(-run.returncode)
+    is_whole = run.returncode == 0 and all(Path(file).is_file() for file in step.outputs)
+    # The assembler's own ways to read a file show in no dependency list.
+    if is_whole and not (lists_headers and re.search(rb"\.incbin\b|\.include\s", inputs[0])):
+        headers = _headers(listing, step) if lists_headers else {}
+        outputs = [Path(file).read_bytes() for file in step.outputs]
+        cache.store(folder, name, marshal.dumps((headers, run.stdout, run.stderr, outputs)))
+    return run.returncode
+
+
+def _key(step: Step, context: Context) -> Iterator[str]:
+    yield cache.own_identity()
+    yield step.command.text.replace(str(context.scratch), "")
+    yield str(context.folder)
+    yield from sorted(f"{k}={v}" for k, v in os.environ.items() if _VARIABLES.fullmatch(k))
+    yield from map(cache.identity, _tools(step, context))
+    for word in step.command.values[1:]:  # such as a plugin or an ignore list
+        if word.startswith("-") and (file := word.partition("=")[2]):
+            yield cache.identity(Path(file))
+
+
+def _tools(step: Step, context: Context) -> Iterator[Path]:
+    program = step.command.values[0]
+    yield from (*process.which(program)[:1], context.toolchain.nvcc, context.toolchain.libdevice)
+    for part in _PARTS_OF_THE_HOST_COMPILER if step.kind is Kind.HOST else ():
+        found = process.capture([program, f"-print-prog-name={part}"]).stdout
+        yield from process.which(os.fsdecode(found.strip()))[:1]
+
+
+def _headers(listing: Path, step: Step) -> dict[str, str]:
+    """The identity of each further file that the host compiler read, from its make rule."""
+    rule = listing.read_text(errors="surrogateescape").partition(": ")[2].replace("\\\n", " ")
+    words = re.findall(r"(?:\\.|\S)+", rule)
+    files = (re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words)
+    hashed = set(map(os.path.normpath, step.inputs))
+    return {
+        file: cache.identity(Path(file)) for file in files if os.path.normpath(file) not in hashed
+    }
+
+
+def _restore(step: Step, entry: bytes) -> bool:
+    headers, stdout, stderr, outputs = marshal.loads(entry)
+    if any(cache.identity(Path(file)) != identity for file, identity in headers.items()):
+        return False
+    for file, data in zip(step.outputs, outputs, strict=True):
+        Path(file).write_bytes(data)
+    _show(stdout, stderr)
+    return True
+
+
+def _show(stdout: bytes, stderr: bytes) -> None:
+    sys.stdout.buffer.write(stdout)
+    sys.stderr.buffer.write(stderr)
+    sys.stderr.flush()
