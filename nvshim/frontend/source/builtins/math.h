@@ -161,6 +161,9 @@ NVSHIM_CLASSIFY(__signbit, signbitf, signbitd)
 /* The operator / is printed as fdivide and fdividef, and compiles as a user's own call does. */
 NVSHIM_BUILTIN double fdivide(double x, double y) { return x / y; }
 
+float __nvshim_div_full(float, float) NVSHIM_INTRINSIC("div.full");
+float __nvshim_div_full_ftz(float, float) NVSHIM_INTRINSIC("div.full.ftz");
+
 NVSHIM_BUILTIN float fdividef(float x, float y) {
 #if NVSHIM_PREC_DIV
   return x / y;
@@ -169,8 +172,8 @@ NVSHIM_BUILTIN float fdividef(float x, float y) {
 #elif NVSHIM_FAST_MATH
   return __nvvm_div_approx_f(x, y);
 #elif NVSHIM_FTZ
-  return __nvvm_div_full_ftz(x, y);
+  return __nvshim_div_full_ftz(x, y);
 #else
-  return __nvvm_div_full(x, y);
+  return __nvshim_div_full(x, y);
 #endif
 }
