@@ -1,12 +1,19 @@
 """The statements of a function's body."""
 
+import re
 from dataclasses import dataclass
 
-from nvshim.formats.ptx.operands import Group, Name, Negated, Operand, operand
+from nvshim.formats.ptx.operands import Address, Group, Integer, Name, Negated, Operand, operand
 from nvshim.formats.ptx.tokens import Excerpt, Tokens, is_name
 from nvshim.formats.ptx.variables import SPACES, Variable, declaration, parameters
 
 Directives = dict[str, tuple[int | str, ...]]
+
+# Nearly every statement that a compiler writes is one of these, which are read in one step.
+_NUMBER = r"-?(?:0|[1-9][0-9]{0,17})"
+_OPERAND = rf"(?:%\w+|{_NUMBER}|\[%\w+(?:\+{_NUMBER})?\])"
+_PLAIN_INSTRUCTION = re.compile(rf"([a-z]\w*(?:\.\w+)+)\s+({_OPERAND}(?:, {_OPERAND})*);", re.ASCII)
+_PLAIN_POSITION = re.compile(r"(0|[1-9]\d{0,9}) (0|[1-9]\d{0,9}) (0|[1-9]\d{0,9})\b", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +125,8 @@ def _scope(tokens: Tokens, end: str) -> Scope:
 
 def _instruction_or_label(tokens: Tokens) -> Statement:
     line = tokens.line
+    if plain := tokens.take_match(_PLAIN_INSTRUCTION):
+        return Instruction(plain[1], tuple(map(_plain_operand, plain[2].split(", "))), None, line)
     guard: Name | Negated | None = None
     if tokens.accept("@"):
         guard = Negated("!", Name(tokens.name())) if tokens.accept("!") else Name(tokens.name())
@@ -130,6 +139,13 @@ def _instruction_or_label(tokens: Tokens) -> Statement:
     operands = () if tokens.current == ";" else tokens.separated(reader)
     tokens.expect(";")
     return Instruction(opcode, operands, guard, line)
+
+
+def _plain_operand(text: str) -> Operand:
+    if text[0] == "[":
+        base, _, offset = text[1:-1].partition("+")
+        return Address(Name(base, int(offset or 0)))
+    return Name(text) if text[0] == "%" else Integer(int(text))
 
 
 def _call_operand(tokens: Tokens) -> Operand:
@@ -177,4 +193,6 @@ def _location(tokens: Tokens) -> Location:
 
 
 def _position(tokens: Tokens) -> Position:
+    if plain := tokens.take_match(_PLAIN_POSITION):
+        return Position(*map(int, plain.groups()))
     return Position(tokens.integer(), tokens.integer(), tokens.integer())

@@ -157,6 +157,12 @@ class Tokens:
         yield
         self._depth -= 1
 
+    def take_match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        """Takes several tokens at once, if the text goes on with this pattern."""
+        if match := pattern.match(self._text, self._match.start(1)):
+            self._seek(match.end())
+        return match
+
     def skip_braces(self) -> Excerpt:
         """What lies between the current `{` and its partner."""
         if self.current != "{":

@@ -1,8 +1,9 @@
 """Declarations of variables, parameters and registers, and their initialisers."""
 
 import math
+import re
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from nvshim.formats.ptx.operands import Constant, Integer, constant, integer_constant, reference
 from nvshim.formats.ptx.tokens import Excerpt, Tokens, is_name
@@ -15,6 +16,8 @@ TYPE_BITS = {
     **{"b128": 128, "pred": 1},
     **dict.fromkeys(OPAQUE_TYPES, 64),
 }
+_DECIMAL = r"\s*(?:0|[1-9][0-9]{0,17})\s*"
+_DECIMALS = re.compile(rf"(?:{_DECIMAL},)*+{_DECIMAL}", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,8 @@ class Variable:
     def initializer(self) -> Initial | None:
         if not isinstance(self.written_initializer, Excerpt):
             return self.written_initializer
+        if _DECIMALS.fullmatch(text := self.written_initializer.text):  # megabytes, at times
+            return tuple(map(cache(lambda word: Integer(int(word))), text.split(",")))
         tokens = Tokens(self.written_initializer)
         items = tokens.separated(_initial) if tokens.current else ()
         if tokens.current:

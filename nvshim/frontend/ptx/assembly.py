@@ -22,7 +22,7 @@ from nvshim.frontend.ptx.operands import (
 )
 from nvshim.frontend.ptx.values import Value, global_name, quoted
 
-_CONSTRAINTS = {
+CONSTRAINTS = {
     "i1": "b",
     "i16": "h",
     "i32": "r",
@@ -78,7 +78,7 @@ class _Statement:
         return value if value.type == ir_type else self._b.resize(value, max(register.bits, 16))
 
     def _input(self, value: Value) -> str:
-        self._inputs.append((_CONSTRAINTS[value.type], value))
+        self._inputs.append((CONSTRAINTS[value.type], value))
         return f"${len(self._outputs) + len(self._inputs) - 1}"
 
     def _register(self, register: Register, is_result: bool) -> str:
@@ -141,7 +141,7 @@ class _Statement:
 
     def emit(self, text: str, reach: Reach) -> None:
         b, types = self._b, list(self._types.values())
-        constraints = [f"={_CONSTRAINTS[ir_type]}" for ir_type in types]
+        constraints = [f"={CONSTRAINTS[ir_type]}" for ir_type in types]
         constraints += [constraint for constraint, _ in self._inputs]
         constraints += ["~{memory}"] if reach is Reach.MEMORY else []
         keyword = "asm" if reach is Reach.REGISTERS else "asm sideeffect"
@@ -159,4 +159,4 @@ class _Statement:
 
 def _carrier(register: Register, ir_type: str) -> str:
     """The type in which a register's value enters or leaves the assembly."""
-    return ir_type if ir_type in _CONSTRAINTS else f"i{max(register.bits, 16)}"
+    return ir_type if ir_type in CONSTRAINTS else f"i{max(register.bits, 16)}"

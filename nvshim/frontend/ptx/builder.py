@@ -12,7 +12,7 @@ from itertools import count
 from nvshim.formats.ptx import Function
 from nvshim.formats.ptx.operands import Integer, Real
 from nvshim.frontend.ptx.operands import SINK, Modified, Operand, Register, Storage
-from nvshim.frontend.ptx.values import BITS, Malformed, NotNative, Value, literal
+from nvshim.frontend.ptx.values import BITS, Malformed, NotNative, Value, literal, local_name
 
 
 class Builder:
@@ -34,7 +34,7 @@ class Builder:
         self._slots: dict[Register, str] = {}
 
     def fresh(self, hint: str = "t") -> str:
-        return f"%{hint.strip('%$')}_{next(self._numbers)}"
+        return f"%{local_name(hint, next(self._numbers))}"
 
     def do(self, text: str) -> None:
         self._lines.append(f"  {text}{self.location}")

@@ -1,7 +1,7 @@
 """Variables in the global, constant and shared spaces, with their initial values."""
 
 import math
-from collections.abc import Iterator
+from itertools import count
 
 from nvshim.errors import Unsupported
 from nvshim.formats.ptx import Function, Variable
@@ -43,27 +43,22 @@ def referenced(variable: Variable) -> set[str]:
     return {leaf.symbol for _, leaf in _leaves(variable) if isinstance(leaf, Pointer)}
 
 
-def _leaves(variable: Variable) -> Iterator[tuple[int, Integer | Real | Pointer]]:
+def _leaves(variable: Variable) -> list[tuple[int, Initial]]:
     """Each initial value with its offset in bytes."""
+    if variable.initializer is None:
+        return []
     shape = variable.shape + ((variable.lanes,) if variable.lanes > 1 else ())
-    size = variable.element_size // variable.lanes
-
-    def walk(
-        item: Initial, depth: int, offset: int
-    ) -> Iterator[tuple[int, Integer | Real | Pointer]]:
-        if not isinstance(item, tuple):
-            yield offset, item
-            return
-        if depth == len(shape) or len(item) > shape[depth]:
-            raise Malformed(f"the initialiser of {variable.name} has too many values")
-        stride = size * math.prod(shape[depth + 1 :])
-        for index, inner in enumerate(item):
-            if depth + 1 < len(shape) and not isinstance(inner, tuple):
-                raise Unsupported(f"the initialiser of {variable.name} leaves out inner braces")
-            yield from walk(inner, depth + 1, offset + index * stride)
-
-    if variable.initializer is not None:
-        yield from walk(variable.initializer, 0, 0)
+    level: list[tuple[int, Initial]] = [(0, variable.initializer)]
+    for depth, length in enumerate(shape):
+        stride = variable.element_size // variable.lanes * math.prod(shape[depth + 1 :])
+        rows, level = level, []
+        for offset, row in rows:
+            if not isinstance(row, tuple):
+                raise Unsupported(f"the initialiser of {variable.name} leaves out braces")
+            if len(row) > length:
+                raise Malformed(f"the initialiser of {variable.name} has too many values")
+            level += zip(count(offset, stride), row, strict=False)
+    return level
 
 
 def _contents(variable: Variable, names: Names) -> Value:
@@ -96,10 +91,10 @@ def _array(data: bytearray) -> Value:
     return Value(f"[{len(data)} x i8]", f"c{quoted(bytes(data))}")
 
 
-def _bytes(constant: Integer | Real, variable: Variable, size: int) -> bytes:
+def _bytes(constant: Initial, variable: Variable, size: int) -> bytes:
     is_float = variable.type in ("f32", "f64")
     if isinstance(constant, Integer) and not (is_float and constant.value):
-        return (constant.value % 2 ** (8 * size)).to_bytes(size, "little")
+        return (constant.value & (1 << 8 * size) - 1).to_bytes(size, "little")
     if isinstance(constant, Real) and (variable.type == "f32" or constant.width == 8 * size):
         return with_width(constant, TYPE_BITS[variable.type]).bits.to_bytes(size, "little")
     raise Unsupported(f"the initialiser of {variable.name} is not of its type")

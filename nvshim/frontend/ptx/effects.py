@@ -38,10 +38,11 @@ _ARITHMETIC = (
     "v(?:add|sub|absdiff|min|max|shl|shr|mad|set|avrg)[24]?"
 )
 _CARRY = r"addc subc madc (?:add|sub|mad)(?:\.\w+)*\.cc"
-_WARP_WIDE = r"activemask elect match mma movmatrix redux shfl vote wmma\.mma"
+_WARP_WIDE = r"activemask mma movmatrix wmma\.mma"
 _WITH_RESULT = (
     r"alloca atom bar(?:rier)?(?:\.cta)?\.red clusterlaunchcontrol\.query_cancel istypep ld "
     r"ldmatrix ldu mbarrier\.(?:arrive|arrive_drop|test_wait|try_wait|pending_count) "
+    "elect match redux shfl vote "
     r"multimem\.ld_reduce stacksave suld suq tcgen05\.ld\.sync tex tld4 txq wmma\.load"
 )
 _WITHOUT_RESULT = (

@@ -16,7 +16,7 @@ from nvshim.formats.ptx.statements import (
 )
 from nvshim.frontend.ptx.names import Names
 from nvshim.frontend.ptx.operands import Operand, Storage, Symbol, Table, Target
-from nvshim.frontend.ptx.values import Malformed, quoted
+from nvshim.frontend.ptx.values import Malformed, local_name, quoted
 
 # A hint about the next load, which would no longer be the next instruction.
 _DROPPED_PRAGMA = "used_bytes_mask"
@@ -117,7 +117,7 @@ class Flow:
             case Label(name):
                 target = names.find(name)
                 assert isinstance(target, Target)
-                self._labelled[target] = self._begin(name.strip("$%"))
+                self._labelled[target] = self._begin(name)
             case Prototype(name):
                 names.declare(name, statement)
             case Targets(name, _, targets):
@@ -147,7 +147,7 @@ class Flow:
             names.resolve(operand, special and index > 0)
             for index, operand in enumerate(instruction.operands)
         ]
-        guard = instruction.guard and names.resolve(instruction.guard)
+        guard = names.resolve(instruction.guard) if instruction.guard else None
         step = Step(instruction.opcode, tuple(operands), guard, instruction.line, self._location)
         if root in ("bra", "brx") or root in self._returns:
             self.blocks[-1].jump = step
@@ -156,7 +156,7 @@ class Flow:
             self.blocks[-1].steps.append(step)
 
     def _begin(self, name: str) -> Block:
-        last, block = self.blocks[-1], Block(f"{name}.{len(self.blocks)}")
+        last, block = self.blocks[-1], Block(f"{local_name(name, len(self.blocks))}b")
         if last.jump is None or last.jump.guard:
             last.following = block
         self.blocks.append(block)

@@ -13,11 +13,12 @@ from nvshim.frontend.ptx.asynchronous import pinned_registers
 from nvshim.frontend.ptx.builder import Builder
 from nvshim.frontend.ptx.data import LINKAGES
 from nvshim.frontend.ptx.flow import Block, Flow, Step
-from nvshim.frontend.ptx.forms import find_form
+from nvshim.frontend.ptx.forms import Form, Opcode, find_form
 from nvshim.frontend.ptx.operands import Operand, Storage, Symbol
 from nvshim.frontend.ptx.signatures import (
     Passed,
     is_scalar,
+    is_variadic,
     kernel_parameter_in_memory,
     passed_by_value,
     signature,
@@ -95,7 +96,9 @@ class FunctionLifter:
         attributes = [*_ATTRIBUTES, *_directive_attributes(function, self._options)]
         if b.ftz:
             attributes.append('"denormal-fp-math-f32"="preserve-sign,preserve-sign"')
-        heading = f"{LINKAGES[function.linkage]}{_heading(function, parameters)}"
+        # The back end aborts on an internal kernel. nvcc gives such kernels unique names.
+        linkage = LINKAGES[function.linkage or ("visible" if function.is_kernel else "")]
+        heading = f"{linkage}{_heading(function, parameters)}"
         return f"define {heading} {' '.join(attributes)}{self._subprogram} {{\n{b.text()}\n}}"
 
     def _named(self, variable: Variable) -> Operand:
@@ -105,7 +108,7 @@ class FunctionLifter:
         """Writes the entry block, and returns the parameters of the heading."""
         b, function = self._b, self._function
         meanings = [self._named(each) for each in function.parameters]
-        in_memory: set[Storage] = set()
+        in_memory = {each for each in self._stack if is_variadic(each.variable)}
         if function.is_kernel:
             b.origins, taken = parameter_origins(self._flow.steps())
             storages = (each.storage for each in meanings if isinstance(each, Symbol))
@@ -119,9 +122,10 @@ class FunctionLifter:
             zip(function.parameters, meanings, strict=True)
         ):
             if isinstance(meaning, Symbol) and meaning.storage in in_memory:
-                passed, name = kernel_parameter_in_memory(variable), meaning.storage.pointer.text
+                passing = kernel_parameter_in_memory if function.is_kernel else passed_by_value
+                passed, name = passing(variable), meaning.storage.pointer.text
             else:
-                passed, name = self._received(index, meaning), f"%param.{index}"
+                passed, name = self._received(index, meaning), f"%param{index}"
             parameters.append(f"{passed.as_parameter} {name}")
         b.save_registers()
         b.do(f"br label %{self._flow.blocks[0].name}")
@@ -130,7 +134,7 @@ class FunctionLifter:
     def _received(self, index: int, meaning: Operand) -> Passed:
         variable = self._function.parameters[index]
         passed = passed_by_value(variable)
-        value = Value(passed.type, f"%param.{index}")
+        value = Value(passed.type, f"%param{index}")
         if isinstance(meaning, Symbol):
             self._b.do(f"store {value}, {meaning.storage.pointer}, align {variable.align}")
         else:
@@ -179,19 +183,18 @@ class FunctionLifter:
     def _step(self, step: Step) -> None:
         b = self._b
         condition = step.guard and b.read(step.guard, "i1")
-        if not find_form(step.opcode):
+        found = find_form(step.opcode)
+        if not found:
             lift_as_assembly(b, step, step.guard, self._pins.get(step, ()))
         elif condition:
             with b.only_if(condition):
-                self._unguarded(step)
+                self._unguarded(step, *found)
         else:
-            self._unguarded(step)
+            self._unguarded(step, *found)
 
-    def _unguarded(self, step: Step) -> None:
-        found = find_form(step.opcode)
-        assert found
+    def _unguarded(self, step: Step, form: Form, opcode: Opcode) -> None:
         try:
-            found[0].lift(self._b, found[1], step.operands)
+            form.lift(self._b, opcode, step.operands)
         except NotNative:
             lift_as_assembly(self._b, step, None)
 

@@ -42,7 +42,8 @@ class Metadata:
 
 class LineTables:
     def __init__(self, module: Module, metadata: Metadata) -> None:
-        self._module, self._metadata = module, metadata
+        self._metadata = metadata
+        self._files = {index: self._describe_file(text) for index, text in module.files.items()}
         self._strings, self._labels = _debug_strings(module)
         self._inlined: dict[Name, str] = {}
         self._unit = metadata.distinct(
@@ -100,8 +101,10 @@ class LineTables:
         )
 
     def _file(self, index: int) -> str:
-        files = self._module.files
-        path = PurePosixPath(_unescaped(files.get(index) or files[min(files)]))
+        return self._files.get(index) or self._files[min(self._files)]
+
+    def _describe_file(self, text: str) -> str:
+        path = PurePosixPath(_unescaped(text))
         name, folder = quoted(path.name), quoted(str(path.parent))
         return self._metadata.node(f"!DIFile(filename: {name}, directory: {folder})")
 

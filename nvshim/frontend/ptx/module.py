@@ -1,10 +1,10 @@
 """A whole PTX module as IR."""
 
 from nvshim.errors import Unsupported
-from nvshim.formats.ptx import Module
+from nvshim.formats.ptx import Function, Module, Prototype
 from nvshim.frontend.ptx.data import LINKAGES
 from nvshim.frontend.ptx.function import FunctionLifter, declaration
-from nvshim.frontend.ptx.signatures import signature
+from nvshim.frontend.ptx.signatures import is_variadic, signature
 from nvshim.frontend.ptx.symbols import Symbols
 from nvshim.frontend.ptx.values import Value, global_name, quoted
 from nvshim.unit import CodeOptions
@@ -17,23 +17,19 @@ _TARGET = (
 
 def lift(module: Module, options: CodeOptions, keep_lines: bool) -> str:
     """IR with registers still in stack slots. Raises PtxError, or Unsupported."""
-    if module.address_size != 64:
-        raise Unsupported("the PTX uses 32-bit addresses")
-    if unknown := set(module.target_options) - {"debug", "texmode_unified"}:
-        raise Unsupported(f"LLVM cannot write the target option {min(unknown)}")
+    _check(module, options)
     symbols = Symbols(module, keep_lines)
     functions = [
         FunctionLifter(each, symbols, options).text() if each.is_defined else declaration(each)
         for each in module.functions.values()
         if each.name not in module.aliases
     ]
-    kernels = [Value("ptr", global_name(each.name)) for each in module.kernels if not each.linkage]
     return "\n".join(
         [
             *_TARGET,
             *(f"module asm {quoted(text)}" for text in symbols.assembly),
             *symbols.variable_definitions(),
-            *_kept(symbols.used + kernels),
+            *_kept(symbols.used),
             *(_alias(module, name) for name in module.aliases),
             *functions,
             *symbols.intrinsics.values(),
@@ -43,11 +39,22 @@ def lift(module: Module, options: CodeOptions, keep_lines: bool) -> str:
     )
 
 
+def _check(module: Module, options: CodeOptions) -> None:
+    if module.address_size != 64:
+        raise Unsupported("the PTX uses 32-bit addresses")
+    if unknown := set(module.target_options) - {"debug", "texmode_unified"}:
+        raise Unsupported(f"LLVM cannot write the target option {min(unknown)}")
+    for function in module.functions.values() if options.relocatable else ():
+        shared: list[Function | Prototype] = [
+            *function.prototypes,
+            *([function] if function.linkage else []),
+        ]
+        if any(is_variadic(variable) for each in shared for variable in each.parameters):
+            raise Unsupported(f"{function.name} shares variadic arguments with other units")
+
+
 def _kept(pointers: list[Value]) -> list[str]:
-    items = [
-        str(each) if each.type == "ptr" else f"ptr addrspacecast ({each} to ptr)"
-        for each in pointers
-    ]
+    items = [f"ptr addrspacecast ({each} to ptr)" for each in pointers]
     array = f"[{len(items)} x ptr] [{', '.join(items)}]"
     return [f'@llvm.compiler.used = appending global {array}, section "llvm.metadata"'] * bool(
         items

@@ -46,6 +46,10 @@ def is_scalar(variable: Variable) -> bool:
     return plain and variable.align == variable.size <= 8
 
 
+def is_variadic(variable: Variable) -> bool:
+    return variable.space == "param" and variable.dimensions == (0,)
+
+
 def storage_type(variable: Variable) -> str:
     if is_scalar(variable):
         return IR_TYPES[variable.type]
@@ -63,6 +67,8 @@ def _check(variable: Variable) -> None:
 
 
 def passed_by_value(variable: Variable) -> Passed:
+    if is_variadic(variable):
+        return Passed("ptr")  # LLVM cannot write an unsized parameter, so its address travels.
     _check(variable)
     attribute = "" if is_scalar(variable) else f"alignstack({variable.align})"
     return Passed(storage_type(variable), attribute)
@@ -76,7 +82,7 @@ def kernel_parameter_in_memory(variable: Variable) -> Passed:
 
 
 def signature(function: Function | Prototype) -> Signature:
-    if len(function.results) > 1:
+    if len(function.results) > 1 or any(map(is_variadic, function.results)):
         raise Unsupported(f"{function.name} has several results")
     result = passed_by_value(function.results[0]) if function.results else Passed("void")
     parameters = tuple(map(passed_by_value, function.parameters))

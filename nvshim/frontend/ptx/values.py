@@ -82,3 +82,8 @@ def quoted(text: str | bytes) -> str:
 
 def global_name(name: str) -> str:
     return "@" + (quoted(name) if name.startswith("%") else name)
+
+
+def local_name(hint: str, number: int) -> str:
+    """LLVM cuts long local names short, so only the end of the hint is kept."""
+    return f"{hint[-24:].lstrip('%$0123456789')}.{number}"

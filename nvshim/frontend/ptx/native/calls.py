@@ -1,11 +1,12 @@
 """Direct and indirect calls."""
 
 from nvshim.formats.ptx import Function, Prototype, Variable
+from nvshim.formats.ptx.operands import Integer
 from nvshim.frontend.ptx.addresses import integer_pointer
 from nvshim.frontend.ptx.builder import Builder
 from nvshim.frontend.ptx.forms import Opcode, form
 from nvshim.frontend.ptx.operands import Bundle, Operand, Symbol, Table
-from nvshim.frontend.ptx.signatures import Passed, signature
+from nvshim.frontend.ptx.signatures import Passed, is_variadic, signature
 from nvshim.frontend.ptx.values import BITS, Malformed, NotNative, Value, global_name
 
 
@@ -18,6 +19,8 @@ def _call(b: Builder, op: Opcode, *operands: Operand) -> None:
     target = remaining.pop(0)
     arguments = _take_list(remaining)
     callee, declared = _callee(b, target, remaining)
+    if len(arguments) + 1 == len(declared.parameters) and is_variadic(declared.parameters[-1]):
+        arguments += (Integer(0),)
     if (len(results), len(arguments)) != (len(declared.results), len(declared.parameters)):
         raise Malformed(f"this call does not match the declaration of {declared.name}")
     passing = signature(declared)
@@ -58,6 +61,8 @@ def _parameter_space(operand: Symbol, declared: Variable) -> Value:
 
 def _argument(b: Builder, operand: Operand, declared: Variable, passed: Passed) -> Value:
     if isinstance(operand, Symbol):
+        if is_variadic(declared):
+            return operand.storage.pointer
         pointer = _parameter_space(operand, declared)
         return b.emit(passed.type, f"load {passed.type}, {pointer}, align 1")
     if passed.type == "ptr":

@@ -15,8 +15,8 @@ FLOAT = r"\.(?P<type>f32|f64)"
 _ANY = r"\.(?P<type>f16|f16x2|f32|f64)"
 _ROUNDING = r"\.(?P<rounding>r[nzmp])"
 _SUFFIXES = {"f16": "f16", "f16x2": "v2f16", "f32": "f32", "f64": "f64"}
-# LLVM reduces a fused product with one of these to a sum or a product, which it may fuse anew.
-_NEUTRAL = frozenset(real(Real.of(value)).text for value in (0.0, -0.0, 1.0, -1.0))
+_UNIT_FACTORS = frozenset(real(Real.of(value)).text for value in (1.0, -1.0))
+_NEUTRAL_TERM = real(Real.of(-0.0)).text
 
 
 def has_ambient_flush(b: Builder, op: Opcode) -> bool:
@@ -69,8 +69,9 @@ def _unfusable(b: Builder, op: Opcode, d: Operand, x: Operand, y: Operand) -> No
 @form(rf"(?:fma|mad){_ROUNDING}{FTZ}{_ANY}")
 def _fused(b: Builder, op: Opcode, d: Operand, x: Operand, y: Operand, z: Operand) -> None:
     values = _read(b, op, x, y, z)
-    if op["rounding"] == "rn" and any(value.text in _NEUTRAL for value in values):
-        raise NotNative
+    *factors, term = (value.text for value in values)
+    if op["rounding"] == "rn" and (term == _NEUTRAL_TERM or _UNIT_FACTORS.intersection(factors)):
+        raise NotNative  # LLVM would reduce it to a product or a sum, and then fuse that anew.
     if op["rounding"] == "rn" and has_ambient_flush(b, op):
         b.write(d, _generic(b, op, "fma", *values))
     else:

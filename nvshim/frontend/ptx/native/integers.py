@@ -1,7 +1,9 @@
 """Integer arithmetic. It wraps, so nothing here has nsw or nuw."""
 
 from nvshim.formats.ptx.operands import Integer
+from nvshim.frontend.ptx.assembly import CONSTRAINTS
 from nvshim.frontend.ptx.builder import Builder
+from nvshim.frontend.ptx.effects import Reach
 from nvshim.frontend.ptx.forms import INTEGER, Opcode, form
 from nvshim.frontend.ptx.operands import Operand
 from nvshim.frontend.ptx.values import IR_TYPES, Malformed, NotNative, Value, integer
@@ -52,10 +54,8 @@ def _divide(b: Builder, op: Opcode, d: Operand, x: Operand, y: Operand) -> None:
     if not isinstance(y, Integer):
         # PTX does not trap on a divisor of 0 or -1, where LLVM would assume the code unreachable.
         # An empty statement keeps LLVM from learning anything about the divisor, at no cost.
-        hide = f'asm "", "={dict(i16="h", i32="r", i64="l")[divisor.type]},0"'
-        divisor = b.call(
-            divisor.type, hide, divisor, attributes=" nounwind willreturn memory(none)"
-        )
+        hide = f'asm "", "={CONSTRAINTS[divisor.type]},0"'
+        divisor = b.call(divisor.type, hide, divisor, attributes=Reach.REGISTERS.value)
     elif divisor.text in ("0", "-1"):
         raise NotNative
     b.write(d, b.binary(op["sign"] + op["name"], dividend, divisor))

@@ -13,6 +13,13 @@ def _words(b: Builder, *operands: Operand | None) -> list[Value]:
     return [b.read(operand, "i32") for operand in operands if operand is not None]
 
 
+def _exchange(b: Builder, ir_type: str, name: str, *arguments: Value) -> Value:
+    """nvcc moves no memory access across these, and older warp-synchronous code relies on it."""
+    result = b.intrinsic(ir_type, name, *arguments)
+    b.call("void", 'asm sideeffect "", "~{memory}"', attributes=" nounwind")
+    return result
+
+
 def _barrier_name(op: Opcode, counted: bool) -> str:
     aligned = ".aligned" if op["root"] == "bar" or op["aligned"] else ""
     return f"nvvm.barrier.cta.{op['action']}{aligned}.{'count' if counted else 'all'}"
@@ -57,34 +64,34 @@ def _shuffle(
 ) -> None:
     name, arguments = f"nvvm.shfl.sync.{op['mode']}.i32", _words(b, mask, x, lane, clamp)
     if not isinstance(d, Bundle):
-        b.write(d, b.intrinsic("i32", name, *arguments))
+        b.write(d, _exchange(b, "i32", name, *arguments))
         return
     if d.kind != "|":
         raise NotNative
-    pair = b.intrinsic("{i32, i1}", f"{name}p", *arguments)
+    pair = _exchange(b, "{i32, i1}", f"{name}p", *arguments)
     for index, ir_type in enumerate(("i32", "i1")):
         b.write(d.items[index], b.emit(ir_type, f"extractvalue {pair}, {index}"))
 
 
-@form(r"vote\.sync\.(?P<mode>all|any|uni)\.pred")
-@form(r"vote\.sync\.(?P<mode>ballot)\.b32")
+@form(r"vote\.(?=.*sync)(?:sync\.)?(?P<mode>all|any|uni)(?:\.sync)?\.pred")
+@form(r"vote\.(?=.*sync)(?:sync\.)?(?P<mode>ballot)(?:\.sync)?\.b32")
 def _vote(b: Builder, op: Opcode, d: Operand, vote: Operand, mask: Operand) -> None:
     ir_type = "i32" if op["mode"] == "ballot" else "i1"
     arguments = (b.read(mask, "i32"), b.read(vote, "i1"))
-    b.write(d, b.intrinsic(ir_type, f"nvvm.vote.{op['mode']}.sync", *arguments))
+    b.write(d, _exchange(b, ir_type, f"nvvm.vote.{op['mode']}.sync", *arguments))
 
 
 @form(r"match\.any\.sync\.b(?P<bits>32|64)")
 def _match(b: Builder, op: Opcode, d: Operand, x: Operand, mask: Operand) -> None:
     value = b.read(x, f"i{op['bits']}")
-    b.write(d, b.intrinsic("i32", f"nvvm.match.any.sync.{value.type}", b.read(mask, "i32"), value))
+    b.write(d, _exchange(b, "i32", f"nvvm.match.any.sync.{value.type}", b.read(mask, "i32"), value))
 
 
 @form(r"redux\.sync\.(?P<name>add|min|max)\.(?P<sign>[su])32")
 @form(r"redux\.sync\.(?P<name>and|or|xor)\.(?P<sign>b)32")
 def _reduce(b: Builder, op: Opcode, d: Operand, x: Operand, mask: Operand) -> None:
     unsigned = "u" if op["sign"] == "u" and op["name"] != "add" else ""
-    b.write(d, b.intrinsic("i32", f"nvvm.redux.sync.{unsigned}{op['name']}", *_words(b, x, mask)))
+    b.write(d, _exchange(b, "i32", f"nvvm.redux.sync.{unsigned}{op['name']}", *_words(b, x, mask)))
 
 
 @form(r"activemask\.b32")
