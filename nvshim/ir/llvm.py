@@ -8,6 +8,9 @@ from nvshim.errors import NvshimError
 
 Handle = binding.ModuleRef
 
+# Otherwise the parser verifies a module with debug information itself, and aborts on a broken one.
+binding.set_option("nvshim", "-disable-auto-upgrade-debug-info")
+
 
 def parse(ir: str) -> Handle:
     """The verified module, in a context of its own so that type names never gain suffixes."""

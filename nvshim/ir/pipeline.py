@@ -103,6 +103,8 @@ class _Run:
             f"-unroll-partial-threshold={partial}",
             f"-unroll-max-count={count}",
             f"-unroll-remainder={int(remainder)}",
+            # LLVM leaves alone a loop that it knows to make fewer rounds than this.
+            f"-unroll-max-upperbound={count if remainder else 8}",
             # A loop with a variable stride needs a division for its trip count.
             f"-scev-cheap-expansion-budget={64 if partial else 4}",
             *self.recipe.extra,

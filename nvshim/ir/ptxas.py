@@ -45,6 +45,11 @@ class Trial:
     messages: str  # warnings and errors
 
 
+def real_architecture(options: CodeOptions) -> str | None:
+    """What the plan assembles for. For a virtual architecture, ptxas only checks the text."""
+    return options.ptxas_arch if (options.ptxas_arch or "").startswith("sm_") else None
+
+
 def assemble(
     ptxas: Path, ptx: Path, cubin: Path, options: CodeOptions, only: Iterable[str] = ()
 ) -> Trial:
@@ -56,7 +61,7 @@ def assemble(
     if options.ptxas_arch is None:
         flags = ("--compile-only",) * options.relocatable + ("-g",) * options.debug
         flags += (f"-maxrregcount={options.max_registers}",) * bool(options.max_registers)
-    arch = f"-arch={options.ptxas_arch or options.arch}"
+    arch = f"-arch={real_architecture(options) or options.arch}"
     result = process.capture([ptxas, arch, *flags, "-v", *selection, ptx, "-o", cubin])
     log = (result.stdout + result.stderr).decode(errors="replace")
     return Trial(result.returncode == 0, read_usage(log), _INFORMATION.sub("", log).strip())

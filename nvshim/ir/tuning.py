@@ -63,7 +63,7 @@ class _Tuner:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._reference: dict[str, Usage] = {}
-        self._last: tuple[str, ptxas.Trial] | None = None  # what trial.cubin was made from
+        self._clean_text: str | None = None  # what trial.cubin came from, with no message
 
     def emit(self, ir: str) -> str:
         job = self._job
@@ -76,7 +76,8 @@ class _Tuner:
         file.write_text(text, "utf-8", "surrogateescape")
         trial = ptxas.assemble(job.ptxas, file, job.scratch / f"{name}.cubin", job.options, only)
         if not only:
-            self._last = text, trial
+            is_clean = trial.succeeded and trial.kernels and not trial.messages
+            self._clean_text = text if is_clean else None
         return trial
 
     def _assemble_reference(self, only: tuple[str, ...] = ()) -> ptxas.Trial:
@@ -154,12 +155,10 @@ class _Tuner:
         return entries.with_register_limits(text, needed) if needed else text
 
     def keep_cubin(self, text: str) -> None:
-        options = self._job.options
+        options, cubin = self._job.options, self._job.scratch / "trial.cubin"
         is_loud = any(option in _LOUD_OPTIONS for option in options.ptxas_options)
-        if self._last and self._last[0] == text and options.ptxas_arch and not is_loud:
-            trial = self._last[1]
-            if trial.succeeded and not trial.messages:
-                (self._job.scratch / "trial.cubin").replace(self._job.scratch / "final.cubin")
+        if self._clean_text == text and ptxas.real_architecture(options) and not is_loud:
+            cubin.replace(cubin.with_stem("final"))
 
 
 def _is_suspect(kernel: ptx.Function, usage: Usage) -> bool:

@@ -11,7 +11,8 @@ _UNROLL = "llvm.loop.unroll."
 _PAUSE = '!{!"llvm.loop.unroll.disable", i32 2}'
 _RESUMED = '!{!"nvshim.loop.rolled"}'
 # Without a follow-up LLVM forbids unrolling the loop that runs the left-over rounds.
-_REMAINDER = '!{!"llvm.loop.unroll.followup_remainder", !{!"nvshim.loop.remainder"}}'
+_THEN_STOP = '!{!"llvm.loop.unroll.followup_unrolled", !{!"llvm.loop.unroll.disable"}}'
+_FOLLOW_UPS = (f'!{{!"llvm.loop.unroll.followup_remainder", {_THEN_STOP}}}', _THEN_STOP)
 
 _FREE = frozenset({"phi", "bitcast", "addrspacecast", "freeze", "extractvalue", "insertvalue"})
 _ARITHMETIC = frozenset(
@@ -125,7 +126,7 @@ def select_light_loops(function: Function, limit: int) -> bool:
         if loop.has_property(f"{_UNROLL}disable"):
             continue
         if loop.is_innermost and sum(map(_weight, loop.instructions())) <= limit:
-            loop.replace_properties("nvshim.", _REMAINDER)
+            loop.replace_properties("nvshim.", *_FOLLOW_UPS)
             found = True
         else:
             _pause(loop)
