@@ -1,9 +1,12 @@
 """LLVM through llvmlite. Its options are process-wide and it may abort: call from a worker."""
 
-from collections.abc import Iterable
+import weakref
+import os
+from collections.abc import Iterable, Sequence
 
 import llvmlite.binding as binding
 
+from nvshim import process
 from nvshim.errors import NvshimError
 
 Handle = binding.ModuleRef
@@ -20,6 +23,8 @@ def parse(ir: str) -> Handle:
 def _parse(ir: str, context: binding.ContextRef) -> Handle:
     try:
         module = binding.parse_assembly(ir, context)
+        # In a reference cycle, Python could otherwise free the context before its module.
+        weakref.finalize(module, id, context)
         module.verify()
     except RuntimeError as error:
         raise NvshimError(f"invalid LLVM IR: {str(error).strip()}") from error
@@ -61,3 +66,12 @@ def set_options(*options: str) -> None:
     """Set LLVM's command-line options. They last until they are set again."""
     for option in options:
         binding.set_option("nvshim", option)
+
+
+def check_options(options: Sequence[str], clang: Sequence[str]) -> None:
+    """llvmlite passes over a bad option in silence, so ask clang, which has the same LLVM."""
+    words = [word for option in options for word in ("-mllvm", option)]
+    result = process.capture([*clang, "-fsyntax-only", *words, "-x", "c", os.devnull])
+    if result.returncode:
+        message = result.stderr.decode(errors="replace").partition("\n")[0]
+        raise NvshimError(f"llvm-option: {message.partition(': ')[2].partition('  Try:')[0]}")
