@@ -41,10 +41,10 @@ def inject(
     wanted = Arch.parse(arch) if arch else None
 
     def work(scratch: Path) -> None:
+        from nvshim.context import find_toolchain
         from nvshim.inject import Injection, inject
 
-        nvcc = find_nvcc(resolve(from_environment(os.environ)).nvcc)
-        ptxas = nvcc.with_name("ptxas")
+        ptxas = find_toolchain(find_nvcc(resolve(from_environment(os.environ)).nvcc)).ptxas
         inject(Injection(host_object, file, output or host_object, wanted, fmad, ptxas, scratch))
 
     run_isolated(f"compiling {file}", work)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from nvshim import device, process
-from nvshim.assemble import assemble
+from nvshim.assemble import assemble, newest_ptx_version
 from nvshim.formats import container, fatbin
 from nvshim.formats.arch import Arch
 from nvshim.formats.binary import raw, text
@@ -41,7 +41,7 @@ def link_time_optimize(
         if found.outside_symbols is not None and nvlink.is_whole_program:
             merge.internalize(module, found.outside_symbols)
         options = _options(found.units, nvlink)
-        version = max(unit.ir.ptx_version for unit in found.units)
+        version = newest_ptx_version(toolchain.ptxas)
         ptx = device.compile_linked(
             str(module), options, output, version, scratch, settings, toolchain
         )
@@ -87,8 +87,8 @@ def _read_inputs(
 
 def _options(units: Sequence[LinkUnit], nvlink: Nvlink) -> CodeOptions:
     every = [unit.ir.options for unit in units]
-    archs = [Arch.parse(options.arch) for options in every]
-    arch = Arch(max(arch.sm for arch in archs), max(arch.specificity for arch in archs))
+    archs = [nvlink.arch, *(Arch.parse(options.arch) for options in every)]
+    arch = Arch(nvlink.arch.sm, max(arch.specificity for arch in archs))
     shared = inputs.shared_options(every[0])
     line_info = any(options.line_info for options in every)
     limits = [shared.max_registers, *map(int, nvlink.values("maxrregcount"))]

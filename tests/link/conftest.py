@@ -1,10 +1,11 @@
 """Objects that several tests share, each compiled once, and ways to look into the results."""
 
-import re
 from functools import cache
 from pathlib import Path
 
 import pytest
+
+from nvshim.formats import container, elf
 
 FIXTURES = Path(__file__).resolve().parents[2] / "fixtures"
 
@@ -40,11 +41,13 @@ def cuobjdump(run, cuda_tool):
 
 
 @pytest.fixture
-def linked_functions(cuobjdump, tmp_path):
+def linked_functions(tmp_path):
     """The kernels and device functions in the linked cubin of a program or a -dlink object."""
 
     def read(file):
-        symbols = cuobjdump("--dump-elf-symbols", tmp_path / file)
-        return set(re.findall(r"^STT_FUNC +\w+ +\w+ +(\S+)$", symbols, re.MULTILINE))
+        (part,) = container.read(tmp_path / file)
+        ((cubin,),) = (code.fatbin.entries for code in part.code if not code.relocatable)
+        symbols = elf.Elf(cubin.code()).symbols
+        return {symbol.name for symbol in symbols if symbol.type == elf.STT_FUNC}
 
     return read

@@ -98,7 +98,7 @@ def test_a_link_pass_sees_the_whole_program(main, helper, shim, tmp_path):
         "import nvshim\n"
         "@nvshim.device_pass(at='link')\n"
         "def show(module):\n"
-        "    open('seen.ll', 'w').write(str(module))\n"
+        "    open('seen.ll', 'w').write(module.text)\n"
     )
     shim(*LINK, "-dlink", "--nvshim-pass=show.py", main, helper("-dlto"))
     seen = (tmp_path / "seen.ll").read_text()

@@ -1,0 +1,3 @@
+__device__ float damp(float value, float target, float rate) {
+    return value + rate * (target - value);
+}
