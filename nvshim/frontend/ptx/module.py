@@ -1,5 +1,9 @@
 """A whole PTX module as IR."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from nvshim.errors import Unsupported
 from nvshim.formats.ptx import Function, Module, Prototype
 from nvshim.frontend.ptx.data import LINKAGES
@@ -15,6 +19,19 @@ _TARGET = (
 )
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Lifting makes millions of objects that all stay alive. Scanning them is wasted time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collection()
 def lift(module: Module, options: CodeOptions, keep_lines: bool) -> str:
     """IR with registers still in stack slots. Raises PtxError, or Unsupported."""
     _check(module, options)
