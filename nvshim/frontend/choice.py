@@ -1,6 +1,5 @@
 """Runs a front end by name, through the cache if there is one."""
 
-from nvshim import cache
 from nvshim.errors import NvshimError, Unsupported
 from nvshim.formats import ptx
 from nvshim.ir import pipeline
@@ -41,11 +40,16 @@ def canonical_ir(
 
     key: list[str | bytes] = []
     if settings.cache:
+        from nvshim import cache
+
         files = [unit.cicc.lowered_c, unit.cicc.preprocessed] if unit.cicc else []
         files += [unit.reference_ptx, toolchain.libdevice]
         key += [repr((name, unit.source, unit.options, keep_lines, toolchain, toolchain.clang))]
         key += [path.read_bytes() for path in files if path.exists()]
-    ir = cache.remember(settings.cache, key, compute).decode(errors="surrogateescape")
+        data = cache.remember(settings.cache, key, compute)
+    else:
+        data = compute()
+    ir = data.decode(errors="surrogateescape")
     if ir.startswith(_REFUSED):
         raise Unsupported(ir.removeprefix(_REFUSED))
     return ir

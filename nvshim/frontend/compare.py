@@ -37,7 +37,9 @@ def _function_faults(ours: ptx.Function, reference: ptx.Function) -> Iterator[st
         mine, theirs = _layouts(getattr(ours, part)), _layouts(getattr(reference, part))
         if mine != theirs:
             yield f"the (size, alignment) of its {part} are {mine}, not {theirs}"
-    if reference.is_defined and (ours.is_defined, ours.linkage) != (True, reference.linkage):
+    is_static_kernel = reference.is_kernel and not reference.linkage
+    linkages = ("", "visible") if is_static_kernel else (reference.linkage,)
+    if reference.is_defined and not (ours.is_defined and ours.linkage in linkages):
         yield f"its linkage is '{ours.linkage}', not '{reference.linkage}'"
     if reference.is_kernel and reference.is_defined:
         for directive in sorted({*ours.directives, *reference.directives}):

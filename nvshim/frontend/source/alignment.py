@@ -53,7 +53,7 @@ def inherited_alignments(
         module = clang.compile_c(texts, (), options, toolchain, scratch / "types.c")
         return clang.take_alignments(module)
 
-    marked = probe.lower_again(cicc, _with_markers(source.text), scratch / "aligned", "alignment")
+    marked = probe.lower_again(cicc, _with_markers(source.text), scratch / "aligned", "inherited alignment")
     printed, true = measure(kept), measure(marked)
     # A base's own part is only a view into a complete object, and need not recur.
     for name in sorted(names - true.keys()):

@@ -17,7 +17,6 @@ from nvshim.unit import CodeOptions
 _FIDELITY = (
     "-fno-strict-aliasing",
     "-fconvergent-functions",
-    "-fwrapv",
     "-fwrapv-pointer",
     "-fno-delete-null-pointer-checks",
     "-fno-finite-loops",

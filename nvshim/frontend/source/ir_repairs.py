@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from nvshim.errors import Unsupported
-from nvshim.ir import syntax
+from nvshim.ir import libdevice, syntax
 from nvshim.ir.model import Function, Instruction, Module, Type, parse_type
 from nvshim.unit import CodeOptions
 
@@ -18,6 +18,9 @@ def repair(module: Module, options: CodeOptions, alignments: Mapping[str, int]) 
     _resolve_reflection(module, options)
     _convert_like_nvcc(module)
     _give_empty_objects_a_byte(module)
+    module.metadata.texts.pop("!llvm.ident", None)  # libdevice's
+    for function in module.definitions:
+        libdevice.approximate_reciprocals(function, options)
     for function in module.functions.values():
         function.attributes.discard(*_NOISE, "target-cpu", "target-features")
         function.qualifiers = []
@@ -108,23 +111,12 @@ def _resized_line(line: str, sized: Mapping[str, str]) -> str:
 
 
 def _check_aggregates(function: Function) -> None:
-    types = function.module.types
     passed = [parameter.attributes.get("byval") for parameter in function.parameters]
     by_value = [function.result, *(parse_type(text) for text in passed if text)]
     if not function.is_kernel and any(_hides_bytes(each, function.module) for each in by_value):
         raise Unsupported(f"{function.name[:80]} passes a union with bytes that LLVM would skip")
-    body = function.body or ""
-    if "..." in body or "@vprintf" in body:
-        for instruction in function.instructions():
-            if instruction.opcode == "call" and "...)" in instruction.text:
-                if "byval(" in instruction.text:
-                    raise Unsupported("it passes a struct to a variadic function")
-            elif instruction.opcode == "alloca" and "%printf_args" in instruction.body:
-                buffer = instruction.operation.named_type
-                assert buffer
-                if any(member.kind == "named" for member in types.resolve(buffer).members):
-                    raise Unsupported("it passes a struct to printf")
-                instruction.body = f"alloca {buffer}, align 8"
+    if "...)" in (body := function.body or "") and re.search(r"\.\.\.\) .*byval\(", body):
+        raise Unsupported("it passes a struct to a variadic function")
 
 
 def _hides_bytes(type_: Type, module: Module, in_union: bool = False) -> bool:

@@ -26,6 +26,8 @@ def lower_again(cicc: CiccRun, text: str, folder: Path, purpose: str) -> list[It
         else word
         for previous, word in zip(("", *cicc.command), cicc.command, strict=False)
     ]
-    if process.capture([*command, "--device-syntax-only", "-w"]).returncode:
-        raise Unsupported(f"cannot rule out {purpose}")
+    result = process.capture([*command, "--device-syntax-only", *["-w"] * ("-w" not in command)])
+    if result.returncode:
+        error = result.stderr.decode(errors="replace").strip().partition("\n")[0]
+        raise Unsupported(f"the check for {purpose} does not compile: {error[:200]}")
     return read_items((folder / "gen_device_file_name").read_text("utf-8", "surrogateescape"))

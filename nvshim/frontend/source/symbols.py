@@ -28,13 +28,14 @@ def adopt(module: Module, kept: list[Item], reference: ptx.Module, options: Code
             module.functions[name].calling_convention = "ptx_kernel"
     markers = {item.name: item.words for item in kept if item.kind is Kind.VARIABLE}
     _adopt_variables(module, markers, reference)
-    # Nothing in the module calls a static kernel, but the host finds it by name.
-    module.keep(kernel.reference for kernel in module.kernels if kernel.linkage == "internal")
 
 
 def _adopt_kernel(kernel: Function, twin: ptx.Function, options: CodeOptions) -> None:
     for name, value in kernel_attributes(twin).items():
         kernel.attributes.set_string(name, value)
+    # LLVM has no static kernels. Under -rdc, cicc has already made such a name unique.
+    if kernel.linkage == "internal":
+        kernel.linkage = "external"
     kernel.attributes.discard("alwaysinline", "inlinehint")
     in_place = _grid_constants(twin)
     for parameter, declared in zip(kernel.parameters, twin.parameters, strict=False):

@@ -19,7 +19,8 @@ from nvshim.unit import CiccRun
 _REASON = "it uses 128-bit integers, which the lowered C prints as 64-bit"
 # The type itself, and the libraries' names that lead to it.
 _SPELLING = re.compile(r"int128|_TI__|\(TI\)|iota_view|views::iota|__make_nbit_|__max_diff_type")
-_SURVIVORS = ("__int128_t", "__uint128_t", "__mode__")
+_SURVIVORS = ("__int128_t", "__uint128_t")
+_MACHINE_MODE = re.compile(r"mode_*\s*\(\s*_*TI")
 _WIDE_PTX = re.compile(r"mul\.hi\.[su]64|\.cc\.[su]64|\.b128|ti3\b")
 # The preprocessor may put a line marker between the two words of the type.
 _TYPE = re.compile(
@@ -38,6 +39,8 @@ def restore_wide_integers(
     suspects = [item for item in kept if "long long" in item.code]
     if not suspects or not _may_reach(suspects, source, reference):
         return kept
+    if _MACHINE_MODE.search(source.text):  # a spelling that cannot be swapped
+        raise Unsupported(_REASON)
     swapped = _TYPE.sub(_other_sign, source.text)
     twins: dict[tuple[Kind, str], list[Item]] = {}
     for item in probe.lower_again(cicc, swapped, scratch / "int128", "128-bit integers"):

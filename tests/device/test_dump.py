@@ -1,0 +1,110 @@
+"""`dump-ir` and `override-ir`."""
+
+import json
+import re
+import shutil
+
+import pytest
+
+KERNELS = """\
+namespace shapes {
+__global__ void scale(float4 *out, const float4 *in) {
+  float4 value = in[threadIdx.x];
+  value.x = sqrtf(value.x) * 17.0f;
+  out[threadIdx.x] = value;
+}
+}
+__global__ void other(int *out) { atomicAdd(out, 4242); }
+"""
+STAGES = ["00-frontend.ll", "50-optimized.ll", "90-device.ptx", "unit.json"]
+COMPILE = ("-arch=sm_90", "-ptx", "k.cu")
+
+
+@pytest.fixture(autouse=True)
+def source(tmp_path):
+    (tmp_path / "k.cu").write_text(KERNELS)
+
+
+@pytest.fixture
+def dumped(tmp_path, shim):
+    shim(*COMPILE, "--nvshim-dump-ir=ir", "--nvshim-frontend=source")
+    (folder,) = tmp_path.glob("ir/k-*/sm_90")
+    return folder
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_dump_has_every_stage_and_describes_the_unit(dumped, tmp_path):
+    assert sorted(path.name for path in dumped.iterdir()) == STAGES
+    assert (dumped / "90-device.ptx").read_text() == (tmp_path / "k.ptx").read_text()
+    record = json.loads((dumped / "unit.json").read_text())
+    facts = {key: record[key] for key in ("version", "source", "arch", "frontend", "reason")}
+    assert list(facts.values()) == [1, str(tmp_path / "k.cu"), "sm_90", "source", None]
+    assert {
+        "symbol": "_Z5otherPi",
+        "name": "other(int*)",
+        "parameters": [{"size": 8, "align": 8}],
+    } in record["kernels"]
+
+    frontend = (dumped / "00-frontend.ll").read_text()
+    assert "; shapes::scale(float4*, float4 const*)" in frontend
+    assert "call float @__nv_sqrtf" in frontend.replace("contract ", "")
+    assert "atomicrmw add" in frontend
+    assert not re.search("alloca|__nvvm_reflect|__cuda_local_var|tid.y", frontend)
+    optimized = (dumped / "50-optimized.ll").read_text()
+    assert re.search(r"load <4 x (float|i32)>, ptr addrspace\(1\)", optimized)
+
+
+def test_llvm_22_reads_the_dump(dumped, run):
+    opt = shutil.which("opt-22") or pytest.skip("opt-22 is not installed")
+    for name in STAGES[:2]:
+        assert "ptx_kernel" in run(opt, "-O2", "-S", dumped / name).stdout
+
+
+def test_kernel_limits_the_dump_but_not_the_output(tmp_path, shim):
+    shim(*COMPILE, "--nvshim-dump-ir=ir", "--nvshim-kernel=*scale*")
+    for name in STAGES[:3]:
+        text = next(tmp_path.glob(f"ir/*/sm_90/{name}")).read_text()
+        assert "scale" in text
+        assert "4242" not in text
+    assert "4242" in (tmp_path / "k.ptx").read_text()
+
+
+def test_fallback_is_recorded_with_its_reason(tmp_path, shim):
+    (tmp_path / "k.cu").write_text("__global__ void k(__int128 *p) { *p *= 3; }")
+    for flags, frontend in ((), "ptx"), (("-G",), "nvcc"):
+        (note,) = shim(*COMPILE, *flags, "--nvshim-dump-ir=ir").stderr.splitlines()
+        record = json.loads(next(tmp_path.glob("ir/*/*/unit.json")).read_text())
+        assert record["frontend"] == frontend
+        assert "128-bit" in record["reason"]
+        assert record["reason"] in note
+    assert not list(tmp_path.glob("ir/*/*/*.ll"))
+
+
+@pytest.mark.parametrize("stage", STAGES[:3])
+def test_edited_stage_is_used_and_survives_another_dump(stage, dumped, tmp_path, shim):
+    edit(dumped / stage, "4242", "777")
+    (dumped / stage).write_bytes(b"\xef\xbb\xbf" + (dumped / stage).read_bytes().replace(b"\n", b"\r\n"))
+    for _ in range(2):
+        result = shim(*COMPILE, "--nvshim-override-ir=ir", "--nvshim-dump-ir=ir")
+        assert f"using the edited {(dumped / stage).relative_to(tmp_path)}" in result.stderr.replace(f"{tmp_path}/", "")
+        assert "777" in (tmp_path / "k.ptx").read_text()
+
+
+def test_bad_edits_are_refused_and_kept(dumped, tmp_path, shim):
+    def refusal():
+        result = shim(*COMPILE, "--nvshim-override-ir=ir", "--nvshim-dump-ir=ir", check=False)
+        assert result.returncode != 0
+        assert "Traceback" not in result.stderr
+        return result.stderr
+
+    edit(dumped / "50-optimized.ll", "_Z5otherPi", "renamed")
+    assert "_Z5otherPi is missing" in refusal()
+    edit(dumped / "50-optimized.ll", "ret void", "nonsense")
+    assert "50-optimized.ll" in refusal()
+    edit(tmp_path / "k.cu", "17.0f", "18.0f")
+    assert "made from other source" in refusal()
+    assert "nonsense" in (dumped / "50-optimized.ll").read_text()

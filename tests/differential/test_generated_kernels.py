@@ -1,0 +1,21 @@
+"""Generated kernels compute what nvcc's do. NVSHIM_TEST_CASES=2000 makes the run a long one."""
+
+import os
+
+import pytest
+from kernel_generator import generate
+
+KERNELS_PER_FILE = 25
+FILES = -(-int(os.environ.get("NVSHIM_TEST_CASES", 25)) // KERNELS_PER_FILE)
+
+
+@pytest.mark.parametrize("seed", range(FILES))
+def test_generated_kernels_give_nvccs_results(seed, tmp_path, nvcc, shim, on_gpu):
+    (tmp_path / "kernels.cu").write_text(generate(seed, KERNELS_PER_FILE))
+    # Without fusion, floating-point results must agree to the bit.
+    flags = ("-std=c++17", "-w", "-arch=sm_90", "-fmad=false", "kernels.cu")
+    shim(*flags, "-o", "shim", "--nvshim-frontend=source")
+    nvcc(*flags, "-o", "reference")
+    expected = on_gpu("./reference").stdout.splitlines()
+    assert sum("cudaSuccess" in line for line in expected) == KERNELS_PER_FILE
+    assert on_gpu("./shim").stdout.splitlines() == expected

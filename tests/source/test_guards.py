@@ -1,0 +1,104 @@
+"""What the lowered C loses is refused with its reason, and what only resembles it is not."""
+
+import pytest
+
+KERNEL = "__global__ void k(long *out, int x) {{ {} }}"
+
+REFUSED = {
+    "128-bit arithmetic": ("", "out[0] = ((__int128)out[1] * out[2]) >> 64;", "128-bit"),
+    "128-bit type through a trait": (
+        "template <class> struct Wide { using type = unsigned __int128; };"
+        "template <class T> __device__ long high(T a) { return ((typename Wide<T>::type)a << 70) >> 66; }",
+        "out[0] = high(out[1]);",
+        "128-bit",
+    ),
+    "128-bit constant": ("constexpr __int128 big = 3;", "out[0] = big * out[1] > 0;", "128-bit"),
+    "128-bit mode": (
+        "typedef int wide __attribute__((mode(TI)));",
+        "out[0] = (wide)out[1] * out[2] > 0;",
+        "128-bit",
+    ),
+    "long double member": ("struct S { long double d; char c; };", "((S *)out)->c = 1;", "long double"),
+    "packed base": (
+        "struct B { long v; __device__ B() {} }; struct __attribute__((packed)) P : B { char c; };",
+        "((P *)out)[1].c = 1;",
+        "packed class",
+    ),
+    "for header": ("", "for (int a = x, x = 0; x < a; x++) out[x] = a;", "`x` in k hides"),
+    "enumerator": (
+        "enum { x = 4 };",
+        "switch (x) { case ::x: out[0] = 1; }",
+        "`x` in k hides",
+    ),
+    "function pointer": (
+        'extern "C" __device__ int f(int n) { return n; }'
+        "__device__ int call(int (*f)(int)) { return f(1) + ::f(2); }",
+        "out[0] = call((int (*)(int))out[1]);",
+        "`f` in call hides",
+    ),
+    "NaN with a sign": (
+        '__device__ float table[] = {1, -__builtin_nanf("")};',
+        "out[0] = table[x];",
+        "sign or payload",
+    ),
+    "signalling NaN": ("", '*(float *)out = __builtin_nansf("");', "sign or payload"),
+    "local_maxnreg": (
+        "__device__ __noinline__ __local_maxnreg__(32) int f(int n) { return n; }",
+        "out[0] = f(x);",
+        "register or ABI attribute",
+    ),
+    "struct to a variadic function": (
+        "__device__ __noinline__ int f(int n, ...) { return n; }",
+        "out[0] = f(1, make_int2(x, x));",
+        "variadic",
+    ),
+    "union with a gap": (
+        "union U { struct { char c; long v; } s; char bytes[16]; };"
+        "__device__ __noinline__ long f(U u) { return u.bytes[3]; }",
+        "out[0] = f(*(U *)out);",
+        "union",
+    ),
+    "rows of an empty class": (
+        "struct E {}; __device__ E rows[2][3];",
+        "out[0] = (long)rows[1];",
+        "empty class",
+    ),
+    "host function": (
+        "int host(); template <class T> __host__ __device__ T both(T n) { return n + host(); }",
+        "out[0] = x ? both(x) : 0;",
+        "host",
+    ),
+}
+
+ACCEPTED = """
+#include <cmath>
+#include <limits>
+unsigned __int128 on_host(unsigned __int128 n) { return n * n; }
+struct Either { union { long halves[2]; unsigned __int128 whole; }; };
+struct Shape { dim3 blockDim; int warpSize; };
+struct __attribute__((packed)) Packed { char c; int i; };
+__global__ void k(long long *out, int i, Either e, Shape s, Packed p, int restrict) {
+  out[0] = e.halves[1] + s.blockDim.x + s.warpSize + p.i + restrict;
+  for (int i = 0; i < 3; i++) for (int i = 1; i < 2; i++) out[i]++;
+  ((float *)out)[8] = NAN;
+  ((double *)out)[9] = std::numeric_limits<double>::quiet_NaN();
+}
+"""
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_loss_is_refused_with_its_reason(name, tmp_path, shim):
+    declarations, body, reason = REFUSED[name]
+    (tmp_path / "a.cu").write_text(f"{declarations}\n{KERNEL.format(body)}\n")
+    result = shim("-w", "-arch=sm_90", "-ptx", "a.cu", "--nvshim-frontend=source", check=False)
+    assert result.returncode != 0
+    assert reason in result.stderr.partition("cannot compile this faithfully: ")[2]
+    assert not (tmp_path / "a.ptx").exists()
+
+
+def test_lookalikes_are_accepted(tmp_path, shim):
+    (tmp_path / "a.cu").write_text(ACCEPTED)
+    shim("--expt-relaxed-constexpr", "-ptx", "a.cu", "--nvshim-frontend=source")
+    assert ".param .align 16 .b8 _Z1kPxi6Either5Shape6Packedi_param_2[16]" in (
+        (tmp_path / "a.ptx").read_text()
+    )
