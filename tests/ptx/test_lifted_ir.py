@@ -47,6 +47,7 @@ def test_llvm_s_own_ptx_lifts_again():
         ("ld.acquire.gpu.b32 %r1, [%rd1];", r'load atomic i32.*syncscope\("device"\) acquire'),
         ("atom.global.max.u32 %r1, [%rd1], 1;", r"atomicrmw umax ptr addrspace\(1\)"),
         ("div.s32 %r1, %r2, %r3;", r"= sdiv i32"),
+        ("min.f32 %r1, %r2, %r3;", r"@llvm\.minimumnum\.f32\("),
         ("mul.f32 %r1, %r2, %r3;", r"fmul contract float"),
         ("mul.rn.f32 %r1, %r2, %r3;", r"@llvm\.nvvm\.mul\.rn\.f\("),
         ("mov.u32 %r1, %ctaid.y;", r"@llvm\.nvvm\.read\.ptx\.sreg\.ctaid\.y\("),
@@ -129,6 +130,22 @@ def test_nounroll_stays_on_its_loop():
     assert '.pragma "nounroll"' in round_trip(in_kernel(body))
 
 
+def test_dynamic_shared_arrays_may_overlap():
+    arrays = ".extern .shared .align 4 .b8 x[];\n.extern .shared .align 4 .b8 y[];\n"
+    text = in_kernel("st.shared.u32 [x], 1; st.shared.u32 [y], 2; ld.shared.u32 %r1, [x];")
+    assert "ld.shared" in round_trip(text.replace(HEADER, HEADER + arrays))
+
+
+def test_texture_references_and_module_pragmas_survive(nvcc, tmp_path):
+    text = in_kernel("tex.1d.v4.s32.s32 {%r1, %r4, %r5, %r6}, [image, {%r2}];")
+    text = text.replace(HEADER, f'{HEADER}.pragma "nounroll";\n.global .texref image;\n')
+    result = round_trip(text)
+    assert parse(result).pragmas == ["nounroll"]
+    assert "[image, {" in result
+    (tmp_path / "k.ptx").write_text(result)
+    nvcc("-arch=sm_90a", "-cubin", "k.ptx")
+
+
 def test_an_indexed_kernel_parameter_is_not_copied():
     text = f"""{HEADER}.entry k(.param .align 4 .b8 s[64], .param .u64 i) {{ .reg .b64 a, b, c;
         ld.param.u64 b, [i]; mov.u64 a, s; add.u64 a, a, b; ld.param.u32 c, [a+4];
@@ -174,6 +191,7 @@ def test_lines_survive_with_their_inlining():
         (".entry k() .future 1 { ret; }", "the directive .future of k"),
         (".func (.reg .b32 a, .reg .b32 b) f() { ret; }", "f has several results"),
         (".global .u64 me = generic(me);", "me, which holds its own address"),
+        (".global .u8 rows[2][2] = {{1}, {2, 3}};", "has a short row"),
         (".global .u8 big[2000000000] = {1};", "larger than 1 GiB"),
         (".extern .func f(.param .align 8 .b8 rest[]);", "variadic arguments"),
     ],

@@ -13,7 +13,8 @@ CASES = Path(__file__).parents[2] / "fixtures/cases"
 def build(shim, name, *options):
     case = CASES / f"{name}.cu"
     flags = shlex.split(case.read_text().splitlines()[0].removeprefix("// flags:"))
-    shim(*flags, *options, case, "-o", "case", "--nvshim-frontend=ptx")
+    arch = [] if any("arch" in flag for flag in flags) else ["-arch=sm_90"]
+    shim(*arch, *flags, *options, case, "-o", "case", "--nvshim-frontend=ptx")
 
 
 @pytest.mark.parametrize("name", sorted(case.stem for case in CASES.glob("*.cu")))
@@ -24,7 +25,7 @@ def test_case_prints_ok(name, shim, on_gpu):
 
 @pytest.mark.parametrize("option", ["-G", "-lineinfo", "-rdc=true", "-dlto"])
 def test_calls_work_under(option, shim, on_gpu):
-    build(shim, "device-libc", "-arch=sm_80", option)
+    build(shim, "device-libc", option)
     assert on_gpu("./case").stdout == "ok\n"
 
 

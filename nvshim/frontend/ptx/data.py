@@ -8,7 +8,7 @@ from nvshim.formats.ptx import Function, Variable
 from nvshim.formats.ptx.operands import Integer, Name, Real
 from nvshim.formats.ptx.variables import TYPE_BITS, Initial, Pointer
 from nvshim.frontend.ptx.names import Names
-from nvshim.frontend.ptx.operands import Storage, Symbol
+from nvshim.frontend.ptx.operands import Symbol
 from nvshim.frontend.ptx.values import (
     ADDRESS_SPACES,
     Malformed,
@@ -23,8 +23,7 @@ MAX_INITIALISED_BYTES = 2**30
 LINKAGES = {"": "internal ", "visible": "", "extern": "", "weak": "weak ", "common": "common "}
 
 
-def definition(storage: Storage, names: Names) -> str:
-    variable = storage.variable
+def definition(name: str, variable: Variable, names: Names) -> str:
     space = f"addrspace({ADDRESS_SPACES[variable.space]})"
     if variable.size >= 2**48:
         raise Malformed(f"{variable.name} is larger than any memory")
@@ -35,7 +34,7 @@ def definition(storage: Storage, names: Names) -> str:
         text = f"{linkage.replace('common', 'weak')}{space} global {ir_type} undef"
     else:
         text = f"{linkage}{space} externally_initialized global {_contents(variable, names)}"
-    return f"{storage.pointer.text} = {text}, align {variable.align}"
+    return f"{global_name(name)} = {text}, align {variable.align}"
 
 
 def referenced(variable: Variable) -> set[str]:
@@ -57,6 +56,8 @@ def _leaves(variable: Variable) -> list[tuple[int, Initial]]:
                 raise Unsupported(f"the initialiser of {variable.name} leaves out braces")
             if len(row) > length:
                 raise Malformed(f"the initialiser of {variable.name} has too many values")
+            if depth and len(row) < length:  # The manual pads it, but ptxas closes the gap.
+                raise Unsupported(f"the initialiser of {variable.name} has a short row")
             level += zip(count(offset, stride), row, strict=False)
     return level
 

@@ -26,6 +26,7 @@ class Symbols:
         self.assembly = [f'.pragma "{text}";' for text in module.pragmas]
         self.used: list[Value] = []  # what the host may look up by name
         self._variables: dict[str, Storage] = {}
+        self._has_overlaps = sum(map(_is_dynamic_shared, module.variables.values())) > 1
         for function in module.functions.values():
             self.names.declare(function.name, function)
         for variable in module.variables.values():
@@ -50,7 +51,12 @@ class Symbols:
     def add_variable(self, variable: Variable, name: str) -> Storage:
         if variable.space not in ("global", "const", "shared") or variable.count is not None:
             raise Unsupported(f"LLVM cannot declare a variable like {variable.name}")
-        storage = Storage(variable, Value(pointer_type(variable.space), global_name(name)))
+        pointer = Value(pointer_type(variable.space), global_name(name))
+        if self._has_overlaps and _is_dynamic_shared(variable):
+            # LLVM takes two globals to be disjoint, but cannot see through the narrow integer.
+            address = f"inttoptr (i32 ptrtoint ({pointer} to i32) to {pointer.type})"
+            pointer = Value(pointer.type, address)
+        storage = Storage(variable, pointer)
         self._variables[name] = storage
         if variable.space != "shared" and variable.linkage != "extern":
             self.used.append(storage.pointer)
@@ -63,7 +69,7 @@ class Symbols:
         definitions, references = [], {}
         for name, storage in self._variables.items():
             try:
-                definitions.append(data.definition(storage, self.names))
+                definitions.append(data.definition(name, storage.variable, self.names))
                 references[name] = data.referenced(storage.variable)
             except Malformed as error:
                 raise PtxError(self.module.filename, storage.variable.line, str(error)) from None
@@ -73,6 +79,11 @@ class Symbols:
             name = cycle.args[1][0]
             raise Unsupported(f"LLVM cannot write {name}, which holds its own address") from None
         return definitions
+
+
+def _is_dynamic_shared(variable: Variable) -> bool:
+    """All such arrays start at the same address."""
+    return variable.space == "shared" and variable.linkage == "extern" and not variable.size
 
 
 def _mostly_flushes(module: Module) -> bool:

@@ -110,8 +110,9 @@ def _approximate(b: Builder, op: Opcode, d: Operand, x: Operand) -> None:
     b.write(d, b.intrinsic(value.type, f"nvvm.{name}", value))
 
 
-@form(rf"(?P<name>min|max){FTZ}{FLOAT}")
+@form(rf"(?P<name>min|max)(?P<ftz>){FLOAT}")
 def _extreme(b: Builder, op: Opcode, d: Operand, x: Operand, y: Operand) -> None:
+    """Not with .ftz: LLVM would simplify to an operand, and leave it unflushed."""
     b.write(d, _generic(b, op, f"{op['name']}imumnum", *_read_plain(b, op, x, y)))
 
 
