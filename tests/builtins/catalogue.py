@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from nvshim.formats import ptx
+
 HEADERS = (
     "assert.h",
     "cooperative_groups.h",
@@ -39,8 +41,8 @@ def _type_of(parameter):
 def declared(preprocessed):
     """The functions declared as builtins, or as the device's `_impl` of one, by name."""
     builtins = {}
-    for statement in re.findall(r"[^;{}]*;", re.sub(r"(?m)^#.*", "", preprocessed)):
-        if not re.search(r"\(\((?:device|device_builtin)\)\)", statement):
+    for statement in re.split(r"(?<=[;{}])", re.sub(r"(?m)^#.*", "", preprocessed)):
+        if not statement.endswith(";") or "((device" not in statement:
             continue
         found = _PROTOTYPE.fullmatch(" ".join(_DECORATION.sub("", statement[:-1]).split()))
         if not found or re.search(r"\b(?:static|inline|__inline__)\b", found[1]):
@@ -95,7 +97,6 @@ def arithmetic_program(builtins):
     return "\n".join(['#include "check.h"', *checks, ""])
 
 
-_KERNEL = re.compile(r"\.entry (\w+)\(.*?^\}$(?=\n(?:\n|//|\.|\s*// -- End|\Z))", re.DOTALL | re.MULTILINE)
 _SPECIAL = re.compile(
     r"(?<![\w.%])(?:atom|bar|barrier|cp|fence|match|membar|redux|shfl|tex|tld4|vote|wmma"
     r"|(?:ld|st)(?=\S*\.(?:relaxed|acquire|release))"
@@ -103,12 +104,32 @@ _SPECIAL = re.compile(
     r"|(?:add|cvt|fma|mul|sub)(?=\S*\.r[zmp]\.))(?:\.[\w:]+)+"
 )
 # Defaults, which may be spelt or not, and what the optimisers are free to work out.
-_IMMATERIAL = {"global", "shared", "relaxed", "gpu"}
+_IMMATERIAL = {"global", "shared", "shared::cluster", "relaxed", "gpu"}
 
 
-def special_instructions(ptx):
+def _reachable_text(module, name):
+    pending, texts = [name], {}
+    while pending:
+        text = texts[pending[-1]] = module.functions[pending[-1]].text
+        words = {*pending, *re.findall(r"[\w$]+", text)}
+        pending = list(words & module.functions.keys() - texts.keys())
+    return "\n".join(texts.values())
+
+
+def _meaning(instruction):
+    words = set(instruction.split(".")) - _IMMATERIAL
+    if instruction.startswith("redux.sync.add"):
+        words -= {"s32", "u32"}
+    if instruction.startswith("wmma"):
+        words -= {"rn"}
+    return " ".join(sorted(words))
+
+
+def special_instructions(text):
     """By kernel: the instructions whose scope, order, rounding or precision a builtin fixes."""
+    module = ptx.parse(text)
     return {
-        kernel[1]: {frozenset(found.split(".")) - _IMMATERIAL for found in _SPECIAL.findall(kernel[0])}
-        for kernel in _KERNEL.finditer(ptx)
+        name: set(map(_meaning, _SPECIAL.findall(_reachable_text(module, name))))
+        for name, function in module.functions.items()
+        if function.is_kernel
     }

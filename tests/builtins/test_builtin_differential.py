@@ -9,7 +9,7 @@ import catalogue
 import pytest
 
 FIXTURES = Path(__file__).resolve().parents[2] / "fixtures/builtins"
-FAMILIES = sorted(source.stem for source in FIXTURES.glob("*.cu"))
+FAMILIES = sorted(path.stem for path in FIXTURES.glob("*.cu") if "CHECK(" in path.read_text())
 OPTION_SETS = {
     "default": (),
     "ftz": ("-ftz=true",),

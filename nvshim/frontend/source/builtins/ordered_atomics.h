@@ -14,7 +14,7 @@ enum { NVSHIM_THREAD, NVSHIM_BLOCK, NVSHIM_CLUSTER, NVSHIM_DEVICE, NVSHIM_SYSTEM
   else if ((scope) <= NVSHIM_DEVICE) __asm__ volatile(opcode ".gpu" __VA_ARGS__ : "memory"); \
   else __asm__ volatile(opcode ".sys" __VA_ARGS__ : "memory");
 
-/* nvcc makes every other order a full fence, even the relaxed one. */
+/* CUDA 13.0 makes every other order a full fence, even the relaxed one. */
 #define __nv_atomic_thread_fence(order, scope)                                     \
   ({                                                                               \
     if ((order) == NVSHIM_ACQ_REL) { NVSHIM_IN_SCOPE(scope, "fence.acq_rel", ";" : :) } \
@@ -67,16 +67,17 @@ enum { NVSHIM_THREAD, NVSHIM_BLOCK, NVSHIM_CLUSTER, NVSHIM_DEVICE, NVSHIM_SYSTEM
 #define NVSHIM_ORDERED_OR(...) NVSHIM_UPDATE("or", __VA_ARGS__)
 #define NVSHIM_ORDERED_XOR(...) NVSHIM_UPDATE("xor", __VA_ARGS__)
 
-/* One instruction serves both outcomes, so it has the stronger of their orders. */
+/* One instruction serves both outcomes, so it has the orders of both. */
 #define NVSHIM_ORDERED_COMPARE(T, constraint, type, p, expected, value, weak, success, failure, \
                                scope)                                                        \
   ({                                                                                         \
     T __nvshim_old, __nvshim_expected;                                                       \
     void *__nvshim_place = (expected);                                                       \
     memcpy(&__nvshim_expected, __nvshim_place, sizeof(T));                                   \
+    enum { __nvshim_order = (success) > (failure) ? (success) : (failure) };                 \
     NVSHIM_IN_ORDER(NVSHIM_ACQUIRES(success) || NVSHIM_ACQUIRES(failure),                    \
-                    NVSHIM_RELEASES(success) && (failure) != NVSHIM_SEQ_CST,                 \
-                    (success) > (failure) ? (success) : (failure), scope, "atom",            \
+                    NVSHIM_RELEASES(__nvshim_order),                                         \
+                    __nvshim_order, scope, "atom",                                           \
                     ".cas." type " %0, [%1], %2, %3;" : "=" constraint(__nvshim_old)         \
                     : "l"(p), constraint(__nvshim_expected), constraint((T)(value)))         \
     memcpy(__nvshim_place, &__nvshim_old, sizeof(T));                                        \
