@@ -1,7 +1,11 @@
 """C++ symbol names as people write them, through the C++ runtime that nvcc itself needs."""
 
 import ctypes
+import re
 from functools import cache
+
+# Under -rdc a static name gains this, then a module id of the given length, then "_".
+_STATIC_PREFIX = re.compile(r"__nv_static_(\d{1,4})_")
 
 
 @cache
@@ -12,6 +16,8 @@ def _runtime() -> ctypes.CDLL:
 @cache
 def demangle(symbol: str) -> str:
     """The demangled name, or `symbol` itself if it is not a mangled one."""
+    if prefix := _STATIC_PREFIX.match(symbol):
+        symbol = symbol[prefix.end() + int(prefix[1]) + 1 :] or symbol
     if not symbol.startswith("_Z"):
         return symbol
     function = _runtime()["__cxa_demangle"]

@@ -15,7 +15,9 @@ def differences(ours: ptx.Module, reference: ptx.Module, relocatable: bool) -> I
         twin = ours.functions.get(name)
         is_shared = function.is_kernel or (relocatable and function.linkage)
         if twin and is_shared:
-            yield from (f"{name}: {fault}" for fault in _function_faults(twin, function))
+            yield from (
+                f"{name}: {fault}" for fault in _function_faults(twin, function, relocatable)
+            )
         elif is_shared and function.is_defined:
             yield f"{name} is missing"
     for name, function in ours.functions.items():
@@ -32,13 +34,15 @@ def differences(ours: ptx.Module, reference: ptx.Module, relocatable: bool) -> I
             yield f"{name} is missing"
 
 
-def _function_faults(ours: ptx.Function, reference: ptx.Function) -> Iterator[str]:
+def _function_faults(
+    ours: ptx.Function, reference: ptx.Function, relocatable: bool
+) -> Iterator[str]:
     for part in ("parameters", "results"):
         mine, theirs = _layouts(getattr(ours, part)), _layouts(getattr(reference, part))
         if mine != theirs:
             yield f"the (size, alignment) of its {part} are {mine}, not {theirs}"
-    is_static_kernel = reference.is_kernel and not reference.linkage
-    linkages = ("", "visible") if is_static_kernel else (reference.linkage,)
+    may_show = reference.is_kernel and not reference.linkage and not relocatable
+    linkages = ("", "visible") if may_show else (reference.linkage,)
     if reference.is_defined and not (ours.is_defined and ours.linkage in linkages):
         yield f"its linkage is '{ours.linkage}', not '{reference.linkage}'"
     if reference.is_kernel and reference.is_defined:

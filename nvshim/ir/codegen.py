@@ -6,6 +6,8 @@ from nvshim.ir import llvm, target
 from nvshim.unit import CodeOptions
 
 _HEADER = re.compile(r"^\.version \S+\n\.target \w+", re.MULTILINE)
+# LLVM has no static kernels, and nvlink drops a visible one that the host refers to as static.
+_STATIC_KERNEL = re.compile(r"^\.visible (?=\.entry __nv_static_)", re.MULTILINE)
 
 
 def emit_ptx(
@@ -27,4 +29,4 @@ def emit_ptx(
     ptx = machine.emit_assembly(llvm.parse(ir))
     # LLVM may have been given an older architecture or PTX version than the toolkit's.
     header = f".version {ptx_version[0]}.{ptx_version[1]}\n.target {options.arch}"
-    return _HEADER.sub(header, ptx, count=1)
+    return _HEADER.sub(header, _STATIC_KERNEL.sub("", ptx), count=1)

@@ -41,6 +41,10 @@ _DIAGNOSTICS = (
     "-fbracket-depth=2048",
 )
 _ALIGNMENT_PREFIX = "__nvshim_alignment_"
+# The lowered C uses the vector types but leaves their definitions to builtin_types.h.
+_VECTOR_TYPE = re.compile(
+    r"\bstruct ((?:u?(?:char|short|int|long|longlong)|float|double)[24](?:_16a|_32a)?)\b"
+)
 
 
 def compile_c(
@@ -78,12 +82,13 @@ def _first_error(messages: str) -> str:
     return f"clang rejects the lowered C: {(error[0] if error else 'no message')[:300]}"
 
 
-def alignment_queries(items: Iterable[Item]) -> list[str]:
+def alignment_queries(items: Sequence[Item]) -> list[str]:
     """C whose IR tells `take_alignments` how each record among the items is aligned."""
+    keywords = {name: "struct" for item in items for name in _VECTOR_TYPE.findall(item.code)}
+    keywords |= {item.name: item.text.split()[0] for item in items if item.is_record}
     return [
-        f"const int {_ALIGNMENT_PREFIX}{item.name} = _Alignof({item.text.split()[0]} {item.name});"
-        for item in items
-        if item.is_record
+        f"const int {_ALIGNMENT_PREFIX}{name} = _Alignof({keyword} {name});"
+        for name, keyword in keywords.items()
     ]
 
 
