@@ -27,7 +27,6 @@ class Injection:
     file: Path
     output: Path
     arch: Arch | None  # replace only this architecture's code
-    fmad: bool | None  # None: as the embedded IR was compiled, or else on
     ptxas: Path
     scratch: Path
 
@@ -123,8 +122,8 @@ class _Replacer:
             return self.content
         known = next((unit for unit in self.code.ir if _is_for(unit, arch)), None)
         options = known.options if known else CodeOptions("", relocatable=self.code.relocatable)
-        fmad = options.fmad if self.job.fmad is None else self.job.fmad
-        options = replace(options, arch=str(arch), fmad=fmad)
+        # With fmad off, only the IR's own `contract` flags let operations be fused.
+        options = replace(options, arch=str(arch), fmad=False)
         try:
             ir = text(self.content)
             if self.job.file.suffix == ".bc":

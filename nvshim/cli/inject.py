@@ -7,7 +7,8 @@ import click
 
 from nvshim.cli.isolated import run_isolated
 from nvshim.formats.arch import Arch
-from nvshim.settings import from_environment, resolve
+from nvshim.setting_table import from_environment
+from nvshim.settings import resolve
 from nvshim.toolchain import find_nvcc
 
 _SUFFIXES = (".ll", ".bc", ".ptx", ".cubin")
@@ -23,14 +24,7 @@ _SUFFIXES = (".ll", ".bc", ".ptx", ".cubin")
     "-o", "--output", type=click.Path(path_type=Path), help="Write here, and leave OBJECT as it is."
 )
 @click.option("--arch", metavar="sm_NN", help="Replace this architecture's code and keep the rest.")
-@click.option(
-    "--fmad/--no-fmad",
-    default=None,
-    help="Whether IR may fuse multiply and add. By default as for the embedded IR, or else on.",
-)
-def inject(
-    host_object: Path, file: Path, output: Path | None, arch: str | None, fmad: bool | None
-) -> None:
+def inject(host_object: Path, file: Path, output: Path | None, arch: str | None) -> None:
     """Replace the device code of OBJECT with FILE, a .ll, .bc, .ptx or .cubin.
 
     The object may come from plain nvcc. Its kernels, their parameters and the variables that its
@@ -45,6 +39,6 @@ def inject(
         from nvshim.inject import Injection, inject
 
         ptxas = find_toolchain(find_nvcc(resolve(from_environment(os.environ)).nvcc)).ptxas
-        inject(Injection(host_object, file, output or host_object, wanted, fmad, ptxas, scratch))
+        inject(Injection(host_object, file, output or host_object, wanted, ptxas, scratch))
 
     run_isolated(f"compiling {file}", work)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from nvshim import device, process
 from nvshim.assemble import assemble, newest_ptx_version
+from nvshim.errors import report
 from nvshim.formats import container, fatbin
 from nvshim.formats.arch import Arch
 from nvshim.formats.binary import raw, text
@@ -49,6 +50,8 @@ def link_time_optimize(
         merged_code = _fatbin(ptx, nvlink.arch, options.ptxas_options, scratch / "lto", toolchain)
         empty_code = _fatbin(empty, nvlink.arch, ["--compile-only"], scratch / "empty", toolchain)
         copies = stand_ins.write(files, found.units, merged_code, empty_code, scratch)
+    elif settings.transforms:
+        report("note", "no input to this link has bitcode from -dlto, so no link pass runs")
     words = [nvlink.program]
     for argument, path in arguments:
         if path in copies:

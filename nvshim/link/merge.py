@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Set
 
-from nvshim.errors import NvshimError
 from nvshim.demangle import demangle
+from nvshim.errors import NvshimError
 from nvshim.ir import llvm
 from nvshim.ir.model import Function, Global, Module
 

@@ -159,8 +159,9 @@ def test_inject_into_relocatable_code_drops_its_stale_bitcode(
 ):
     helper = compiled("link/lto/helper.cu", "source", "-dc", "-dlto")
     before = helper.read_bytes()
-    nvshim("extract", helper, "-o", "helper.ll")
-    nvshim("inject", helper, "helper.ll", "--no-fmad", "-o", "unfused.o")
+    (tmp_path / "helper.ll").write_text(nvshim("extract", helper).stdout.replace(" contract", ""))
+    nvshim("inject", helper, "helper.ll", "-o", "unfused.o")
+    assert "fma" not in nvshim("extract", "unfused.o").stdout
     assert helper.read_bytes() == before
     shim(
         "-arch=sm_90", "-dlto", compiled("link/lto/main.cu", "source", "-dc", "-dlto"), "unfused.o"

@@ -178,3 +178,20 @@ def test_nvlinks_command_line():
     assert nvlink.ptxas_options == ["-O2", "-v", "-maxrregcount=40"]
     assert nvlink.is_whole_program
     assert not Nvlink.parse(["nvlink", "--relocatable-link"]).is_whole_program
+
+
+def test_a_link_pass_hands_results_to_the_host(main, helper, shim, on_gpu, tmp_path):
+    (tmp_path / "hook.cu").write_text(
+        'extern "C" __device__ void mark(char *buffer) { *buffer = 42; }\n'
+    )
+    (tmp_path / "mark.py").write_text(
+        "import nvshim\n"
+        "@nvshim.device_pass(at='link')\n"
+        "def mark(module):\n"
+        "    buffer = module.result_buffer('marks', 8)\n"
+        "    next(iter(module.kernels[0].instructions())).call_before('mark', buffer)\n"
+    )
+    shim(*LINK, "--nvshim-pass=mark.py", "--nvshim-link-ir=hook.cu", main, helper("-dlto"))
+    assert on_gpu("./a.out", env={"NVSHIM_RESULTS": "results"}).stdout == "ok\n"
+    (result,) = (path for path in (tmp_path / "results").rglob("*") if path.is_file())
+    assert b"\x2a" + bytes(7) in result.read_bytes()

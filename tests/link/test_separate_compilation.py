@@ -1,8 +1,11 @@
 """Programs of several units, from nvshim and from plain nvcc, linked by either."""
 
+import re
 import shutil
 
 import pytest
+
+from nvshim.demangle import demangle
 
 RDC, LTO = ("-dc",), ("-dc", "-dlto")
 LINKAGE_UNITS = [
@@ -28,7 +31,8 @@ def link(nvcc, shim):
             "-arch=sm_90", *["-dlto"] * bool(lto), *arguments
         )
         # The size of the stack is unknown with recursion or calls through pointers.
-        assert [line for line in result.stderr.splitlines() if "tack size" not in line] == []
+        expected = re.compile("[Ss]tack size|partial LTO")
+        assert [line for line in result.stderr.splitlines() if not expected.search(line)] == []
 
     return linked
 
@@ -71,13 +75,15 @@ def test_call_abi(compiled, link, on_gpu, caller, callee, driver):
     ],
     ids=["rdc", "lto", "lto objects under nvcc", "mixed", "mixed lto"],
 )
-def test_linkage(compiled, link, shim, on_gpu, routes, driver):
+def test_linkage(compiled, link, shim, linked_functions, on_gpu, routes, driver):
     main, *others = (
         unit(compiled, source, route, *options)
         for (source, *options), route in zip(LINKAGE_UNITS, routes, strict=True)
     )
     shim("-lib", *others, "-o", "libunits.a")
     link(driver, main, "-L.", "-lunits")
+    names = [demangle(symbol).rpartition("::")[2] for symbol in linked_functions("a.out")]
+    assert names.count("bump()") == names.count("multiply()") == 2  # nvlink kept static kernels
     assert on_gpu("./a.out").stdout == "ok\n"
 
 
