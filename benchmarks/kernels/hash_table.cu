@@ -19,7 +19,7 @@ __global__ void look_up(const uint32_t *keys, const uint32_t *table, uint32_t sl
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   uint32_t slot = first_slot(keys[i], slots);
   while (table[slot] != 0 && table[slot] != keys[i]) slot = (slot + 1) % slots;
-  found[i] = table[slot] == 0 ? -1 : slot;
+  found[i] = table[slot] == 0 ? -1 : int(slot);
 }
 
 int main() {

@@ -2,9 +2,12 @@
 
 import re
 
-from nvshim.ir import llvm, target
+from nvshim.ir import llvm, target, widening
+from nvshim.ir.model import Module
 from nvshim.unit import CodeOptions
 
+WIDEN = False
+_MIDDLE = "load-store-vectorizer"
 _HEADER = re.compile(r"^\.version \S+\n\.target \w+", re.MULTILINE)
 # LLVM has no static kernels, and nvlink drops a visible one that the host refers to as static.
 _STATIC_KERNEL = re.compile(r"^\.visible (?=\.entry __nv_static_)", re.MULTILINE)
@@ -26,7 +29,16 @@ def emit_ptx(
         *llvm_options,
     )
     machine = target.machine(options, ptx_version, 0 if options.debug else max(level, 1))
-    ptx = machine.emit_assembly(llvm.parse(ir))
+    handle = llvm.parse(ir)
+    if WIDEN and level == 3 and not options.debug:
+        target.run_back_end(handle, machine, stop_after=_MIDDLE)
+        target.run_passes(handle, options, "instruction_namer")
+        module = Module.parse(str(handle))
+        if widening.widen(module):
+            handle = llvm.parse(str(module))
+        ptx = target.run_back_end(handle, machine, start_after=_MIDDLE)
+    else:
+        ptx = machine.emit_assembly(handle)
     # LLVM may have been given an older architecture or PTX version than the toolkit's.
     header = f".version {ptx_version[0]}.{ptx_version[1]}\n.target {options.arch}"
     return _HEADER.sub(header, _STATIC_KERNEL.sub("", ptx), count=1)

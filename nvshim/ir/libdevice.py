@@ -3,6 +3,7 @@
 import re
 
 from nvshim.ir.model import Attributes, Function, Module
+from nvshim.unit import CodeOptions
 
 _MATH = re.compile(r"__nv_[a-z0-9_]+(?<!_impl)")
 # Long enough that merging equal calls, or lifting one out of a loop, beats inlining it early.
@@ -11,6 +12,7 @@ _COSTLY = re.compile(
     r"|erf(c|cx|inv|cinv)?|normcdf(inv)?|[lt]gamma|[jy][01n]|cyl_bessel_i[01]|fmod|remainder)f?"
 )
 _PURE = "noinline nounwind willreturn nosync nofree speculatable memory(none)"
+_ONE = "float 1.000000e+00"
 _APPROXIMATE_DIVISION = re.compile(r"llvm\.nvvm\.div\.(?:full|approx)(\.ftz)?(?:\.f)?")
 _APPROXIMATE_ROOT = re.compile(r"llvm\.nvvm\.sqrt\.approx(\.ftz)?\.f")
 
@@ -53,6 +55,17 @@ def release(module: Module) -> set[str]:
     return {function.reference for function in functions}
 
 
+def approximate_reciprocals(function: Function, options: CodeOptions) -> None:
+    """cicc prints every division as `fdividef`, which reads the options, except that of 1."""
+    if options.prec_div or " fdiv " not in (function.body or ""):
+        return
+    for each in function.instructions():
+        if each.opcode == "fdiv" and str(each.operands[0]) == _ONE:
+            name = "llvm.nvvm.div.full" + ".ftz" * options.ftz
+            division = function.module.declare(name, "float", ["float", "float"])
+            each.body = f"call float {division.reference}({_ONE}, {each.operands[1]})"
+
+
 def fuse_reciprocals(function: Function) -> None:
     """Under -prec-div=false nvcc makes `rcp` of 1/x, and one `rsqrt` of 1/sqrt.approx(x)."""
     if "@llvm.nvvm.div." not in (function.body or ""):
@@ -60,7 +73,7 @@ def fuse_reciprocals(function: Function) -> None:
     calls = {each.result: each for each in function.instructions() if "@llvm.nvvm." in each.text}
     for call in calls.values():
         division = _APPROXIMATE_DIVISION.fullmatch(call.callee or "")
-        if not division or call.operands[0].text != "1.000000e+00":
+        if not division or str(call.operands[0]) != _ONE:
             continue
         flush, divisor = division[1] or "", call.operands[1]
         root = calls.get(divisor.text)

@@ -1,7 +1,7 @@
 """LLVM through llvmlite. Its options are process-wide and it may abort: call from a worker."""
 
-import weakref
 import os
+import weakref
 from collections.abc import Iterable, Sequence
 
 import llvmlite.binding as binding

@@ -57,7 +57,7 @@ class _Graph:
                 self._phis[result] = _locals(instruction)
 
     def _add_call(self, function: Function, call: Instruction) -> None:
-        if "i32 " not in call.text and "i64 " not in call.text or "@llvm." in call.text:
+        if ("i32 " not in call.text and "i64 " not in call.text) or "@llvm." in call.text:
             return
         callee = function.module.functions.get(call.callee or "")
         if callee and not callee.is_declaration:

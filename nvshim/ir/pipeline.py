@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from nvshim.ir import libdevice, llvm, overflow, target, unrolling
+from nvshim.ir import copies, idioms, libdevice, llvm, overflow, target, unrolling
 from nvshim.ir.model import Function, Module
 from nvshim.settings import Settings
 from nvshim.unit import CodeOptions
@@ -10,6 +10,7 @@ from nvshim.unit import CodeOptions
 _LEVEL_FOR_FAST_COMPILE = {"0": 3, "min": 2, "mid": 1, "max": 0}
 _ALWAYS = (
     "-pragma-unroll-threshold=1000000",
+    "-unroll-remainder",
     # Sinking and speculation move arithmetic away from its loads, which keeps those alive.
     "-instcombine-code-sinking=false",
     "-spec-exec-max-speculation-cost=0",
@@ -24,12 +25,12 @@ class Recipe:
     array_unroll: int = 4000  # for loops that index a local array
     loop_weight: int = 128  # heavier loops gain nothing from partial unrolling
     partial_unroll: int = 400
-    unroll_count: int = 8
+    second_unroll: int = 256
     extra: tuple[str, ...] = ()
 
 
 TUNED = Recipe()
-LEAN = Recipe(full_unroll=100, array_unroll=300, partial_unroll=100, unroll_count=4)
+LEAN = Recipe(full_unroll=100, array_unroll=300, partial_unroll=100, second_unroll=0)
 
 
 def level(options: CodeOptions, settings: Settings) -> int:
@@ -95,16 +96,18 @@ class _Run:
     recipe: Recipe
     lifted: bool
 
-    def _budget(self, full: int, partial: int = 0, count: int = 1, remainder: bool = False) -> None:
-        """Every option is given each time, since LLVM cannot forget one. The user's come last."""
+    def _budget(self, full: int, partial: int = 0, uncertain: int = 3) -> None:
+        """Every option is given each time, since LLVM cannot forget one. The user's come last.
+
+        A loop that may end early is unrolled fully only if it makes at most `uncertain` rounds,
+        as the tests between its copies keep their loads from overlapping.
+        """
         llvm.set_options(
             *_ALWAYS,
             f"-unroll-threshold={full}",
             f"-unroll-partial-threshold={partial}",
-            f"-unroll-max-count={count}",
-            f"-unroll-remainder={int(remainder)}",
-            # LLVM leaves alone a loop that it knows to make fewer rounds than this.
-            f"-unroll-max-upperbound={count if remainder else 8}",
+            f"-unroll-max-count={unrolling.FIRST_COUNT if partial else 1}",
+            f"-unroll-max-upperbound={uncertain}",
             # A loop with a variable stride needs a division for its trip count.
             f"-scev-cheap-expansion-budget={64 if partial else 4}",
             *self.recipe.extra,
@@ -115,7 +118,7 @@ class _Run:
         module = Module.parse(ir)
         libdevice.release(module)
         handle = llvm.parse(str(module))
-        self._budget(self.recipe.full_unroll // 2, *((75, 4) if level == 2 else ()))
+        self._budget(self.recipe.full_unroll // 2, 75 if level == 2 else 0)
         target.run_standard(handle, self.options, level, quiet=not self.llvm_options)
         return handle
 
@@ -141,12 +144,14 @@ class _Run:
         functions = [each for each in module.definitions if each.reference not in math]
         with_arrays = [each for each in functions if unrolling.select_array_loops(each)]
         others = [each for each in functions if each not in with_arrays and _may_gain(each)]
+        others += [each for each in functions if idioms.count_set_bits(each)]
         for function in functions:
             if not self.lifted:
                 libdevice.fuse_reciprocals(function)
-            _align_arrays(function)
+            if not function.name.startswith("__internal_"):
+                _align_arrays(function)
         handle = llvm.parse(str(module))
-        self._budget(self.recipe.array_unroll)
+        self._budget(self.recipe.array_unroll, uncertain=32)
         for _ in range(2):  # the second round folds what the first moved to registers
             target.simplify(handle, self.options, [each.name for each in with_arrays])
         target.run_passes(handle, self.options, "always_inliner", "global_dead_code_eliminate")
@@ -155,26 +160,22 @@ class _Run:
         return handle
 
     def _unroll_partly(self, handle: llvm.Handle) -> llvm.Handle:
-        """Unroll light loops, then their remainders, so that short loops also overlap loads."""
-        module = Module.parse(unrolling.resume(str(handle)))
-        limit, budget = self.recipe.loop_weight, self.recipe.partial_unroll
-        names = [f.name for f in module.definitions if unrolling.select_light_loops(f, limit)]
-        if not names:
+        """Expand copies, and unroll light loops so that their loads overlap."""
+        module, recipe = Module.parse(unrolling.resume(str(handle))), self.recipe
+        with_copies = [each.name for each in module.definitions if copies.expand(each)]
+        names = [
+            each.name
+            for each in module.definitions
+            if unrolling.select_light_loops(each, recipe.loop_weight, recipe.second_unroll)
+        ]
+        if not (names or with_copies):
             return handle
         handle = llvm.parse(str(module))
-        self._budget(self.recipe.full_unroll, budget, self.recipe.unroll_count)
-        target.run_on(handle, self.options, names, "loop_rotate", "loop_unroll")
-        self._budget(self.recipe.full_unroll, budget, self.recipe.unroll_count // 2, remainder=True)
-        target.run_on(
-            handle,
-            self.options,
-            names,
-            "loop_unroll",
-            "sroa",
-            "instruction_combine",
-            "simplify_cfg",
-        )
-        self._budget(self.recipe.full_unroll)
+        if with_copies:
+            target.run_passes(handle, self.options, "always_inliner", "global_dead_code_eliminate")
+        self._budget(recipe.full_unroll, recipe.partial_unroll)
+        passes = ("loop_rotate", "loop_unroll", "loop_unroll", "sroa", "instruction_combine")
+        target.run_on(handle, self.options, names + with_copies, *passes, "simplify_cfg")
         return handle
 
 

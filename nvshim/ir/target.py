@@ -106,16 +106,22 @@ def _filled(manager: _Manager, passes: Iterable[str]) -> _Manager:
 
 
 @cache
-def _register_back_end_passes(options: CodeOptions) -> None:
+def _register_back_end_passes(target: binding.TargetMachine) -> None:
     """LLVM learns the name of such a pass only when it first builds a pipeline that has it."""
-    machine(options).emit_assembly(llvm.parse(f'target triple = "{TRIPLE}"'))
+    target.emit_assembly(llvm.parse(f'target triple = "{TRIPLE}"'))
+
+
+def run_back_end(module: llvm.Handle, target: binding.TargetMachine, **limits: str) -> str:
+    """Generate code, or do the part of that which `start_after` and its kin name."""
+    _register_back_end_passes(target)
+    options = [f"-{limit.replace('_', '-')}=" for limit in limits]
+    llvm.set_options(*map(str.__add__, options, limits.values()))
+    try:
+        return str(target.emit_assembly(module))
+    finally:
+        llvm.set_options(*options)
 
 
 def run_back_end_pass(module: llvm.Handle, options: CodeOptions, name: str) -> None:
     """One of the code generator's IR passes, which llvmlite offers in no other way."""
-    _register_back_end_passes(options)
-    llvm.set_options(f"-start-before={name}", f"-stop-after={name}")
-    try:
-        machine(options).emit_assembly(module)
-    finally:
-        llvm.set_options("-start-before=", "-stop-after=")
+    run_back_end(module, machine(options), start_before=name, stop_after=name)

@@ -10,14 +10,14 @@ _UNROLL = "llvm.loop.unroll."
 # LLVM reads any number but 0 as true, which tells our pause from the user's `#pragma unroll 1`.
 _PAUSE = '!{!"llvm.loop.unroll.disable", i32 2}'
 _RESUMED = '!{!"nvshim.loop.rolled"}'
-# Without a follow-up LLVM forbids unrolling the loop that runs the left-over rounds.
-_THEN_STOP = '!{!"llvm.loop.unroll.followup_unrolled", !{!"llvm.loop.unroll.disable"}}'
-_FOLLOW_UPS = (f'!{{!"llvm.loop.unroll.followup_remainder", {_THEN_STOP}}}', _THEN_STOP)
+_STOP = '!{!"llvm.loop.unroll.disable"}'
+FIRST_COUNT = 4
+_WITHOUT_LOADS = 8  # the count for a loop that does not wait for global memory
+_MOST_LOADS = 32  # in one round of an unrolled loop
 
 _FREE = frozenset({"phi", "bitcast", "addrspacecast", "freeze", "extractvalue", "insertvalue"})
 _ARITHMETIC = frozenset(
-    "phi add sub mul shl lshr ashr and or xor sdiv udiv srem urem zext sext trunc select icmp"
-    " freeze getelementptr addrspacecast".split()
+    ["phi", "add", "sub", "mul", "shl", "lshr", "ashr", "and", "or", "xor", "sdiv", "udiv", "srem", "urem", "zext", "sext", "trunc", "select", "icmp", "freeze", "getelementptr", "addrspacecast"]
 )
 _INTEGER_INTRINSICS = ("llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax", "llvm.abs")
 _POINTER_FLOW = ("getelementptr", "addrspacecast", "phi", "select")
@@ -119,19 +119,43 @@ def _reads_table(load: Instruction, definitions: dict[str, Instruction]) -> bool
     return address.opcode == "alloca"
 
 
-def select_light_loops(function: Function, limit: int) -> bool:
-    """Pause all but the innermost loops that weigh at most `limit`. Returns whether any is left."""
+def select_light_loops(function: Function, limit: int, budget: int) -> bool:
+    """Pause all but the innermost loops that weigh at most `limit`. Returns whether any is left.
+
+    Each is unrolled twice: by four if LLVM can count its rounds, then further within `budget`.
+    Short loops so keep most of the gain, which one large step would leave to its remainder.
+    """
     found = False
     for loop in find_loops(function) if " = phi " in (function.body or "") else ():
         if loop.has_property(f"{_UNROLL}disable"):
             continue
-        if loop.is_innermost and sum(map(_weight, loop.instructions())) <= limit:
-            loop.replace_properties("nvshim.", *_FOLLOW_UPS)
-            found = True
+        weight = sum(map(_weight, loop.instructions())) if loop.is_innermost else limit + 1
+        if weight <= limit:
+            count = _second_count(loop, weight, budget)
+            then = f'!{{!"{_UNROLL}count", i32 {count}}}' if count > 1 else _STOP
+            loop.replace_properties("nvshim.", f'!{{!"{_UNROLL}followup_unrolled", {then}}}')
         else:
             _pause(loop)
-            found |= loop.has_property(f"{_UNROLL}enable") or loop.has_property(f"{_UNROLL}count")
+        found |= not loop.has_property(f"{_UNROLL}disable")
     return found
+
+
+def _second_count(loop: Loop, weight: int, budget: int) -> int:
+    """Loads overlap only within a block, and not across a store that they might depend on."""
+    if len(loop.blocks) > 1:
+        return 1
+    accesses = [each.opcode for each in loop.header if _touches_global_memory(each)]
+    loads = accesses.count("load")
+    if loads < len(accesses):
+        return 1
+    most = min(_MOST_LOADS // loads if loads else _WITHOUT_LOADS, budget // weight) // FIRST_COUNT
+    return max(count for count in (1, 2, 4, 8) if count <= max(most, 1))
+
+
+def _touches_global_memory(instruction: Instruction) -> bool:
+    text = instruction.text
+    is_access = instruction.opcode in ("load", "store", "atomicrmw", "cmpxchg")
+    return is_access and ("addrspace(1)" in text or "addrspace(" not in text)
 
 
 def _weight(instruction: Instruction) -> int:
@@ -143,8 +167,8 @@ def _weight(instruction: Instruction) -> int:
         opcode == "call"
         and (
             "@llvm.sqrt." in text
-            or ".rn." in text
-            and ("sqrt." in text or "div." in text or "rcp." in text)
+            or (".rn." in text
+            and ("sqrt." in text or "div." in text or "rcp." in text))
         )
     ):
         return 20 if " double " in text else 10

@@ -1,0 +1,60 @@
+// One kernel for each thing that the pipeline should do.
+extern "C" {
+
+__global__ void wide(const float4 *in, float4 *out) {
+  __shared__ float4 staged[64];
+  float4 v = in[threadIdx.x];
+  staged[threadIdx.x] = {v.w, v.z, v.y, v.x};
+  __syncthreads();
+  out[threadIdx.x] = staged[63 - threadIdx.x];
+}
+
+struct Large {
+  float4 parts[100];
+};
+
+__global__ void large_copy(const Large *in, Large *out) { out[threadIdx.x] = in[threadIdx.x]; }
+
+__global__ void sum(const float *in, float *out, int n) {
+  float total = 0;
+  for (int i = 0; i < n; i++) total += in[threadIdx.x + i * 32];
+  out[threadIdx.x] = total;
+}
+
+__global__ void rolled(const float *in, float *out, int n) {
+  float total = 0;
+#pragma unroll 1
+  for (int i = 0; i < n; i++) total += in[threadIdx.x + i * 32];
+  out[threadIdx.x] = total;
+}
+
+__global__ void unmet_pragma(const int *next, int *out) {
+#pragma unroll
+  for (int i = next[0]; i; i = next[i]) __syncthreads();
+  *out = 1;
+}
+
+__global__ void array(const unsigned *in, unsigned *out) {
+  unsigned w[96];
+  for (int i = 0; i < 8; i++) w[i] = in[i];
+  for (int i = 8; i < 96; i++) w[i] = (w[i - 8] ^ w[i - 3]) * 5 + (w[i - 1] >> 3);
+  *out = w[95];
+}
+
+__global__ void twice(const float *in, float *out) {
+  float x = in[0];
+  out[0] = sinf(x) + 1;
+  out[1] = sinf(x) * 3;
+}
+
+__global__ void fused(float *x) { x[0] = x[1] * x[2] + x[3]; }
+__global__ void quotient(float *x) { x[0] = x[1] / x[2]; }
+__global__ void inverse_root(float *x) { x[0] = 1.f / sqrtf(x[1]); }
+__global__ void neighbours(const int *in, int *out, int i) { *out = in[i - 1] + in[i + 1]; }
+
+__global__ void hash_is_negative(const unsigned char *text, int *out) {
+  int hash = 1;
+  for (int i = 0; i < 9; i++) hash = hash * 131 + text[i];
+  *out = hash < 0;
+}
+}

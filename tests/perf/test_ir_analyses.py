@@ -1,0 +1,128 @@
+"""The analyses behind the pipeline, on small IR and PTX."""
+
+import random
+
+import pytest
+
+from nvshim.formats import ptx
+from nvshim.ir import entries, llvm, overflow, ptxas, target
+from nvshim.ir.loops import find_loops
+from nvshim.ir.model import Module
+from nvshim.unit import CodeOptions
+
+ARITHMETIC = """
+define internal i32 @position(i32 %row, i32 %width) {
+entry:
+  %start = mul nsw i32 %row, %width
+  ret i32 %start
+}
+
+define void @f(ptr %p, i32 %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %counter, %loop ]
+  %bit = phi i32 [ 1, %entry ], [ %doubled, %loop ]
+  %hash = phi i32 [ 7, %entry ], [ %mixed, %loop ]
+  %until = phi i32 [ 1, %entry ], [ %past, %loop ]
+  %argument = sub nsw i32 %n, 1
+  %base = call i32 @position(i32 %argument, i32 %n)
+  %index = add nsw i32 %base, %bit
+  %scaled = mul nsw i32 %hash, 31
+  %mixed = add nsw i32 %scaled, %n
+  %slot = and i32 %mixed, 255
+  %a = getelementptr [256 x i32], ptr %p, i32 %index, i32 %slot
+  %stored = add nsw i32 %n, 5
+  store i32 %stored, ptr %a
+  %doubled = add nsw i32 %bit, %bit
+  %past = add nsw i32 %until, 1000
+  %counter = add nsw i32 %i, %n
+  %positive = icmp sgt i32 %until, 0
+  %more = icmp slt i32 %i, %n
+  br i1 %more, label %loop, label %end
+end:
+  ret void
+}
+"""
+
+
+def test_only_indices_and_counters_are_assumed_not_to_overflow():
+    module = Module.parse(ARITHMETIC)
+    overflow.wrap_outside_indices(module)
+    llvm.verify(str(module))
+    kept = {i.result for f in module.definitions for i in f.instructions() if "nsw" in i.text}
+    assert kept == {"%start", "%argument", "%index", "%counter"}
+
+
+def _nest(generator, lines, depths, depth):
+    """Appends up to two loops, each with loops inside, and returns how many."""
+    count = generator.randrange(3) if depth < 4 else 0
+    for _ in range(count):
+        header = f"h{len(lines)}"
+        lines += [f"  br label %{header}", f"{header}:"]
+        depths[f"%{header}"] = _nest(generator, lines, depths, depth + 1) == 0
+        lines += [f"  br i1 %c, label %{header}, label %{header}.end", f"{header}.end:"]
+    return count
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_loops_are_found_with_their_nesting(seed):
+    lines, innermost = ["define void @f(i1 %c) {", "entry:"], {}
+    _nest(random.Random(seed), lines, innermost, 0)
+    function = Module.parse("\n".join([*lines, "  ret void", "}"])).functions["f"]
+    assert {loop.header.label: loop.is_innermost for loop in find_loops(function)} == innermost
+
+
+@pytest.mark.parametrize(
+    ("registers", "threads"), [(16, 2048), (64, 1024), (65, 896), (80, 768), (128, 512), (255, 256)]
+)
+def test_registers_give_the_threads_that_fit(registers, threads):
+    warps = ptxas.Usage(registers).warps
+    assert warps * 32 == threads
+    limit = ptxas.registers_for(warps)
+    assert limit >= registers
+    assert limit == 255 or ptxas.Usage(limit + 1).warps < warps
+
+
+@pytest.mark.parametrize(
+    ("arch", "nearest"),
+    [
+        ("sm_90a", "sm_90a"),
+        ("sm_107", "sm_103"),
+        ("sm_107a", "sm_103f"),
+        ("sm_130a", "sm_121"),
+        ("sm_91a", "sm_90"),
+    ],
+)
+def test_an_unknown_architecture_gets_only_features_that_carry_over(arch, nearest):
+    assert target.nearest_architecture(CodeOptions(arch)) == nearest
+
+
+def _unit(variable, first, second):
+    return f""".version 8.0
+.target sm_90
+.address_size 64
+{variable}
+.visible .entry first()
+.maxnreg 200
+{{
+{first}
+}}
+.visible .entry second()
+{{
+{second}
+}}
+"""
+
+
+def test_a_register_limit_replaces_the_one_before():
+    text = entries.with_register_limits(_unit("", "ret;", "ret;"), {"first": 64})
+    assert [kernel.directives for kernel in ptx.parse(text).kernels] == [{"maxnreg": (64,)}, {}]
+
+
+def test_a_kernel_is_grafted_only_if_its_variables_agree():
+    ours = _unit(".global .u32 table;", "exit;", "exit;")
+    theirs = _unit(".global .u8 table;", "{\nret;\n}", "st.global.u8 [table], 1;")
+    donor = entries.Donor(ours, theirs)
+    assert (donor.offers("first"), donor.offers("second")) == (True, False)
+    assert donor.graft({"first"}) == _unit(".global .u32 table;", "{\nret;\n}", "exit;")
