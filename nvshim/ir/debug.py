@@ -98,28 +98,6 @@ class Locations:
         return self._files[node]
 
 
-_DEBUG_USE = re.compile(r", !(?:dbg|DIAssignID) !\d+|^ *#dbg_.*\n", re.MULTILINE)
-
-
-def strip_debug_info(module: Module) -> None:
-    for function in module.functions.values():
-        function.metadata.pop("dbg", None)
-        function.body = function.body and _DEBUG_USE.sub("", function.body)
-    for variable in module.globals.values():
-        variable.extras = [item for item in variable.extras if not item.startswith("!dbg")]
-    texts = module.metadata.texts
-    nodes = {name for name, text in texts.items() if text.startswith(("!DI", "distinct !DI"))}
-    for name in nodes | (texts.keys() & {"!llvm.dbg.cu"}):
-        del texts[name]
-    # Loops list their locations among their properties.
-    for name in list(texts):
-        node = module.metadata[name]
-        if not nodes.isdisjoint(node.items):
-            module.metadata[name] = replace(
-                node, items=tuple(i for i in node.items if i not in nodes)
-            )
-
-
 def strip_debug_info(module: Module) -> None:
     """Remove every reference to debug information. LLVM drops the nodes when it reads the text."""
     for function in module.functions.values():

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 _NESTING = re.compile(r'"[^"]*"|[][(){}<>]')
 _WORD = re.compile(r"[^\s,]+|,")
-_PLAIN_NAME = re.compile(r"[-a-zA-Z$._][-\w$.]*|\d+", re.ASCII)
+_PLAIN_NAME = re.compile(r"[-a-zA-Z._][-\w.]*|\d+", re.ASCII)  # LLVM quotes any other, "$" too
 _NEEDS_ESCAPE = re.compile(rb"[^ !#-\[\]-~]")
 _ESCAPE = re.compile(rb"\\(\\|[0-9A-Fa-f]{2})")
 _NAME_OR_STRING = re.compile(r'[%@](?:[-\w$.]+|"[^"]*")|"[^"]*"')

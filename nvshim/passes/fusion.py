@@ -5,14 +5,15 @@ that branches, or that receives a product, would change the last bit of results.
 is made here, by the code generator's rule, on the function as it was before.
 """
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from nvshim.ir import syntax
 from nvshim.ir.model import Function, Instruction, Type
 from nvshim.unit import CodeOptions
 
+_SUMS = ("fadd", "fsub")
 _SUFFIXES = {"half": "f16", "bfloat": "bf16", "float": "f32", "double": "f64"}
 
 
@@ -30,24 +31,47 @@ def applies(options: CodeOptions) -> bool:
 
 
 def plan(function: Function) -> list[Pair]:
-    sums = [i for i in function.instructions() if i.opcode in ("fadd", "fsub")]
-    sources = {i.result: i for i in function.instructions() if i.opcode in ("fmul", "fneg")}
-    if not sums or not sources:
-        return []
-    uses = Counter(syntax.references(function.body or ""))
+    products = {i.result: i for i in function.instructions() if i.opcode in ("fmul", "fneg")}
+    users: defaultdict[str, list[Instruction]] = defaultdict(list)
+    for instruction in function.instructions() if products else ():
+        for name in syntax.references(instruction.body):
+            if name in products:
+                users[name].append(instruction)
+    sums = [i for i in function.instructions() if i.opcode in _SUMS] if products else []
     pairs = []
-    for instruction in sums:
-        candidates = []
-        for side, operand in enumerate(instruction.operands):
-            product = sources.get(operand.text)
-            negated = product is not None and product.opcode == "fneg"
-            if product and negated and product.block is instruction.block:
-                product = sources.get(product.operands[0].text)
-            if product and product.opcode == "fmul" and product.block is instruction.block:
-                candidates.append(Pair(instruction, product, side, negated, operand.text))
-        if candidates:  # of two products the less used one, else the first
-            pairs.append(min(candidates, key=lambda pair: uses[pair.product.result or ""]))
+    for total in reversed(sums):  # the code generator's order; each fusion takes away a use
+        if pair := _choose(list(_candidates(total, products)), users):
+            pairs.append(pair)
+            users[pair.operand].remove(total)
     return pairs
+
+
+def _candidates(total: Instruction, products: Mapping[str | None, Instruction]) -> Iterator[Pair]:
+    for side, operand in enumerate(total.operands):
+        product = products.get(operand.text)
+        negated = product is not None and product.opcode == "fneg"
+        if product and negated and product.block is total.block:
+            product = products.get(product.operands[0].text)
+        if product and product.opcode == "fmul" and product.block is total.block:
+            yield Pair(total, product, side, negated, operand.text)
+
+
+def _choose(pairs: list[Pair], users: Mapping[str, list[Instruction]]) -> Pair | None:
+    def uses(pair: Pair) -> int:
+        inside = [user for user in users[pair.operand] if user.block is pair.sum.block]
+        return len(inside) + (len(inside) < len(users[pair.operand]))
+
+    def is_only_added(pair: Pair) -> bool:
+        return uses(pair) < 5 and all(user.opcode in _SUMS for user in users[pair.operand])
+
+    # With both flags a product is always fused: of two, the less used, or else the first.
+    if flagged := [pair for pair in pairs if _contracts(pair.sum) and _contracts(pair.product)]:
+        return min(flagged, key=uses)
+    return next(filter(is_only_added, pairs), None)  # such as the last product of libdevice's expf
+
+
+def _contracts(instruction: Instruction) -> bool:
+    return not {"contract", "fast"}.isdisjoint(instruction.operation.flags)
 
 
 def apply(pairs: Iterable[Pair]) -> None:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from nvshim.ir.model import Instruction
+from nvshim.ir.model import Instruction, Value
+from nvshim.ir.types import I1
 from nvshim.passes import inline_ptx
 from nvshim.passes.touch import Touch, Undecodable
 
@@ -50,6 +51,8 @@ def _intrinsic(name: str, instruction: Instruction) -> Iterator[Touch]:
     if name.startswith(("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")):
         yield from (Touch("load", source, operands[2]) for source in pointers[1:])
         yield Touch("store", operands[0], operands[2])
+    elif name.startswith(("llvm.masked.load.", "llvm.masked.store.")):
+        yield from _masked(name.split(".")[2], pointers[0], instruction)
     elif name.startswith(("llvm.nvvm.ldg.", "llvm.nvvm.ldu.")):
         yield Touch("load", pointers[0], types.store_size(instruction.type))
     elif name.startswith("llvm.nvvm.atomic."):
@@ -66,3 +69,15 @@ def _intrinsic(name: str, instruction: Instruction) -> Iterator[Touch]:
         yield Touch(match[2], pointers[0], inline_ptx.fragment_bytes(match[1], match[3], match[4]))
     else:
         raise Undecodable(f"{name}: its extent in memory is not known")
+
+
+def _masked(kind: str, pointer: Value, instruction: Instruction) -> Iterator[Touch]:
+    """The vectoriser joins accesses with gaps between them, and masks the gaps out."""
+    vector = instruction.type if kind == "load" else instruction.operands[0].type
+    mask = next(operand for operand in instruction.operands if operand.type.scalar == I1)
+    if not mask.text.startswith("<"):
+        raise Undecodable(f"{instruction.callee}: its mask is not a list of constants")
+    lanes = "".join(lane[0] for lane in re.findall("true|false", mask.text))
+    size = vector.scalar.bits // 8
+    for run in re.finditer("t+", lanes):
+        yield Touch(kind, pointer, size * len(run[0]), offset=size * run.start())

@@ -6,6 +6,7 @@ from nvshim.ir.model import Function, Instruction, Value
 from nvshim.ir.types import AddressSpace
 
 _CONSTANT_SPACE = re.compile(r"ptr addrspace\((\d+)\) @")
+_UNSPELT = ("alloca", "extractvalue")  # these can give a pointer without naming its type
 _FIRST_OPERAND = frozenset({"getelementptr", "addrspacecast", "bitcast", "freeze"})
 
 
@@ -18,7 +19,8 @@ class PointerSpaces:
             in_kernel = AddressSpace.PARAM if by_value else AddressSpace.GLOBAL
             self._meet(parameter.reference, in_kernel if function.is_kernel else 0)
         for instruction in function.instructions():
-            if instruction.result and "ptr" in instruction.text:
+            may_be_pointer = "ptr" in instruction.text or instruction.opcode in _UNSPELT
+            if instruction.result and may_be_pointer:
                 self._read(instruction.result, instruction)
 
     def of(self, pointer: Value) -> AddressSpace:

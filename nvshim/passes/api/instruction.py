@@ -114,12 +114,7 @@ class Instruction:
         result: Type | str = VOID,
     ) -> Value:
         """Like `call_before`, but afterwards, so that `self.value` can be an argument."""
-        following = self._ir.next
-        while following and self._workspace.is_inserted(following) and following.next:
-            following = following.next
-        if following is None:
-            raise ValueError(f"nothing can follow the end of a block: {self}")
-        return self._inserter(following, when).call(function, arguments, result)
+        return self._inserter(self._following(self._ir), when).call(function, arguments, result)
 
     def insert_before(self, text: str, type: Type | str = VOID) -> Value:
         """Insert an instruction written as IR, without a result name, and return its result."""
@@ -160,8 +155,17 @@ class Instruction:
         self._ir.erase()
 
     def _inserter(self, position: model.Instruction, when: Value | None = None) -> Inserter:
-        while position.opcode == "phi" and position.next:
-            position = position.next
+        while position.opcode == "phi":
+            position = self._following(position)
         if when is not None:
             position = Instruction(self._workspace, position).branch_before(when)._ir
         return Inserter(self._workspace, position, self._ir)
+
+    def _following(self, instruction: model.Instruction) -> model.Instruction:
+        """The program's next instruction, so that insertions keep the order they were made in."""
+        following = instruction.next
+        while following and self._workspace.is_inserted(following) and following.next:
+            following = following.next
+        if following is None:
+            raise ValueError(f"nothing can follow the end of a block: {instruction}")
+        return following

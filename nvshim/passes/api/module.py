@@ -49,7 +49,7 @@ class Module:
 
     @property
     def functions(self) -> list[Function]:
-        """Every definition, kernels too. `kernel=PATTERN` leaves those kernels and their callees."""
+        """Every definition, kernels too; under `kernel=PATTERN`, those kernels and callees."""
         workspace = self._workspace
         chosen = selection.functions(workspace.module, workspace.context.kernel_pattern)
         return [Function(workspace, function) for function in chosen]

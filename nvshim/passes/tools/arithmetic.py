@@ -25,7 +25,7 @@ _INTEGER_MATRIX = re.compile(r"\.([su](4|8|32)|b1)\b")
 
 
 def is_float(type_: Type) -> bool:
-    return type_.scalar.kind == "float"
+    return type_.scalar.kind == "float" and type_.scalar.bits <= 64
 
 
 def flops(instruction: Instruction) -> int:

@@ -4,18 +4,33 @@ A line is judged as a whole. Math functions, once inlined, and branches that bec
 compute NaN or Inf on the side all the time; only what leaves the line matters.
 """
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from nvshim import Function, Instruction, Value
 from nvshim.passes.tools.arithmetic import flops, intrinsic, is_float, ptx_types
 
-MAX_INPUTS = 8  # they must stay in registers until the line's result has been tested
+MAX_INPUTS = 6  # they stay in registers until the result is tested; more go into a Pool
 LIBRARY = ("__nv_", "__internal_")
 _CARRIERS = frozenset({"bitcast", "insertelement", "insertvalue", "select", "phi"})
 _SINKS = frozenset({"store", "ret", "atomicrmw", "cmpxchg", "load", "alloca", "br", "switch"})
-_FINITE = frozenset({"sitofp", "uitofp"})
-_LANE_EXCHANGES = ("shfl", "vote", "match", "redux", "read", "activemask", "tex", "tld4", "suld")
-_IN_PLACE = ("mma", "wmma", "sust")
+_ALWAYS_FINITE = frozenset({"sitofp", "uitofp"})
+# Intrinsics whose result comes from other threads or from memory, and those that only move bits.
+_FOREIGN = (
+    "shfl",
+    "vote",
+    "match",
+    "redux",
+    "read",
+    "activemask",
+    "tex",
+    "tld4",
+    "suld",
+    "mma",
+    "wmma",
+)
+_MOVES = ("fabs", "copysign", "min", "max", "fmin", "fmax", "canonicalize")
 
 Place = tuple[str, int]
 
@@ -28,14 +43,23 @@ class Number:
     format: str
 
 
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Inputs that are tested at once and remembered as one bit, as in an unrolled dot product."""
+
+    name: str
+    before: Instruction
+    members: tuple["Number | Pool", ...]
+
+
+_Inputs = dict[str, Number | Pool]
+
+
 @dataclass(frozen=True)
 class Site:
-    """A result to test once `after` has run."""
-
-    after: Instruction
     place: Place
     result: Number
-    inputs: tuple[Number, ...]
+    inputs: tuple[Number | Pool, ...]
     witness: Number | None = None  # a select that must have chosen the result
 
 
@@ -44,41 +68,48 @@ class _Node:
     """A pure instruction, with all that it depends on within its line."""
 
     instruction: Instruction
-    block: str
     place: Place | None
     format: str | None
-    inputs: dict[str, Number] | None  # None if it also depends on bits of unknown meaning
+    inputs: _Inputs | None  # None if it also depends on bits of unknown meaning
     computes: bool
 
 
 class FloatFlow:
     def __init__(self, function: Function) -> None:
+        self.pools: list[Pool] = []  # each after those that it holds
         self._flow = function.control_flow()
         self._nodes: dict[str, _Node] = {}
-        self._blocks: dict[str, str] = {}
+        # The block of each value and pool.
+        self._homes = {parameter.text: self._flow.order[0] for parameter in function.parameters}
         self._leaving: set[str] = set()
-        self._guarded: list[tuple[_Node, str]] = []
+        self._chosen: list[tuple[Instruction, str]] = []  # selects, with arms from other lines
+        self._latest: dict[tuple[str, Place | None], Pool] = {}
+        self._pooled: defaultdict[tuple[str, Place | None], set[str]] = defaultdict(set)
         blocks = {block.label: block for block in function.blocks}
         for label in self._flow.order:
             for instruction in blocks[label]:
                 self._read(instruction, label)
+        self._follow_carriers()
 
     def sites(self) -> dict[Instruction, list[Site]]:
-        self._follow_carriers()
+        """The results to test, by the instruction that must run first."""
         found: dict[Instruction, list[Site]] = {}
-        chosen = [(node, name) for node, name in self._guarded if name not in self._leaving]
-        for at, name in [
-            (n, name) for name, n in self._nodes.items() if name in self._leaving
-        ] + chosen:
-            node = self._nodes[name]
+        for after, node in self._results():
             if node.computes and node.format and node.inputs is not None:
-                instruction = node.instruction
-                place = node.place or (instruction.file, instruction.line)
-                result = Number(instruction.value, node.format)
-                witness = None if at is node else Number(at.instruction.value, node.format)
-                site = Site(at.instruction, place, result, tuple(node.inputs.values()), witness)
-                found.setdefault(at.instruction, []).append(site)
+                maker = node.instruction
+                place, result = node.place or (maker.file, maker.line), maker.value
+                witness = None if after == maker else Number(after.value, node.format)
+                site = Site(place, Number(result, node.format), (*node.inputs.values(),), witness)
+                found.setdefault(after, []).append(site)
         return found
+
+    def _results(self) -> Iterator[tuple[Instruction, _Node]]:
+        for name, node in self._nodes.items():
+            if name in self._leaving:
+                yield node.instruction, node
+        for select, name in self._chosen:
+            if name in self._nodes and name not in self._leaving:
+                yield select, self._nodes[name]
 
     def _follow_carriers(self) -> None:
         """A float also leaves its line inside an integer or a struct that does."""
@@ -88,46 +119,54 @@ class FloatFlow:
                 self._leaving.update(operand.text for operand in node.instruction.operands)
 
     def _read(self, instruction: Instruction, block: str) -> None:
-        name = instruction.name
+        name, opcode = instruction.name, instruction.opcode
         operands = [operand for operand in instruction.operands if operand.text[0] == "%"]
         if name:
-            self._blocks[name] = block
-        node = self._node(instruction, block, operands) if name and _is_pure(instruction) else None
-        if name and node:
-            self._nodes[name] = node
+            self._homes[name] = block
+        if name and _is_pure(instruction) and (opcode != "phi" or self._is_join(block, operands)):
+            operands = [o for o in operands if o.type.text != "i1" and opcode not in _ALWAYS_FINITE]
+            self._nodes[name] = self._node(instruction, block, operands)
         else:
             self._leaving.update(operand.text for operand in operands)
 
-    def _node(self, instruction: Instruction, block: str, operands: list[Value]) -> _Node | None:
-        opcode = instruction.opcode
-        if opcode == "phi" and not self._joins_one_line(block, operands):
-            return None
+    def _node(self, instruction: Instruction, block: str, operands: list[Value]) -> _Node:
         type_ = instruction.type
         given, taken = ptx_types(instruction) or (type_.text if is_float(type_) else None, None)
-        operands = [] if opcode in _FINITE else [o for o in operands if o.type.text != "i1"]
         place = self._place(instruction, operands)
-        inputs: dict[str, Number] | None = {}
-        computes = opcode in ("fptrunc", "call", *_FINITE) and not _only_moves(instruction)
-        computes = computes or flops(instruction) > 0
+        inputs: _Inputs = {}
+        computes, is_known = _computes(instruction), True
         for operand in operands:
             source = self._nodes.get(operand.text)
-            if source and source.inputs is not None and self._absorbs(source, place, inputs):
-                inputs = None if inputs is None else inputs | source.inputs
+            if source and source.inputs is not None and source.place in (None, place):
+                inputs |= source.inputs
                 computes |= source.computes
                 continue
             format_ = operand.type.text if is_float(operand.type) else taken
-            format_ = format_ or (source.format if source else None)
-            if inputs is not None:
-                inputs = inputs | {operand.text: Number(operand, format_)} if format_ else None
-            if opcode != "select" or not given:
+            if format_ := format_ or (source.format if source else None):
+                inputs[operand.text] = Number(operand, format_)
+            is_known &= bool(format_)
+            if instruction.opcode == "select" and given:
+                self._chosen.append((instruction, operand.text))
+            else:
                 self._leaving.add(operand.text)
-        node = _Node(instruction, block, place, given, inputs, computes)
-        if opcode == "select" and given and inputs:
-            self._guarded += [(node, o.text) for o in operands if self._is_input_node(o, inputs)]
-        return node
+        if is_known and instruction.opcode != "phi":
+            inputs = self._limited(inputs, instruction, (block, place))
+        return _Node(instruction, place, given, inputs if is_known else None, computes)
 
-    def _is_input_node(self, operand: Value, inputs: dict[str, Number]) -> bool:
-        return operand.text in inputs and operand.text in self._nodes
+    def _limited(
+        self, inputs: _Inputs, user: Instruction, key: tuple[str, Place | None]
+    ) -> _Inputs:
+        """Once a line has too many inputs in a block, they all go into one growing pool."""
+        has_pool = any(isinstance(item, Pool) for item in inputs.values())
+        if len(inputs) <= (1 if has_pool else MAX_INPUTS):
+            return inputs
+        if new := [item for name, item in inputs.items() if name not in self._pooled[key]]:
+            earlier = [self._latest[key]] if key in self._latest else []
+            pool = self._latest[key] = Pool(f"pool {len(self.pools)}", user, (*earlier, *new))
+            self.pools.append(pool)
+            self._homes[pool.name] = key[0]
+            self._pooled[key].update(inputs, [pool.name])
+        return {self._latest[key].name: self._latest[key]}
 
     def _place(self, instruction: Instruction, operands: list[Value]) -> Place | None:
         """An instruction that the optimiser made up belongs to the line of its operands."""
@@ -136,12 +175,7 @@ class FloatFlow:
         sources = (self._nodes.get(operand.text) for operand in operands)
         return next((source.place for source in sources if source and source.place), None)
 
-    @staticmethod
-    def _absorbs(source: _Node, place: Place | None, inputs: dict[str, Number] | None) -> bool:
-        total = len({*(inputs or ()), *(source.inputs or ())})
-        return source.place in (None, place) and total <= MAX_INPUTS
-
-    def _joins_one_line(self, block: str, operands: list[Value]) -> bool:
+    def _is_join(self, block: str, operands: list[Value]) -> bool:
         """Whether a phi merges the arms of one line, whose inputs were all there before it."""
         sources = [self._nodes.get(operand.text) for operand in operands]
         places = {source.place for source in sources if source} - {None}
@@ -150,8 +184,9 @@ class FloatFlow:
         names: set[str] = set()
         for operand, source in zip(operands, sources, strict=True):
             names.update(source.inputs if source and source.inputs is not None else [operand.text])
-        homes = (self._blocks.get(name, self._flow.order[0]) for name in names)
-        return len(names) <= MAX_INPUTS and all(self._flow.dominates(at, block) for at in homes)
+        homes = [self._homes.get(name, block) for name in names]
+        is_ready = all(home != block and self._flow.dominates(home, block) for home in homes)
+        return is_ready and len(names) <= MAX_INPUTS
 
 
 def _is_pure(instruction: Instruction) -> bool:
@@ -161,12 +196,12 @@ def _is_pure(instruction: Instruction) -> bool:
         return ptx_types(instruction) is not None
     if any(operand.type.kind == "pointer" for operand in instruction.operands):
         return False
-    name = intrinsic(instruction)
-    if name:
-        return not name.startswith((*_LANE_EXCHANGES, *_IN_PLACE))
+    if name := intrinsic(instruction):
+        return not name.startswith(_FOREIGN)
     return (instruction.callee or "").startswith(LIBRARY)
 
 
-def _only_moves(instruction: Instruction) -> bool:
-    moves = ("fabs", "copysign", "min", "max", "fmin", "fmax", "canonicalize")
-    return intrinsic(instruction).startswith(moves)
+def _computes(instruction: Instruction) -> bool:
+    if instruction.opcode == "call":
+        return not intrinsic(instruction).startswith(_MOVES)
+    return instruction.opcode in ("fptrunc", *_ALWAYS_FINITE) or flops(instruction) > 0

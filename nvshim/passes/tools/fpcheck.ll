@@ -3,6 +3,28 @@
 
 %fpcheck.record = type { i64, i64, [6 x i32] }
 
+; Whether a value is finite, in one machine instruction. LLVM's own lowering takes two.
+define i1 @__nvshim_fpcheck_hot_float(float %value) {
+  %finite = call i1 asm "{ .reg .f32 size; abs.f32 size, $1; setp.lt.f32 $0, size, 0f7F800000; }", "=b,f"(float %value) #0
+  ret i1 %finite
+}
+
+define i1 @__nvshim_fpcheck_hot_double(double %value) {
+  %finite = call i1 asm "{ .reg .f64 size; abs.f64 size, $1; setp.lt.f64 $0, size, 0d7FF0000000000000; }", "=b,d"(double %value) #0
+  ret i1 %finite
+}
+
+; The cold path asks in another way, or ptxas would keep all the hot path's answers for it.
+define i1 @__nvshim_fpcheck_cold_float(float %value) {
+  %finite = call i1 asm "testp.finite.f32 $0, $1;", "=b,f"(float %value) #0
+  ret i1 %finite
+}
+
+define i1 @__nvshim_fpcheck_cold_double(double %value) {
+  %finite = call i1 asm "testp.finite.f64 $0, $1;", "=b,d"(double %value) #0
+  ret i1 %finite
+}
+
 define void @__nvshim_fpcheck_record(ptr readnone %buffer, i32 %first, i32 %findings) {
 entry:
   %records = addrspacecast ptr %buffer to ptr addrspace(1)
@@ -30,3 +52,5 @@ earliest:
 end:
   ret void
 }
+
+attributes #0 = { memory(none) nounwind willreturn }

@@ -4,7 +4,7 @@ NaN and Inf spread through arithmetic, so a stretch of code needs only its last 
 If one is not finite, a cold path looks at each line of the stretch.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -12,15 +12,13 @@ from pathlib import Path
 import nvshim
 from nvshim import Block, Instruction, Value
 from nvshim.passes.tools.arithmetic import intrinsic
-from nvshim.passes.tools.float_flow import LIBRARY, FloatFlow, Number, Site
+from nvshim.passes.tools.float_flow import LIBRARY, FloatFlow, Number, Pool, Site
 
-RECORD_BYTES = 40  # see fpcheck.ll
+SITE_BYTES = 80  # see fpcheck.ll
 MAX_SITES = 16  # two bits each in the cold path's mask
 MAX_WATCHED = 24  # the values that a stretch keeps alive
 _SPREADING = frozenset({"fadd", "fsub", "fmul", "fneg", "fpext", "fptrunc"})
 _SPREADING_CALLS = ("fma.f", "fma.v", "fma.rn.f", "fma.rn.d", "fmuladd", "fabs", "sqrt")
-_INFINITY = {"half": "0xH7C00", "bfloat": "0xR7F80"}
-_SUFFIXES = {"half": "f16", "bfloat": "bf16", "float": "f32", "double": "f64", "fp128": "f128"}
 
 
 @dataclass(frozen=True)
@@ -33,31 +31,42 @@ class _Stretch:
 @nvshim.device_pass(at="optimized")
 def fpcheck(module: nvshim.Module) -> None:
     module.link(Path(__file__).with_suffix(".ll"))
-    stretches, rows = [], []
-    for function, kernel in module.separate_kernels().items():
+    stretches: list[tuple[int, _Stretch]] = []
+    pools: list[Pool] = []
+    rows: list[dict[str, object]] = []
+    functions = module.separate_kernels()
+    for function, kernel in functions.items():
         if function.symbol.startswith(LIBRARY) and not function.is_kernel:
             continue
-        sites = FloatFlow(function).sites()
+        flow = FloatFlow(function)
+        pools += flow.pools
+        sites, name = flow.sites(), (kernel or function).name
         for stretch in (part for block in function.blocks for part in _stretches(block, sites)):
             stretches.append((len(rows), stretch))
-            name = (kernel or function).name
             rows += [
                 {"kernel": name, "file": s.place[0], "line": s.place[1]} for s in stretch.sites
             ]
-    size = RECORD_BYTES * 2 * max(len(rows), 1)
+    if not functions:
+        return
+    size = SITE_BYTES * max(len(rows), 1)
     buffer = module.result_buffer("fpcheck", size, {"version": 1, "sites": rows})
+    pooled: dict[Pool, Value] = {}
+    for pool in pools:
+        pooled[pool] = _Tests(pool.before, pooled).all_finite(pool.members)
     for first, stretch in stretches:
-        tests = [_Tests(stretch.end).any_special(n) for n in _last_results(stretch)]
-        cold = stretch.end.branch_before(_Tests(stretch.end).join("or", tests), rare=True)
+        hot = _Tests(stretch.end, pooled)
+        suspect = hot.negate(hot.all_finite(_last_results(stretch)))
+        position = stretch.end.branch_before(suspect, rare=True)
+        cold = _Tests(position, pooled, "cold")
         for start in range(0, len(stretch.sites), MAX_SITES):
-            found = _Tests(cold).findings(stretch.sites[start : start + MAX_SITES])
-            cold.call_before("__nvshim_fpcheck_record", buffer, 2 * (first + start), found)
+            found = cold.findings(stretch.sites[start : start + MAX_SITES])
+            position.call_before("__nvshim_fpcheck_record", buffer, 2 * (first + start), found)
 
 
 def _stretches(block: Block, sites: dict[Instruction, list[Site]]) -> Iterator[_Stretch]:
     instructions: list[Instruction] = []
     pending: list[Site] = []
-    watched: set[str] = set()
+    watched: set[Number] = set()
     for instruction in block:
         is_call = instruction.opcode == "call" and not (instruction.ptx or intrinsic(instruction))
         is_full = len(watched) >= MAX_WATCHED and instruction.opcode != "phi"
@@ -67,7 +76,7 @@ def _stretches(block: Block, sites: dict[Instruction, list[Site]]) -> Iterator[_
         instructions.append(instruction)
         for site in sites.get(instruction, ()):
             pending.append(site)
-            watched.update(number.value.text for number in (site.result, *site.inputs))
+            watched.update(item for item in (site.result, *site.inputs) if isinstance(item, Number))
     if pending:
         yield _Stretch(instructions, pending, block.terminator)
 
@@ -75,57 +84,60 @@ def _stretches(block: Block, sites: dict[Instruction, list[Site]]) -> Iterator[_
 def _last_results(stretch: _Stretch) -> Iterator[Number]:
     """The results whose NaN or Inf would not show in a later one."""
     results = {n.value.text: n for n in (site.witness or site.result for site in stretch.sites)}
-    covered: set[str | None] = set()
+    covered: set[str] = set()
     for instruction in reversed(stretch.instructions):
-        if instruction.name in results and instruction.name not in covered:
-            covered.add(instruction.name)
-            yield results[instruction.name]
-        spreads = instruction.opcode in _SPREADING or intrinsic(instruction).startswith(
-            _SPREADING_CALLS
-        )
-        if spreads and instruction.name in covered:
+        name = instruction.name or ""
+        if name in results and name not in covered:
+            covered.add(name)
+            yield results[name]
+        if name in covered and _spreads(instruction):
             covered.update(operand.text for operand in instruction.operands)
+
+
+def _spreads(instruction: Instruction) -> bool:
+    return instruction.opcode in _SPREADING or intrinsic(instruction).startswith(_SPREADING_CALLS)
 
 
 class _Tests:
     """Builds tests of numbers before one instruction."""
 
-    def __init__(self, position: Instruction) -> None:
-        self._position = position
+    def __init__(self, position: Instruction, pooled: dict[Pool, Value], path: str = "hot") -> None:
+        self._path = path
+        self._call = position.call_before
         self._insert = position.insert_before
-        self._special: dict[Number, Value] = {}
+        self._pooled = pooled
+        self._finite: dict[Number, Value] = {}
 
     def findings(self, sites: list[Site]) -> Value:
         """A mask with two bits for each site: it made Inf, it made NaN."""
-        bits = []
-        for index, site in enumerate(sites):
-            made = [self.any_special(number) for number in (site.result, site.witness) if number]
-            if site.inputs:
-                inherited = self.join("or", list(map(self.any_special, site.inputs)))
-                made.append(self._insert(f"xor {inherited}, true", "i1"))
-            lanes = self._lanes(site.result)
-            nans = [self._insert(f"fcmp uno {lane}, {lane.text}", "i1") for lane in lanes]
-            inf_bit, nan_bit = 1 << 2 * index, 2 << 2 * index
-            bit = self._insert(
-                f"select {self.join('or', nans)}, i32 {nan_bit}, i32 {inf_bit}", "i32"
-            )
-            bits.append(self._insert(f"select {self.join('and', made)}, {bit}, i32 0", "i32"))
-        return self.join("or", bits)
+        return self._join("or", (self._finding(site, index) for index, site in enumerate(sites)))
 
-    def any_special(self, number: Number) -> Value:
-        if number not in self._special:
-            self._special[number] = self.join(
-                "or", list(map(self._is_special, self._lanes(number)))
-            )
-        return self._special[number]
+    def _finding(self, site: Site, index: int) -> Value:
+        made = [self.negate(self._is_finite(n)) for n in (site.result, site.witness) if n]
+        is_new = self._join("and", [*made, *map(self._is_finite, site.inputs)])
+        lanes = self._lanes(site.result)
+        is_nan = self._join("or", (self._insert(f"fcmp uno {x}, {x.text}", "i1") for x in lanes))
+        bit = self._insert(f"select {is_nan}, i32 {2 << 2 * index}, i32 {1 << 2 * index}", "i32")
+        return self._insert(f"select {is_new}, {bit}, i32 0", "i32")
 
-    def join(self, opcode: str, values: list[Value]) -> Value:
+    def all_finite(self, items: Iterable[Number | Pool]) -> Value:
+        return self._join("and", map(self._is_finite, items))
+
+    def negate(self, condition: Value) -> Value:
+        return self._insert(f"xor {condition}, true", "i1")
+
+    def _is_finite(self, item: Number | Pool) -> Value:
+        if isinstance(item, Pool):
+            return self._pooled[item]
+        if item not in self._finite:
+            hook = (
+                f"__nvshim_fpcheck_{self._path}_{'double' if 'double' in item.format else 'float'}"
+            )
+            self._finite[item] = self._join("and", (self._call(hook, x) for x in self._lanes(item)))
+        return self._finite[item]
+
+    def _join(self, opcode: str, values: Iterable[Value]) -> Value:
         return reduce(lambda a, b: self._insert(f"{opcode} {a}, {b.text}", a.type), values)
-
-    def _is_special(self, lane: Value) -> Value:
-        type_ = lane.type.text
-        size = self._position.call_before(f"llvm.fabs.{_SUFFIXES[type_]}", lane, result=type_)
-        return self._insert(f"fcmp ueq {size}, {_INFINITY.get(type_, '0x7FF0000000000000')}", "i1")
 
     def _lanes(self, number: Number) -> list[Value]:
         value = Value(number.value.type, number.value.text)
