@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from nvshim import settings
 from nvshim.errors import NvshimError
-from nvshim.settings import FLAG_PREFIX, TABLE, Assignment
+from nvshim.setting_table import FLAG_PREFIX, TABLE, Assignment, Setting, assign, nearest
 
 # Every option that takes a value, so that the value is never mistaken for an option or an input.
 _VALUE_OPTIONS = """
@@ -30,6 +29,9 @@ _VALUE_OPTIONS = """
     diag-warn/diag-warn host-linker-script/hls brief-diagnostics/brief-diag
     jump-table-density/jtd device-stack-protector/device-stack-protector
     compress-mode/compress-mode frandom-seed/frandom-seed sanitize/sanitize options-file/optf
+    apply-controls/apply-controls fdevice-sanitize/fdevice-sanitize fmax-errors/fmax-errors
+    fdevice-time-trace-granularity/fdevice-time-trace-granularity nvprune-options/Xnvprune
+    stdlib/stdlib tile-preview/tile-preview tileiras-options/Xtileiras
 """
 # The options without a value that change what nvshim does.
 _SWITCHES = """
@@ -52,8 +54,7 @@ VALUE_OPTIONS = _long_names(_VALUE_OPTIONS)
 _SWITCH_OPTIONS = _long_names(_SWITCHES)
 
 
-@dataclass(frozen=True)
-class Arguments:
+class Arguments(NamedTuple):
     """A command line, with its options files and nvcc's two flag variables read."""
 
     words: tuple[str, ...]  # as given
@@ -140,11 +141,11 @@ def take_settings(
         given = value if equals else "1" if setting.optional else next(remaining, None)
         if given is None:
             raise NvshimError(f"{flag} needs a value: {flag}={setting.placeholder}")
-        assignments.append(settings.assign(setting, given))
+        assignments.append(assign(setting, given))
     return assignments, rest
 
 
-def _setting_for(flag: str, short: bool) -> settings.Setting | None:
+def _setting_for(flag: str, short: bool) -> Setting | None:
     if flag.startswith(FLAG_PREFIX):
         prefix, cutoff = FLAG_PREFIX, 0.0
     elif short and flag.startswith("--") and flag not in VALUE_OPTIONS | _SWITCH_OPTIONS:
@@ -152,6 +153,6 @@ def _setting_for(flag: str, short: bool) -> settings.Setting | None:
     else:
         return None
     name = flag.removeprefix(prefix)
-    if name not in TABLE and (match := settings.nearest(name, TABLE, cutoff)):
+    if name not in TABLE and (match := nearest(name, TABLE, cutoff)):
         raise NvshimError(f"unknown setting {flag}; did you mean {prefix}{match}?")
     return TABLE.get(name)

@@ -1,74 +1,53 @@
-"""A compile with device code: ask nvcc for its plan, rewrite it, run it."""
+"""A compile with device code: take nvcc's plan, rewrite it, run it."""
 
 import os
-import signal
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 
 from nvshim import launchers, process
 from nvshim.arguments import Arguments
 from nvshim.context import Context, cuda_major_of, toolchain_of
-from nvshim.errors import report
 from nvshim.execute import execute, write_text
-from nvshim.plan.ask import ask_for_plan, stdin_file
-from nvshim.plan.jobs import Interrupted, Jobs
+from nvshim.plan.ask import await_plan, stdin_file
+from nvshim.plan.jobs import Jobs
 from nvshim.plan.parse import PREFIX
-from nvshim.plan.slots import Slots
 from nvshim.plan.step import Kind, Plan
 from nvshim.rewrite import rewrite
-from nvshim.settings import Assignment, Settings, resolve
+from nvshim.setting_table import Assignment
+from nvshim.settings import Settings, resolve
 from nvshim.toolchain import version_of
 
 
-def build(nvcc: Path, arguments: Arguments, given: Sequence[Assignment]) -> int:
-    slots = Slots.for_make(os.environ.get("MAKEFLAGS", ""), len(os.sched_getaffinity(0)))
-    stdin = sys.stdin.buffer.read() if "-" in arguments.inputs else None
+def build(
+    nvcc: Path, arguments: Arguments, given: Sequence[Assignment], jobs: Jobs, stdin: bytes | None
+) -> int:
+    """Carry on from the dry run that `jobs` has started."""
     environment, launcher = dict(os.environ), launchers.find_launcher()
-    with _jobs() as jobs:
-        plan, status = ask_for_plan(nvcc, arguments, jobs)
-        write_text(plan.messages)
-        if arguments.has("verbose") and not arguments.has("dryrun"):
-            write_text("".join(f"{PREFIX}{name}={value}\n" for name, value in plan.variables))
-        if status or not plan.steps:
-            return status
-        if stdin is not None:
-            stdin_file(plan, jobs.scratch).write_bytes(stdin)
-        context = _context(plan, nvcc, arguments, resolve(given), jobs.scratch, launcher)
-        if arguments.has("dryrun"):
-            from nvshim.replay import printed_plan
+    plan, status = await_plan(arguments, jobs)
+    write_text(plan.messages)
+    if arguments.has("verbose") and not arguments.has("dryrun"):
+        write_text("".join(f"{PREFIX}{name}={value}\n" for name, value in plan.variables))
+    if status or not plan.steps:
+        return status
+    if stdin is not None:
+        stdin_file(plan, jobs.scratch).write_bytes(stdin)
+    context = _context(plan, nvcc, arguments, resolve(given), jobs.scratch, launcher)
+    if arguments.has("dryrun"):
+        from nvshim.replay import printed_plan
 
-            write_text(printed_plan(plan, context, given))
-            return 0
-        if launcher and arguments.has("preprocess"):
-            plan = launchers.with_stamp(plan, context)
-        status = execute(rewrite(plan, context), context, jobs, slots)
+        write_text(printed_plan(plan, context, given))
+        return 0
+    if launcher and arguments.has("preprocess"):
+        plan = launchers.with_stamp(plan, context)
+    status = execute(rewrite(plan, context), context, jobs)
     if status or not arguments.has("run"):
         return status
+    jobs.close()
     program = plan.steps[-1].command
     if arguments.has("verbose"):
         write_text(f"{PREFIX}{program.text}\n")
     return process.become(program.for_shell(), environment | dict(plan.variables))
-
-
-def interpose(words: Sequence[str]) -> int:
-    """Stand in for cicc in a plan that `--dryrun` printed."""
-    from nvshim.replay import interposed_plan
-
-    with _jobs() as jobs:
-        return execute(*interposed_plan(words, jobs.scratch), jobs, Slots(1))
-
-
-@contextmanager
-def _jobs() -> Iterator[Jobs]:
-    try:
-        with Jobs() as jobs:
-            yield jobs
-    except Interrupted as interrupt:
-        report("error", f"stopped by {signal.Signals(interrupt.number).name}")
-        sys.exit(process.die_by(interrupt.number))
 
 
 def _context(

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from nvshim.errors import NvshimError, report
 from nvshim.formats.atomic import write_atomically
-from nvshim.settings import CACHE_LIMIT_VARIABLE
+from nvshim.setting_table import CACHE_LIMIT_VARIABLE
 
 _MAGIC = b"nvshim cache 1\n"  # then the digest of the key and the data, then the data
 _SHELVES = 16  # each is trimmed alone, so that a write never lists the whole cache

@@ -43,6 +43,23 @@ def explain(step: Step, result: Result, context: Context) -> str:
     )
 
 
+def explain_in_driver(error: Exception) -> str:
+    """The message for a failure outside any step, where the command is all there is to keep."""
+    import shlex
+    import sys
+    import traceback
+    from tempfile import NamedTemporaryFile
+
+    with NamedTemporaryFile(prefix="nvshim-crash-", suffix=".txt", delete=False) as file:
+        text = f"folder: {Path.cwd()}\ncommand: {shlex.join(sys.argv)}\n\n{traceback.format_exc()}"
+        file.write(os.fsencode(text))
+    return (
+        f"internal error: {type(error).__name__}: {error}\n"
+        "  To go on with a compile, try NVSHIM_FRONTEND=nvcc, or else call NVIDIA's nvcc.\n"
+        f"  The command that reproduces it is in {file.name}."
+    )
+
+
 def _keep_files(result: Result, context: Context) -> Path:
     import shlex
     import shutil

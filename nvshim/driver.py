@@ -1,12 +1,17 @@
-"""One nvcc invocation: read the settings, find nvcc, and decide who does the work."""
+"""One nvcc invocation: read the settings, find nvcc, and decide who does the work.
+
+A link or a `--version` ends here, so this module and its imports avoid even `dataclasses`.
+"""
 
 import os
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from nvshim import process
 from nvshim.arguments import scan, take_settings
-from nvshim.settings import from_environment, overlay, resolve
-from nvshim.toolchain import IDENTIFY, IDENTITY, find_nvcc
+from nvshim.setting_table import from_environment, overlay
+from nvshim.toolchain import IDENTIFY, IDENTITY, find_nvcc, load_site_packages
 
 
 def run(words: Sequence[str], short_flags: bool) -> int:
@@ -15,11 +20,18 @@ def run(words: Sequence[str], short_flags: bool) -> int:
         return 0
     flags, nvcc_words = take_settings(words, short_flags)
     given = overlay(from_environment(os.environ), flags)
-    nvcc = find_nvcc(resolve(given).nvcc)
+    nvcc = find_nvcc(Path(name) if (name := dict(given).get("nvcc")) else None)
     arguments = scan(nvcc_words, os.environ)
     if not arguments.may_compile_device_code:
-        return process.become([nvcc, *nvcc_words])
+        process.become([nvcc, *nvcc_words])
 
-    from nvshim.build import build  # too slow to import for a link or a question
+    from nvshim.plan.ask import start_dry_run
+    from nvshim.plan.jobs import Jobs
 
-    return build(nvcc, arguments, given)
+    stdin = sys.stdin.buffer.read() if "-" in arguments.inputs else None
+    with Jobs() as jobs:
+        start_dry_run(nvcc, arguments, jobs)
+        load_site_packages()  # this and the rest of nvshim load while nvcc plans
+        from nvshim.build import build
+
+        return build(nvcc, arguments, given, jobs, stdin)

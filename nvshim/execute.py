@@ -5,7 +5,9 @@ import signal
 import stat
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from nvshim import crash
@@ -20,9 +22,10 @@ from nvshim.plan.step import Kind, Plan, Step, Task
 Stamp = tuple[int, int, int] | None
 
 
-def execute(plan: Plan, context: Context, jobs: Jobs, slots: Slots) -> int:
+def execute(plan: Plan, context: Context, jobs: Jobs) -> int:
     """Run every step but the user's program, and return nvcc's exit status."""
     steps = [step for step in plan.steps if step.kind is not Kind.RUN]
+    slots = Slots.for_make(os.environ.get("MAKEFLAGS", ""), len(os.sched_getaffinity(0)))
     os.environ.update(plan.variables, TMPDIR=str(context.scratch))
     for folder in plan.folders:
         folder.mkdir()
@@ -67,12 +70,15 @@ class _Session:
         self._jobs = jobs
         self._slots = slots
         self._wants_token = False
+        self._started: list[Step] = []
+        self._should_preload = sum(step.kind is Kind.DEVICE for step in steps) > 1
 
     def try_start(self, index: int) -> bool:
         if not self._slots.acquire(len(self._jobs)):
             self._wants_token = len(self._jobs) < self._slots.limit
             return False
         step = self._steps[index]
+        self._started.append(step)
         self._jobs.start(
             index, partial(_work, step.task) if step.task else step.command.for_shell()
         )
@@ -80,8 +86,17 @@ class _Session:
 
     def wait(self) -> list[Result]:
         self._slots.release(len(self._jobs))
+        self._preload()
         wanted, self._wants_token = self._wants_token, False
         return self._jobs.wait(self._slots.pipe if wanted else None)
+
+    def _preload(self) -> None:
+        """Import the device compiler once for several units, while cicc keeps the steps busy."""
+        if self._should_preload and any(step.kind is Kind.CICC for step in self._started):
+            self._should_preload = False
+            with suppress(Exception):  # each unit meets the same fault, and reports it
+                import_module("nvshim.device")
+                import_module("nvshim.frontend.source")
 
     def show(self, result: Result) -> None:
         step, verbose = self._steps[result.index], self._context.arguments.has("verbose")

@@ -6,7 +6,7 @@ from pathlib import Path
 from zlib import crc32
 
 from nvshim.errors import NvshimError
-from nvshim.settings import user_cache
+from nvshim.setting_table import user_cache
 
 Entries = Mapping[str, Path | str]  # relative name -> a link's target, or a script's text
 

@@ -8,8 +8,9 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple, NoReturn
 
 from nvshim.errors import NvshimError
 
@@ -21,8 +22,7 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(NamedTuple):
     returncode: int  # negative for death by a signal
     stdout: bytes
     stderr: bytes
@@ -51,7 +51,9 @@ def spawn(
 def fork(function: Callable[[], int], streams: Streams, group: int) -> int:
     """Run `function` in a copy of this process, whose exit status is its result."""
     if pid := os.fork():
-        os.setpgid(pid, group)  # on both sides, so that neither has to wait for the other
+        # Both sides do this, so that neither waits. It is refused once the child has exec'd.
+        with suppress(PermissionError):
+            os.setpgid(pid, group)
         return pid
     status = 1
     try:
@@ -105,7 +107,7 @@ def _is_in_foreground() -> bool:
         return False
 
 
-def become(command: Command, env: Mapping[str, str] | None = None) -> int:
+def become(command: Command, env: Mapping[str, str] | None = None) -> NoReturn:
     """Replace this process with a program."""
     sys.stdout.flush()
     for number in _IGNORED_BY_PYTHON:
@@ -116,12 +118,12 @@ def become(command: Command, env: Mapping[str, str] | None = None) -> int:
         raise NvshimError(f"cannot run {command[0]}: {error.strerror}") from error
 
 
-def die_by(number: int) -> int:
+def die_by(number: int) -> NoReturn:
     """End this process by a signal, which is how shells and make learn of an interrupt."""
     if number != signal.SIGKILL:
         signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
-    return 128 + number
+    sys.exit(128 + number)  # a container's first process survives its own signal
 
 
 def which(name: str, search_path: str | None = None) -> list[Path]:

@@ -16,12 +16,16 @@ from nvshim import homes
 from nvshim.arguments import Arguments
 from nvshim.context import Context
 from nvshim.errors import NvshimError
+from nvshim.execute import execute
 from nvshim.launchers import code_digest
+from nvshim.plan.cicc import makes_real_ptx
 from nvshim.plan.command import Command
+from nvshim.plan.jobs import Jobs
 from nvshim.plan.parse import PREFIX, parse_plan
-from nvshim.plan.step import Kind, Plan, Step, final_output, readers
-from nvshim.rewrite.units import is_for_nvshim, wants_ir, with_interposed_unit
-from nvshim.settings import Assignment, from_environment, resolve, to_environment
+from nvshim.plan.step import Kind, Plan, Step, assembler_of, final_output, readers
+from nvshim.rewrite.units import check_bypass, wants_ir, with_interposed_unit
+from nvshim.setting_table import Assignment, from_environment, to_environment
+from nvshim.settings import resolve
 from nvshim.toolchain import NVSHIM, Toolchain
 
 _ARGUMENT = "--nvshim-step="
@@ -73,16 +77,17 @@ def _cicc_line(index: int, plan: Plan, context: Context, given: Sequence[Assignm
     program, *words = step.command.words
     ltoir = step.command.value("-o" if step.command.has("-lto") else "-olto") or ""
     link_time = bool(readers(ltoir, later))
-    if not is_for_nvshim(step) and not link_time:
+    if not makes_real_ptx(step.command) and not link_time:
+        check_bypass(step, context.settings)
         return Command.of(program.value, *words).text
-    assemblers = (s for s in readers(step.outputs[0], later) if s.kind is Kind.PTXAS)
+    ptxas = assembler_of(step.outputs[0], later)
     request = _Request(
         cicc=program.value,
         folder=str(context.folder),
         output=final_output(step.source, plan.steps),
-        ptxas=next(map(_without_files, assemblers), None),
+        ptxas=_without_files(ptxas) if ptxas else None,
         settings=to_environment(given),
-        toolchain={name: str(path) for name, path in vars(context.toolchain).items() if path},
+        toolchain={name: str(path) for name, path in context.toolchain._asdict().items() if path},
         digest=code_digest(context),
         link_time=link_time,
     )
@@ -94,7 +99,13 @@ def _without_files(ptxas: Step) -> str:
     return ptxas.command.replacing(ptxas.inputs[0], "in.ptx").setting("-o", "out.cubin").text
 
 
-def interposed_plan(words: Sequence[str], scratch: Path) -> tuple[Plan, Context]:
+def interpose(words: Sequence[str]) -> int:
+    """Stand in for cicc in a plan that `--dryrun` printed."""
+    with Jobs() as jobs:
+        return execute(*_interposed_plan(words, jobs.scratch), jobs)
+
+
+def _interposed_plan(words: Sequence[str], scratch: Path) -> tuple[Plan, Context]:
     """The steps that stand for one printed cicc line."""
     request = _Request.decode(words[0] if words else "")
     settings = resolve(from_environment(request.settings))

@@ -8,12 +8,13 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from nvshim import process
+from nvshim import embed, process
 from nvshim.context import Context
 from nvshim.formats.atomic import write_atomically
+from nvshim.formats.fatbinary import linkage_of, parse
 from nvshim.plan.command import Command
 from nvshim.plan.dependencies import Rule
-from nvshim.settings import LOG_VARIABLE
+from nvshim.setting_table import LOG_VARIABLE
 from nvshim.unit import Unit
 
 
@@ -25,7 +26,7 @@ def publish(name: str, data: bytes) -> None:
 
 
 def run_in_shell(command: Command) -> int:
-    return process.become(command.for_shell())
+    process.become(command.for_shell())
 
 
 def remove(name: str) -> None:
@@ -56,9 +57,6 @@ def assemble(unit: Unit, ptxas: Command) -> int:
 
 
 def write_fatbin(fatbinary: Command, cuda_major: int) -> int:
-    from nvshim import embed
-    from nvshim.formats.fatbinary import parse
-
     request = parse(fatbinary.values[1:], cuda_major)
     if request is None or request.output is None:
         return run_in_shell(fatbinary)
@@ -70,16 +68,11 @@ def write_fatbin_source(
     fatbinary: Command, to: str, fatbin: Path | None, units: Sequence[Unit], hook: str | None
 ) -> None:
     """Write the file that the host stub includes: a placeholder if there is no `fatbin` yet."""
-    from nvshim import embed
-    from nvshim.formats.fatbinary import linkage_of
-
     ir = [record for unit in units if (record := embed.unit_ir(unit))]
     embed.write_source(Path(to), linkage_of(fatbinary.values[1:]), fatbin, ir, hook)
 
 
 def patch_object(draft: Path, to: Path, fatbin: Path, units: Sequence[Unit]) -> None:
-    from nvshim import embed
-
     ir = [record for unit in units if (record := embed.unit_ir(unit))]
     embed.patch_object(draft, to, fatbin, ir)
 

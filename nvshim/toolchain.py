@@ -4,13 +4,15 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from nvshim import process
 from nvshim.errors import NvshimError
 
-NVSHIM = (sys.executable, "-P", str(Path(__file__).with_name("__main__.py")))  # starts `nvshim`
+# The words that start `nvshim`. With -S a plain link never waits for the installed packages.
+NVSHIM = (sys.executable, "-PS", str(Path(__file__).with_name("__main__.py")))
 
 # nvshim answers this argument with IDENTITY, which shows it through any link or wrapper script.
 IDENTIFY = "--nvshim-identify"
@@ -23,8 +25,7 @@ class NoToolkit(NvshimError):
     """No nvcc of NVIDIA's could be found."""
 
 
-@dataclass(frozen=True)
-class Toolchain:
+class Toolchain(NamedTuple):
     nvcc: Path
     top: Path  # the toolkit's root: TOP in nvcc's plan
     include: Path
@@ -89,9 +90,19 @@ def _candidates() -> Iterator[Path]:
         yield from sorted(wheels.glob("cu[0-9]*/bin/nvcc"), reverse=True)
 
 
+@cache
+def load_site_packages() -> None:
+    """Do the part of Python's start-up that -S left out."""
+    if sys.flags.no_site:
+        import site
+
+        site.main()
+
+
 def _installed(package: str) -> list[Path]:
     from importlib.util import find_spec
 
+    load_site_packages()
     spec = find_spec(package)
     return [Path(folder) for folder in spec.submodule_search_locations or ()] if spec else []
 

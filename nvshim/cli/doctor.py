@@ -15,7 +15,8 @@ from nvshim.cli import VERSION
 from nvshim.cli.options import SettingsCommand, given_settings
 from nvshim.context import find_toolchain
 from nvshim.errors import NvshimError
-from nvshim.settings import Settings, clean_environment, resolve
+from nvshim.setting_table import clean_environment
+from nvshim.settings import Settings, resolve
 from nvshim.toolchain import NVSHIM, clang_command, find_nvcc, version_of
 
 _PACKAGES = ("llvmlite", "zstandard", "pyelftools")

@@ -5,9 +5,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from nvshim import process
 from nvshim.errors import NvshimError, describe, report
-from nvshim.plan.jobs import Interrupted, Jobs
+from nvshim.plan.jobs import Jobs
 
 
 def run_isolated(activity: str, work: Callable[[Path], None]) -> None:
@@ -24,13 +23,10 @@ def run_isolated(activity: str, work: Callable[[Path], None]) -> None:
             return 1
         return 0
 
-    try:
-        with Jobs() as jobs:
-            jobs.start(0, child)
-            while not (results := jobs.wait()):
-                pass
-    except Interrupted as interrupt:
-        sys.exit(process.die_by(interrupt.number))
+    with Jobs() as jobs:
+        jobs.start(0, child)
+        while not (results := jobs.wait()):
+            pass
     result = results[0]
     sys.stdout.buffer.write(result.stdout)
     sys.stderr.buffer.write(result.stderr)

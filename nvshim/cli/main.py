@@ -8,6 +8,7 @@ from pathlib import Path
 from nvshim import driver
 from nvshim.cli import COMMANDS
 from nvshim.errors import NvshimError, describe, report
+from nvshim.toolchain import load_site_packages
 
 
 def main() -> None:
@@ -17,6 +18,11 @@ def main() -> None:
     except (NvshimError, OSError) as error:
         report("error", describe(error))
         sys.exit(1)
+    except Exception as error:
+        from nvshim.crash import explain_in_driver
+
+        report("error", explain_in_driver(error))
+        sys.exit(1)
 
 
 def _dispatch(words: list[str]) -> int:
@@ -24,10 +30,12 @@ def _dispatch(words: list[str]) -> int:
     if first == "nvcc":
         return driver.run(words[1:], short_flags=False)
     if first == "cicc":
-        from nvshim.build import interpose
+        load_site_packages()
+        from nvshim.replay import interpose
 
         return interpose(words[1:])
     if first in (*COMMANDS, "-h", "--help", "--version") or "_NVSHIM_COMPLETE" in os.environ:
+        load_site_packages()
         from nvshim.cli.group import nvshim
 
         return int(nvshim.main(words or [first], prog_name="nvshim"))

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from nvshim.arguments import take_settings
-from nvshim.settings import TABLE, Assignment, Setting, from_environment, overlay
+from nvshim.setting_table import TABLE, Assignment, Setting, from_environment, overlay
 
 _KEY = "nvshim.settings"
 

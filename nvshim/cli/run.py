@@ -15,7 +15,7 @@ from nvshim import process
 from nvshim.cli.env import build_variables
 from nvshim.cli.options import SettingsCommand, given_settings
 from nvshim.errors import report
-from nvshim.settings import LOG_VARIABLE
+from nvshim.setting_table import LOG_VARIABLE
 
 _FRONT_ENDS = {"source": "from source", "ptx": "lifted from PTX", "nvcc": "left to nvcc"}
 _NAMES_SHOWN = 3

@@ -10,7 +10,8 @@ from nvshim.errors import NvshimError, Unsupported
 from nvshim.frontend.choice import canonical_ir, read_reference
 from nvshim.plan.parse import operand, parse_plan
 from nvshim.plan.step import Kind
-from nvshim.settings import Settings, clean_environment
+from nvshim.setting_table import clean_environment
+from nvshim.settings import Settings
 from nvshim.toolchain import Toolchain
 from nvshim.unit import CiccRun, CodeOptions, Unit
 

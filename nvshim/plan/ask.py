@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from nvshim.arguments import Arguments
@@ -9,26 +10,31 @@ from nvshim.plan.jobs import Jobs
 from nvshim.plan.parse import operand, parse_plan
 from nvshim.plan.step import Plan
 
+_APPEND = "NVCC_APPEND_FLAGS"
+# With several threads the plan comes out shuffled, and a dry run would fill the time table.
+_OVERRIDES = {"threads": "1", "time": os.devnull}
 
-def ask_for_plan(nvcc: Path, arguments: Arguments, jobs: Jobs) -> tuple[Plan, int]:
-    """The plan, with its temporary files in the scratch folder, and the dry run's exit status."""
-    # With several threads the plan comes out shuffled, and a dry run would fill the time table.
-    overrides = {"threads": "1", "time": os.devnull}
-    overrides = {name: value for name, value in overrides.items() if arguments.has(name)}
-    appended = [os.environ.get("NVCC_APPEND_FLAGS", "")]
-    appended += [f"--{name} {value}" for name, value in overrides.items()]
+
+def start_dry_run(nvcc: Path, arguments: Arguments, jobs: Jobs) -> None:
     environment = {**os.environ, "TMPDIR": str(jobs.scratch)}
-    if overrides:
-        environment["NVCC_APPEND_FLAGS"] = " ".join(appended)
+    for name in filter(arguments.has, _OVERRIDES):
+        environment[_APPEND] = f"{environment.get(_APPEND, '')} --{name} {_OVERRIDES[name]}"
     jobs.start(0, [nvcc, "--dryrun", *arguments.words], environment)
+
+
+def await_plan(arguments: Arguments, jobs: Jobs) -> tuple[Plan, int]:
+    """The plan, with its temporary files in the scratch folder, and the dry run's exit status."""
     while not (results := jobs.wait()):
         pass
     text = _without_process_id(os.fsdecode(results[0].stderr), jobs.scratch)
-    for name in overrides:
+    for name in filter(arguments.has, _OVERRIDES):
         text = re.sub(
-            rf"(?m)^nvcc warning : incompatible redefinition for option '{name}'.*\n", "", text
+            rf"nvcc warning : incompatible redefinition for option '{name}'.*\n", "", text
         )
-    return parse_plan(text, os.environ, arguments.has("run")), results[0].status
+    plan = parse_plan(text, os.environ, arguments.has("run"))
+    # nvcc echoes its two flag variables among those that it sets.
+    own = tuple(pair for pair in plan.variables if pair[0] not in (_APPEND, "NVCC_PREPEND_FLAGS"))
+    return replace(plan, variables=own), results[0].status
 
 
 def stdin_file(plan: Plan, scratch: Path) -> Path:

@@ -15,15 +15,15 @@ _WITHOUT_EFFECT_ON_MEANING = """
     -o -w -tused --no-version-ident --include_file_name --module_id_file_name --gen_module_id_file
     --gen_c_file_name --stub_file_name --gen_device_file_name -nvvmir-library -show-src -Werror
     -inline-info -extra-device-vectorization -jump-table-density -split-compile
-    -split-compile-extended -jobserver --jobserver --fdevice-time-trace -time-passes
+    -split-compile-extended -jobserver --simt-only
 """
 _KNOWN = frozenset((_HONOURED + _WITHOUT_EFFECT_ON_MEANING).split())
-_NO_PTX = ("--emit-optix-ir", "--device-syntax-only")
+SYNTAX_ONLY = "--device-syntax-only"
 
 
-def makes_real_code(cicc: Command) -> bool:
-    """False for OptiX IR and for the dummy PTX of a syntax check."""
-    return not any(map(cicc.has, _NO_PTX))
+def makes_real_ptx(cicc: Command) -> bool:
+    """False for NVIDIA's own IR, and for the dummy PTX of a syntax check."""
+    return not any(map(cicc.has, ("--emit-optix-ir", "-lto", SYNTAX_ONLY)))
 
 
 def unknown_option(cicc: Command) -> str | None:

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from nvshim import process
-from nvshim.errors import NvshimError
+from nvshim.errors import NvshimError, report
 from nvshim.plan.graph import Result
 
 # Leads the jobs' process group and cleans up once its input closes, which even SIGKILL does.
@@ -19,9 +19,8 @@ _JANITOR = 'trap "" TERM; read _; kill -TERM 0; command -p rm -rf -- "$1"; kill 
 _GRACE_SECONDS = 0.5
 
 
-class Interrupted(Exception):
-    def __init__(self, number: int) -> None:
-        self.number = number
+class _Interrupted(BaseException):
+    """Unwinds to the end of the `with`, through whatever cleans up on the way."""
 
 
 @dataclass
@@ -71,11 +70,20 @@ class Jobs:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.stop()
-        os.close(self._lifeline)
-        process.wait(self._janitor)
+        self.close()
+
+    def close(self) -> None:
+        """Clean up. If a signal came meanwhile, it now ends this process."""
+        if self._janitor:
+            self.stop()
+            os.close(self._lifeline)
+            process.wait(self._janitor)
+            self._janitor = 0
         for number in self._caught:
             signal.signal(number, signal.SIG_DFL)
+        if self._signal:
+            report("error", f"stopped by {signal.Signals(self._signal).name}")
+            process.die_by(self._signal)
 
     def __len__(self) -> int:
         return len(self._jobs)
@@ -103,10 +111,10 @@ class Jobs:
         return work()
 
     def wait(self, or_readable: int | None = None) -> list[Result]:
-        """The jobs that ended, once there is any news. Raises Interrupted after a signal."""
+        """The jobs that ended, once there is any news. Does not return after a signal."""
         results = self._poll(or_readable, timeout=None)
         if self._signal:
-            raise Interrupted(self._signal)
+            raise _Interrupted
         return results
 
     def stop(self) -> None:

@@ -33,14 +33,13 @@ def images(fatbinary: Command) -> list[Image]:
 
 
 def operand(command: Command) -> str:
-    """The input file of a compiling step, which no option names: nvcc puts it last or before -o."""
+    """The input file of a compiling step, which no option names: the last one before -o."""
     values = command.values
     marks = [index for index, value in enumerate(values) if value == "-o"]
     end = marks[-1] if marks else len(values)
-    return next((value for value in reversed(values[:end]) if value not in _SWITCHES_LAST), "")
-
-
-_SWITCHES_LAST = ("-lto", "-gen-opt-lto")  # these come between cicc's input and its -o
+    names = [value for value in values[1:end] if not value.startswith("-")]
+    preprocessed = [name for name in names if name.endswith((".cpp1.ii", ".cpp4.ii", ".cup"))]
+    return (preprocessed or names or [""])[-1]
 
 
 def parse_plan(text: str, environment: Mapping[str, str], runs_program: bool = False) -> Plan:
@@ -85,7 +84,7 @@ def _step(command: Command, earlier: Sequence[Step]) -> Step:
     match command.program:
         case "cudafe++":
             return _front_end(Kind.CUDAFE, command, ("--gen_c_file_name",))
-        case "cicc":
+        case "cicc" if command.has("-arch") and command.has("-o"):
             return _front_end(Kind.CICC, command, _CICC_OUTPUTS)
         case "ptxas":
             return _following(Kind.PTXAS, command, (operand(command),), ("-o",), earlier)
@@ -161,9 +160,9 @@ def _included_by(cudafe: Step, earlier: Sequence[Step]) -> Iterator[str]:
     cicc = _writer_of_name(stub, earlier)
     if cicc:
         yield cicc[1]
-        name = PurePath(cicc[0].command.value("--include_file_name") or "").name
-        if fatbinary := _writer_of_name(name, earlier):
-            yield fatbinary[1]
+        for name in _values(cicc[0].command, ("--include_file_name", "--include_alt_file_name")):
+            if fatbinary := _writer_of_name(PurePath(name).name, earlier):
+                yield fatbinary[1]
 
 
 def _writer_of_name(name: str, earlier: Sequence[Step]) -> tuple[Step, str] | None:

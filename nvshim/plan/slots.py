@@ -16,7 +16,7 @@ class Slots:
 
     @staticmethod
     def for_make(flags: str, cores: int) -> "Slots":
-        """The slots that MAKEFLAGS allows. Call this before opening any file."""
+        """The slots that MAKEFLAGS allows."""
         given = re.findall(r"--jobserver-(?:auth|fds)=(\S+)", flags)
         if not given:
             return Slots(cores)
@@ -44,14 +44,17 @@ class Slots:
 
 def _open_jobserver(address: str) -> int | None:
     """Opening the pipe anew keeps our non-blocking mode from make's own descriptor."""
-    if address.startswith("fifo:"):
-        ends = [address.removeprefix("fifo:")]
-    else:
-        ends = [f"/proc/self/fd/{number}" for number in address.split(",")]
+    numbers = list(map(int, address.split(","))) if re.fullmatch(r"\d+,\d+", address) else []
+    ends = [f"/proc/self/fd/{number}" for number in numbers] or [address.removeprefix("fifo:")]
     try:
         found = [os.stat(end) for end in ends]  # noqa: PTH116
-        # Closed numbers may since have been reused for something else.
-        if stat.S_ISFIFO(found[0].st_mode) and os.path.samestat(found[0], found[-1]):
+        # Closed numbers may since have been reused, even for a pipe of our own.
+        is_ours = any(not os.get_inheritable(number) for number in numbers)
+        if (
+            stat.S_ISFIFO(found[0].st_mode)
+            and os.path.samestat(found[0], found[-1])
+            and not is_ours
+        ):
             return os.open(ends[0], os.O_RDWR | os.O_NONBLOCK)
     except OSError:
         pass

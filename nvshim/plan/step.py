@@ -74,6 +74,11 @@ def readers(file: str, later: Sequence[Step]) -> list[Step]:
     return found
 
 
+def assembler_of(ptx: str, later: Sequence[Step]) -> Step | None:
+    """The first step that makes a cubin of this PTX. A ptxas step with no output only checks it."""
+    return next((s for s in readers(ptx, later) if s.kind is Kind.PTXAS and s.outputs), None)
+
+
 def final_output(source: str, steps: Sequence[Step]) -> str:
     """The file that the user asked nvcc for, of those that `source` goes into."""
     making = [step for step in steps if step.outputs and step.kind is not Kind.REMOVE]
@@ -83,4 +88,4 @@ def final_output(source: str, steps: Sequence[Step]) -> str:
         later = making[making.index(own[-1]) + 1 :]
         if not any(file in word for step in later for word in step.command.values):
             return file
-    return making[-1].outputs[0]
+    return making[-1].outputs[0] if making else "-"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nvshim import tasks
 from nvshim.context import Context
+from nvshim.formats.fatbinary import parse
 from nvshim.plan.command import Command
 from nvshim.plan.step import Kind, Step, final_output, own_step, readers
 from nvshim.rewrite.units import Units
@@ -53,7 +54,7 @@ class _Builder:
         self._compiled_by: dict[Step, _Embedding] = {}
 
     def rewrite(self, step: Step, later: Sequence[Step]) -> Iterator[Step]:
-        if step.kind is Kind.FATBINARY:
+        if step.kind is Kind.FATBINARY and self._is_ours(step):
             yield from self._fatbin(step, later)
         elif step.kind is Kind.NVLINK and step.command.has("-dlto"):
             scratch = self._name("link")
@@ -66,6 +67,13 @@ class _Builder:
             yield from self._object(step, embedding)
         else:
             yield step
+
+    def _is_ours(self, fatbinary: Step) -> bool:
+        """An unknown option may change the fatbin's source too, so NVIDIA's tool writes that,
+        unless nvshim has something to add to it."""
+        adds = self.context.settings.instruments
+        needed = any(adds or unit.bitcode for unit in self._units_behind(fatbinary))
+        return needed or parse(fatbinary.command.values[1:]) is not None
 
     def _name(self, stem: str, suffix: str = "") -> Path:
         return self.context.scratch / f"{stem}{len(self.steps)}{suffix}"
@@ -93,7 +101,8 @@ class _Builder:
         is_plain = (
             host is not None and host.kind is Kind.HOST and not has_side_effects(host.command)
         )
-        patched = is_plain and not self.context.keeps_files
+        is_understood = not any(unit.keep_reference for unit in units)
+        patched = is_plain and is_understood and not self.context.keeps_files
         module_id, hook = units[0].module_id if units else "", None
         scratches = tuple(unit.scratch for unit in units)
         if self.context.settings.instruments or self.context.settings.cache:

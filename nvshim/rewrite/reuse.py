@@ -35,8 +35,7 @@ def _is_repeatable(step: Step) -> bool:
         depends_on_machine = any(word.endswith("=native") for word in command.values)
         return not has_side_effects(command) and not depends_on_machine
     if step.kind is Kind.CICC:
-        uses_other_files = command.has("-show-src") or command.has("--fdevice-time-trace")
-        return not uses_other_files and not cicc.unknown_option(command)
+        return not command.has("-show-src") and not cicc.unknown_option(command)
     return step.kind is Kind.CUDAFE
 
 
@@ -51,7 +50,7 @@ def _run(step: Step, folder: Path, context: Context) -> int:
     run = process.capture(command.for_shell())
     _show(run.stdout, run.stderr)
     if run.returncode < 0:
-        return process.die_by(-run.returncode)
+        process.die_by(-run.returncode)
     is_whole = run.returncode == 0 and all(Path(file).is_file() for file in step.outputs)
     # The assembler's own ways to read a file show in no dependency list.
     if is_whole and not (lists_headers and re.search(rb"\.incbin\b|\.include\s", inputs[0])):

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from nvshim import tasks
 from nvshim.context import Context
+from nvshim.errors import NvshimError
 from nvshim.plan import cicc
-from nvshim.plan.command import Command
+from nvshim.plan.command import Command, is_complete
 from nvshim.plan.parse import Image, images, operand
-from nvshim.plan.step import Kind, Step, final_output, own_step, readers
+from nvshim.plan.step import Kind, Step, assembler_of, final_output, own_step, readers
 from nvshim.settings import Settings
 from nvshim.unit import CiccRun, CodeOptions, Unit
 
@@ -106,8 +107,11 @@ class _Builder:
         if step.command.has("--gen_module_id_file") and step.kind in (Kind.CUDAFE, Kind.CICC):
             writer, step = self._with_own_module_id(step)
             yield writer
-        if step.kind is Kind.CICC and is_for_nvshim(step):
+        if step.kind is Kind.CICC and cicc.makes_real_ptx(step.command):
             yield from self._compiled(step, self.steps[index + 1 :])
+        elif step.command.program == "cicc" and is_complete(step.command.text):
+            check_bypass(step, self.context.settings)
+            yield step
         elif unit := self._assembled_by.get(step):
             yield replace(step, task=partial(tasks.assemble, unit, step.command))
         elif step.kind in (Kind.PTXAS, Kind.FATBINARY) and wants_ir(self.context.settings):
@@ -142,7 +146,7 @@ class _Builder:
 
     def _compiled(self, step: Step, later: Sequence[Step]) -> Iterator[Step]:
         ptx = step.command.value("-o") or ""
-        ptxas = next((other for other in readers(ptx, later) if other.kind is Kind.PTXAS), None)
+        ptxas = assembler_of(ptx, later)
         module_id = self._module_ids.get(step.command.value("--module_id_file_name") or "", "")
         options = cicc.code_options(step.command, ptxas.command if ptxas else None)
         unit = self._unit(step.source, module_id, options)
@@ -216,9 +220,14 @@ def _device_step(unit: Unit, inputs: Sequence[str], ptx: str, of: Step, context:
     return own_step(Kind.DEVICE, title, task, inputs, (ptx, unit.ptx), of)
 
 
-def is_for_nvshim(step: Step) -> bool:
-    """Whether a cicc step makes PTX. `-ltoir` and `--optix-ir` ask for NVIDIA's own IR."""
-    return cicc.makes_real_code(step.command) and not step.command.has("-lto")
+def check_bypass(step: Step, settings: Settings) -> None:
+    """A cicc step that stays NVIDIA's alone must not drop a pass without a word."""
+    insists = settings.instruments or settings.frontend in ("source", "ptx")
+    if insists and not step.command.has(cicc.SYNTAX_ONLY):
+        raise NvshimError(
+            f"{step.source or 'this source'} is not compiled to PTX (--optix-ir or -ltoir), so "
+            "passes and front ends cannot apply. Compile it without those settings"
+        )
 
 
 def _as_reference(step: Step, unit: Unit, settings: Settings) -> tuple[Step, Unit]:

@@ -1,0 +1,144 @@
+"""Times compiles with nvshim beside nvcc, on two cores.
+
+.venv/bin/python benchmarks/builds.py [small thrust cub three-arch start-up scaling]
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT))
+
+from nvshim.toolchain import find_nvcc  # noqa: E402
+
+SHIM = ROOT / "bin/nvcc"
+KERNELS = ROOT / "benchmarks/kernels"
+FILES = {
+    "small": [ROOT / "fixtures/saxpy.cu", "-arch=sm_90"],
+    "thrust": [KERNELS / "thrust_sort.cu", "-arch=sm_90"],
+    "cub": [KERNELS / "cub_radix_scan.cu", "-arch=sm_90"],
+    "three-arch": [
+        KERNELS / "attention.cu",
+        *(f"-gencode=arch=compute_{sm},code=sm_{sm}" for sm in (80, 86, 90)),
+    ],
+}
+PASS = "import nvshim\n@nvshim.device_pass(at='optimized')\ndef edit_{}(module): pass\n"
+KERNEL = """__global__ void k{0}(float *y, const float *x, int n) {{
+  float sum = 0;
+  for (int i = threadIdx.x; i < n; i += {0} + 1) sum += x[i] * x[i + {0}];
+  y[threadIdx.x] = sqrtf(sum);
+}}
+"""
+
+
+@dataclass(frozen=True)
+class Times:
+    wall: float
+    cpu: float
+
+
+def timed(command: list) -> Times:
+    start = time.perf_counter()
+    _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ, **_QUIET), 0)
+    if status:
+        sys.exit(f"failed: {' '.join(map(str, command))}")
+    return Times(time.perf_counter() - start, usage.ru_utime + usage.ru_stime)
+
+
+_QUIET = {"file_actions": [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]}
+
+
+def side_by_side(commands: list[list], repeat: int) -> list[Times]:
+    """The median times of each command. They take turns, so that drift hits all alike."""
+    rounds = [[timed(command) for command in commands] for _ in range(repeat)]
+    return [
+        Times(median(run.wall for run in runs), median(run.cpu for run in runs))
+        for runs in zip(*rounds, strict=True)
+    ]
+
+
+def peak_megabytes(command: list, programs: tuple[str, ...] = ("",)) -> float:
+    """The largest sum of resident sizes in the process tree. Sampling disturbs a timed run."""
+    child = subprocess.Popen(command, start_new_session=True)
+    peak = 0
+    while child.poll() is None:
+        pages = 0
+        for stat in Path("/proc").glob("[0-9]*/stat"):
+            with suppress(OSError, IndexError):
+                name, _, rest = stat.read_text().partition("(")[2].rpartition(")")
+                fields = rest.split()
+                if int(fields[3]) == child.pid and name.startswith(programs):
+                    pages += int(fields[21])
+        peak = max(peak, pages)
+        time.sleep(0.01)
+    return peak * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def compile_case(name: str, nvcc: Path, repeat: int) -> None:
+    arguments = ["-c", *FILES[name], "-o", "out.o"]
+    commands = [[nvcc, *arguments], [SHIM, "--nvshim-frontend=source", *arguments]]
+    their_memory, our_memory = map(peak_megabytes, commands)  # also warms the file cache
+    theirs, ours = side_by_side(commands, repeat)
+    print(
+        f"{name}: nvcc {theirs.wall:.2f} s, {theirs.cpu:.2f} CPU s, {their_memory:.0f} MB; "
+        f"wall {ours.wall / theirs.wall:.2f}, CPU {ours.cpu / theirs.cpu:.2f}, "
+        f"memory {our_memory / their_memory:.2f}",
+        flush=True,
+    )
+    cached = [*commands[1], "--nvshim-cache=cache"]
+    Path("edit.py").write_text(PASS.format(0))
+    timed([*cached, "--nvshim-pass=edit.py"])
+    rebuilds = []
+    for number in range(1, repeat + 1):
+        Path("edit.py").write_text(PASS.format(number))
+        rebuilds.append(timed([*cached, "--nvshim-pass=edit.py"]).wall)
+    print(f"{name}: cached rebuild after editing a pass {median(rebuilds) / theirs.wall:.2f}")
+
+
+def start_up(nvcc: Path, repeat: int) -> None:
+    timed([nvcc, "-c", *FILES["small"], "-o", "out.o"])
+    for name, arguments in (("--version", ["--version"]), ("link", ["-arch=sm_90", "out.o"])):
+        theirs, ours = side_by_side([[nvcc, *arguments], [SHIM, *arguments]], 5 * repeat)
+        added = (ours.wall - theirs.wall) * 1000
+        print(f"{name}: nvcc {theirs.wall * 1000:.0f} ms; nvshim adds {added:.0f} ms")
+
+
+def scaling() -> None:
+    for count in (40, 400):
+        Path("many.cu").write_text("".join(map(KERNEL.format, range(count))))
+        command = [SHIM, "--nvshim-frontend=source", "-arch=sm_90", "-c", "many.cu"]
+        table = subprocess.check_output([*command, "--time=-"], text=True)
+        rows = [line.split(" , ") for line in table.splitlines()[1:]]
+        seconds = sum(float(row[-2]) for row in rows if row[-3] == "nvshim") / 1000
+        memory = peak_megabytes(command, ("python", "zig"))
+        print(f"{count} kernels: nvshim's own steps {seconds:.2f} s, {memory:.0f} MB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", default=[*FILES, "start-up", "scaling"])
+    parser.add_argument("--repeat", type=int, default=3)
+    options = parser.parse_args()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    nvcc = find_nvcc(Path(name) if (name := os.environ.get("NVSHIM_NVCC")) else None)
+    for case in options.cases:
+        with TemporaryDirectory() as folder:
+            os.chdir(folder)
+            if case == "start-up":
+                start_up(nvcc, options.repeat)
+            elif case == "scaling":
+                scaling()
+            else:
+                compile_case(case, nvcc, options.repeat)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,167 @@
+"""The one table of nvshim's settings, behind the flags and the environment."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from nvshim.errors import NvshimError
+
+
+class Setting(NamedTuple):
+    name: str
+    placeholder: str  # how help shows the value
+    help: str
+    default: str | None = None  # what "1" means
+    optional: bool = False  # the flag may stand alone, so a value attaches only with "="
+    repeats: bool = False
+    choices: tuple[str, ...] = ()
+
+    @property
+    def variable(self) -> str:
+        return "NVSHIM_" + self.name.upper().replace("-", "_")
+
+    @property
+    def is_path(self) -> bool:
+        return self.placeholder in ("DIR", "FILE", "PATH")
+
+
+Assignment = tuple[str, str]  # a setting's name and one value; "" switches it off
+
+
+def user_cache() -> Path:
+    """The folder for files that nvshim keeps between runs and can make again."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "nvshim")  # noqa: PTH111
+
+
+TABLE = {
+    setting.name: setting
+    for setting in (
+        Setting("dump-ir", "DIR", "Write the IR of every stage.", "nvshim-ir", optional=True),
+        Setting(
+            "frontend",
+            "NAME",
+            "Where the IR comes from.",
+            choices=("auto", "source", "ptx", "nvcc"),
+        ),
+        Setting("pass", "NAME|FILE.py[:FUNCTION]", "Transform the IR in Python.", repeats=True),
+        Setting("pass-command", "CMD", "Pipe the IR through a program.", repeats=True),
+        Setting("link-ir", "FILE", "Link device hooks from .cu, .ll or .bc.", repeats=True),
+        Setting("link-host", "FILE", "Host code that goes with the hooks.", repeats=True),
+        Setting("kernel", "PATTERN", "Limit dumps and passes to matching kernels."),
+        Setting("opt", "LEVEL", "The optimisation pipeline.", choices=("0", "1", "2", "3")),
+        Setting("llvm-option", "OPTION", "An option for LLVM.", repeats=True),
+        Setting("override-ir", "DIR", "Use edited files from a dump.", "nvshim-ir"),
+        Setting("embed-ir", "", "Keep the IR in the object.", optional=True, choices=("1",)),
+        Setting("cache", "DIR", "Reuse unchanged steps.", str(user_cache() / "steps")),
+        Setting("nvcc", "PATH", "NVIDIA's nvcc."),
+        Setting("clang", "PATH", "A clang 22 with the NVPTX target."),
+    )
+}
+FLAG_PREFIX = "--nvshim-"
+LOG_VARIABLE = "NVSHIM_UNIT_LOG"  # the folder where `nvshim run` collects each unit's record
+CACHE_LIMIT_VARIABLE = "NVSHIM_CACHE_LIMIT"
+_NOT_SETTINGS = {LOG_VARIABLE, CACHE_LIMIT_VARIABLE, "NVSHIM_PYTHON"}
+TRANSFORMS = ("pass", "pass-command")
+# Two variables cannot say how passes and commands alternate, so a third one does.
+_ORDER_VARIABLE = "NVSHIM_TRANSFORM_ORDER"
+_VARIABLES = {setting.variable for setting in TABLE.values()} | {_ORDER_VARIABLE}
+
+
+def nearest(name: str, names: Collection[str], cutoff: float) -> str | None:
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(name, names, n=1, cutoff=cutoff)), None)
+
+
+def assign(setting: Setting, value: str) -> Assignment:
+    """Check a value and give "0" and "1" their meaning."""
+    if not value or (value == "0" and value not in setting.choices):
+        return setting.name, ""
+    if setting.choices and value not in setting.choices:
+        raise NvshimError(f"{setting.name} takes {', '.join(setting.choices)}, not '{value}'")
+    return setting.name, setting.default if value == "1" and setting.default else value
+
+
+def from_environment(environment: Mapping[str, str]) -> list[Assignment]:
+    _reject_misspelt_variables(environment)
+    given = {
+        name: _values(setting, environment[setting.variable])
+        for name, setting in TABLE.items()
+        if environment.get(setting.variable)
+    }
+    order = environment.get(_ORDER_VARIABLE, "").split()
+    order += [name for name, values in given.items() for _ in values]
+    return [assign(TABLE[name], given[name].pop(0)) for name in order if given.get(name)]
+
+
+def _values(setting: Setting, text: str) -> list[str]:
+    if not setting.repeats:
+        return [text]
+    import shlex
+
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise NvshimError(f"{setting.variable} is a list of shell words: {error}") from error
+
+
+def _reject_misspelt_variables(environment: Mapping[str, str]) -> None:
+    for variable in environment:
+        if not variable.startswith("NVSHIM_") or variable in _VARIABLES | _NOT_SETTINGS:
+            continue
+        name = variable.removeprefix("NVSHIM_").lower().replace("_", "-")
+        if match := nearest(name, TABLE, cutoff=0.7):
+            raise NvshimError(f"unknown setting {variable}; did you mean {TABLE[match].variable}?")
+
+
+def overlay(weaker: Sequence[Assignment], stronger: Sequence[Assignment]) -> list[Assignment]:
+    """Both sets of assignments. A setting named in `stronger` takes only the values given there."""
+    named = {name for name, _ in stronger}
+    return [*(pair for pair in weaker if pair[0] not in named), *stronger]
+
+
+def to_environment(assignments: Sequence[Assignment]) -> dict[str, str]:
+    """Variables that carry these assignments to a build in any folder."""
+    import shlex
+
+    values: dict[str, list[str]] = {}
+    for name, value in assignments:
+        values.setdefault(name, []).append(value and _absolute(TABLE[name], value))
+    environment = {
+        TABLE[name].variable: shlex.join(filter(None, given)) if TABLE[name].repeats else given[-1]
+        for name, given in values.items()
+    }
+    order = [name for name, value in assignments if name in TRANSFORMS and value]
+    if len(set(order)) > 1:
+        environment[_ORDER_VARIABLE] = " ".join(order)
+    return environment
+
+
+def _absolute(setting: Setting, value: str) -> str:
+    if setting.name == "pass-command":
+        return _absolute_command(value)
+    is_program_name = setting.placeholder == "PATH" and "/" not in value
+    is_pass_file = setting.name == "pass" and (value.endswith(".py") or ".py:" in value)
+    if is_pass_file or (setting.is_path and not is_program_name):
+        return str(Path(value).absolute())
+    return value
+
+
+def _absolute_command(command: str) -> str:
+    """Anchor the words and option values that start with ./ or ../ to this folder."""
+    import re
+    import shlex
+
+    quoted_or_relative = r"""'[^']*'|"(?:\\.|[^"\\])*"|(?<![^\s=:])(?=\.\.?/)"""
+    here = shlex.quote(str(Path.cwd())) + "/"
+    return re.sub(quoted_or_relative, lambda match: match[0] or here, command)
+
+
+def clean_environment() -> dict[str, str]:
+    """The environment without settings, for compiles that nvshim starts for its own needs."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in _VARIABLES and name != LOG_VARIABLE
+    }

@@ -1,0 +1,111 @@
+"""Settings in their three spellings, and what nvshim reads from nvcc's arguments."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from nvshim.arguments import VALUE_OPTIONS, scan, take_settings
+from nvshim.errors import NvshimError
+from nvshim.setting_table import TABLE, from_environment, overlay, to_environment
+from nvshim.settings import Settings, resolve
+
+
+def settings(*words, short=True, **environment):
+    return resolve(overlay(from_environment(environment), take_settings(words, short)[0]))
+
+
+def test_three_spellings():
+    expected = Settings(dump_ir=Path("d"))
+    assert settings("--dump-ir=d") == expected
+    assert settings("--nvshim-dump-ir=d", short=False) == expected
+    assert settings(NVSHIM_DUMP_IR="d") == expected
+    assert take_settings(["--dump-ir=d"], short=False) == ([], ["--dump-ir=d"])
+
+
+def test_an_optional_value_attaches_only_with_an_equals_sign():
+    words = ["--dump-ir", "a.cu", "--opt", "2", "-Xcompiler", "--embed-ir", "--optimize=3"]
+    assert take_settings(words, short=True) == (
+        [("dump-ir", "nvshim-ir"), ("opt", "2")],
+        ["a.cu", "-Xcompiler", "--embed-ir", "--optimize=3"],
+    )
+
+
+def test_one_means_on_and_zero_or_empty_off():
+    assert settings(NVSHIM_DUMP_IR="1", NVSHIM_EMBED_IR="1") == settings("--dump-ir", "--embed-ir")
+    assert settings(NVSHIM_DUMP_IR="0", NVSHIM_EMBED_IR="", NVSHIM_PASS="0") == Settings()
+    assert settings(NVSHIM_OPT="0").opt == 0
+
+
+def test_a_flag_beats_the_environment():
+    found = settings(
+        "--opt=1", "--pass=b", "--dump-ir=0", NVSHIM_OPT="2", NVSHIM_PASS="a c", NVSHIM_DUMP_IR="1"
+    )
+    assert found == settings("--opt=1", "--pass=b")
+
+
+def test_the_environment_keeps_order_text_and_absolute_paths(tmp_path, monkeypatch):
+    folder = tmp_path / "it's $é"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    words = ["--pass=a b.py:f", "--pass-command=optimized:./x -l=../y './z'", "--pass=count"]
+    found = settings(**to_environment(take_settings([*words, "--link-ir=h.cu"], short=True)[0]))
+    first, command, last = (transform.value for transform in found.transforms)
+    assert (first, last, found.link_ir) == (f"{folder}/a b.py:f", "count", (folder / "h.cu",))
+    from nvshim.passes.inputs import split_command
+
+    assert split_command(command) == ("optimized", [f"{folder}/./x", f"-l={folder}/../y", "./z"])
+
+
+@pytest.mark.parametrize(
+    ("words", "environment", "message"),
+    [
+        (["--nvshim-dumpir"], {}, "did you mean --nvshim-dump-ir?"),
+        (["--front-end=ptx"], {}, "did you mean --frontend?"),
+        ([], {"NVSHIM_PASSES": "count"}, "did you mean NVSHIM_PASS?"),
+        (["--frontend=clang"], {}, "frontend takes auto, source, ptx, nvcc, not 'clang'"),
+        (["--pass"], {}, "--pass needs a value"),
+        ([], {"NVSHIM_PASS": "'open"}, "NVSHIM_PASS is a list of shell words"),
+    ],
+)
+def test_mistakes_are_named(words, environment, message):
+    with pytest.raises(NvshimError, match=re.escape(message)):
+        settings(*words, **environment)
+
+
+def test_no_option_of_nvcc_is_mistaken_for_a_setting_or_an_input(nvcc):
+    for name, value in re.findall(r"(?m)^(--[\w-]+) ?([<{\[])?", nvcc("--help").stdout):
+        assert take_settings([name], short=True) == ([], [name])
+        assert name in VALUE_OPTIONS or not value
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("-c a.cu", True),
+        ("-x=cu a.cpp", True),
+        ("-dlto a.o", True),
+        ("-gencode arch=compute_90,code=lto_90 a.o", True),
+        ("a.o -o a.cu -Xlinker b.cu", False),
+        ("-c a.cpp", False),
+        ("--version a.cu", False),
+    ],
+)
+def test_calls_without_device_code_need_no_plan(line, expected):
+    assert scan(line.split(), {}).may_compile_device_code == expected
+
+
+def test_options_files_and_flag_variables_are_read(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("one").write_bytes(b'-MT "a b"\r\n-optf two,one\r\n')
+    Path("two").write_text("b\\ c.cu")
+    environment = {"NVCC_PREPEND_FLAGS": "-v -t 2", "NVCC_APPEND_FLAGS": "-t4"}
+    found = scan(["--options-file=one", "-Xptxas", "--keep"], environment)
+    assert set(found.inputs) == {"b c.cu"}
+    assert (found.value("dependency-target-name"), found.value("threads")) == ("a b", "4")
+    assert found.has("verbose") and not found.has("keep")
+
+
+def test_the_manual_lists_every_setting(root):
+    manual = (root / "docs/settings.md").read_text()
+    assert [name for name in TABLE if f"| `{name}" not in manual] == []
