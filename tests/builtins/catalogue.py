@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 
 from nvshim.formats import ptx
 
@@ -31,6 +32,12 @@ class Builtin:
     result: str
     parameters: tuple[str, ...]
 
+    @property
+    def precision(self):
+        """The widest floating-point type that it takes or returns, if any."""
+        types = " ".join((self.result, *self.parameters))
+        return next((name for name in ("double", "float") if name in types), None)
+
 
 def _type_of(parameter):
     words = re.findall(r"\w+|\*", parameter.replace("const", ""))
@@ -38,6 +45,7 @@ def _type_of(parameter):
     return " ".join(words[:-1] if named else words)
 
 
+@cache
 def declared(preprocessed):
     """The functions declared as builtins, or as the device's `_impl` of one, by name."""
     builtins = {}
@@ -70,7 +78,7 @@ _NOT_ARITHMETIC = re.compile(
 _ORDER = {"jn": "n[0] % 12", "yn": "n[0] % 12", "norm": "1 + n[0] % 4", "rnorm": "1 + n[0] % 4"}
 
 
-def arithmetic_check(builtin):
+def _check(builtin):
     """A CHECK of check.h that gives the builtin the thread's inputs, and notes all it returns."""
     order = _ORDER.get(builtin.name.removesuffix("f"))
     arguments, outputs = [], []
@@ -92,9 +100,15 @@ def arithmetic_check(builtin):
     return f"CHECK({builtin.name}) {{ {' '.join(steps)} }}"
 
 
-def arithmetic_program(builtins):
-    checks = (arithmetic_check(each) for each in builtins if not _NOT_ARITHMETIC.search(each.name))
-    return "\n".join(['#include "check.h"', *checks, ""])
+def arithmetic(preprocessed):
+    return [
+        each for each in declared(preprocessed).values() if not _NOT_ARITHMETIC.search(each.name)
+    ]
+
+
+def write_checks(builtins, path):
+    path.write_text("\n".join(['#include "check.h"', *map(_check, builtins), ""]))
+    return path
 
 
 _SPECIAL = re.compile(

@@ -75,6 +75,13 @@ def test_a_unit_parses_only_the_families_it_names():
     ]
 
 
+def test_a_string_that_spells_a_builtin_stays_text():
+    call = "__gen_nvvm_memcpy_aligned16("
+    assert (
+        builtins.rewrite(f'{call}a, "\\"{call}", 4)') == f'__nvshim_memcpy(16, a, "\\"{call}", 4)'
+    )
+
+
 def test_printf_and_assert_write_what_nvcc_writes(nvcc, shim, on_gpu, root):
     source = root / "fixtures/builtins/printing.cu"
     nvcc("-w", source, "-o", "reference")

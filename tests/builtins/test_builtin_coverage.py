@@ -27,13 +27,21 @@ def undefined(headers, run):
 
     def compile_uses(names, sm, macros):
         uses = "".join(
-            f"#if !defined({name}) && !__has_builtin({name})\n__typeof__({name}) *use_{name};\n#endif\n"
+            f"#if !defined({name}) && !__has_builtin({name})\n"
+            f"__typeof__({name}) *use_{name};\n#endif\n"
             for name in names
         )
         return run(
             *clang_command(None),
             *("-x", "c", "-target", "nvptx64-nvidia-cuda", f"-march=sm_{sm}", "-fno-builtin"),
-            *("-Xclang", "-target-feature", "-Xclang", "+ptx88", "-fsyntax-only", "-ferror-limit=0"),
+            *(
+                "-Xclang",
+                "-target-feature",
+                "-Xclang",
+                "+ptx88",
+                "-fsyntax-only",
+                "-ferror-limit=0",
+            ),
             *(f"-D{macro}" for macro in (f"NVSHIM_SM={sm}", *macros)),
             *("-include", types, "-include", builtins.HEADER),
             "-",

@@ -1,6 +1,5 @@
 """The builtins against nvcc's: the same special instructions, and on a GPU the same results."""
 
-import os
 import re
 import shutil
 from pathlib import Path
@@ -18,15 +17,26 @@ OPTION_SETS = {
     "fmad": ("-fmad=false",),
     "fast-math": ("--use_fast_math",),
 }
+# Without a GPU, the other option sets build only these: one for each way the options act.
+SENSITIVE = {
+    "__fmul_rn",
+    "acosf",
+    "erff",
+    "fdividef",
+    "log10f",
+    "powf",
+    "sincosf",
+    "sqrtf",
+    "tanhf",
+}
 
 
 @pytest.fixture(scope="module")
-def architecture(run):
-    """The GPU's if there is one. Hopper has every family."""
+def gpu_architecture(run):
     tool = shutil.which("nvidia-smi")
     query = ("--query-gpu=compute_cap", "--format=csv,noheader")
     found = tool and re.match(r"(\d+)\.(\d)", run(tool, *query, check=False).stdout)
-    return f"sm_{found[1]}{found[2]}" if found else "sm_90"
+    return found and f"sm_{found[1]}{found[2]}"
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +47,9 @@ def comparer(real_nvcc, run, tmp_path_factory):
 
 
 @pytest.fixture
-def differential(nvcc, shim, on_gpu, architecture, comparer, tmp_path):
+def differential(nvcc, shim, on_gpu, gpu_architecture, comparer, tmp_path):
+    architecture = gpu_architecture or "sm_90"
+
     def compare(source, *options):
         flags = (source, "-w", "-std=c++17", "-I", FIXTURES, f"-arch={architecture}", *options)
         nvcc(*flags, "-ptx", "-o", "reference.ptx")
@@ -48,7 +60,7 @@ def differential(nvcc, shim, on_gpu, architecture, comparer, tmp_path):
         )
         assert candidate == reference
 
-        on_gpu("true")
+        on_gpu("nvidia-smi", "-L")
         for name in ("reference", "candidate"):
             nvcc("-cubin", f"-arch={architecture}", *options, f"{name}.ptx")
         lines = on_gpu(comparer, "reference.cubin", "candidate.cubin", check=False).stdout
@@ -58,15 +70,22 @@ def differential(nvcc, shim, on_gpu, architecture, comparer, tmp_path):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_family(family, differential, nvcc, tmp_path):
+def test_family(family, differential, nvcc):
     source = FIXTURES / f"{family}.cu"
-    if "curand_kernel.h" in nvcc("-E", source, "-o", os.devnull, check=False).stderr:
+    if "curand" in source.read_text() and nvcc("-M", source, check=False).returncode:
         pytest.skip("cuRAND's headers are not installed")
     differential(source)
 
 
+@pytest.mark.parametrize("precision", ["float", "double"])
 @pytest.mark.parametrize("options", OPTION_SETS.values(), ids=OPTION_SETS)
-def test_arithmetic(options, headers, differential, tmp_path):
-    source = tmp_path / "arithmetic.cu"
-    source.write_text(catalogue.arithmetic_program(catalogue.declared(headers).values()))
-    differential(source, *options)
+def test_math(options, precision, headers, gpu_architecture, differential, tmp_path):
+    chosen = [each for each in catalogue.arithmetic(headers) if each.precision == precision]
+    if options and not gpu_architecture:
+        chosen = [each for each in chosen if {each.name, f"{each.name}f"} & SENSITIVE]
+    differential(catalogue.write_checks(chosen, tmp_path / "math.cu"), *options)
+
+
+def test_integer_arithmetic(headers, differential, tmp_path):
+    chosen = [each for each in catalogue.arithmetic(headers) if not each.precision]
+    differential(catalogue.write_checks(chosen, tmp_path / "integers.cu"))

@@ -20,7 +20,7 @@ _FAMILIES = re.compile(
     re.VERBOSE,
 )
 _REPLACEABLE = re.compile(r"(?<=#ifndef NVSHIM_REPLACES_)\w+")
-_ALIGNED_CALL = re.compile(r"__gen_nvvm_(mem\w+)_aligned(\d+)\(")
+_ALIGNED_CALL = re.compile(r'"(?:[^"\\\n]|\\.)*"|__gen_nvvm_(mem\w+)_aligned(\d+)\(')
 _TEXTURE_CALL = re.compile(r'__nv_tex_surf_handler\([(const char*)]*"__i(\w+)"\)*, ')
 _UNSCOPED_ATOMIC = re.compile(r"^( +%\S+ = (?:atomicrmw|cmpxchg) .*?) monotonic\b", re.MULTILINE)
 
@@ -37,8 +37,14 @@ def macros(used: Set[str], defined: Set[str]) -> list[str]:
 
 def rewrite(function: str) -> str:
     """Turns the calls that C's preprocessor cannot take apart into ones that it can."""
-    function = _ALIGNED_CALL.sub(r"__nvshim_\1(\2, ", function)
+    if "__gen_nvvm_" in function:
+        function = _ALIGNED_CALL.sub(_with_alignment_argument, function)
     return _TEXTURE_CALL.sub(r"__nvshim_\1(", function)
+
+
+def _with_alignment_argument(call_or_string: re.Match[str]) -> str:
+    operation, alignment = call_or_string.groups()
+    return f"__nvshim_{operation}({alignment}, " if operation else call_or_string[0]
 
 
 def scope_atomics(ir: str) -> str:

@@ -5,16 +5,16 @@
  * intrinsics compare unsigned values as signed.
  */
 
-#define NVSHIM_SCOPED(T, constraint, name, instruction)                   \
-  NVSHIM_BUILTIN T name(T *p, T value) {                                  \
-    T old;                                                                \
-    __asm__ volatile(instruction " %0, [%1], %2;"                         \
+#define NVSHIM_SCOPED(T, constraint, name, instruction)                             \
+  NVSHIM_BUILTIN T name(T *p, T value) {                                            \
+    T old;                                                                          \
+    __asm__ volatile(instruction " %0, [%1], %2;"                                   \
                      : "=" constraint(old) : "l"(p), constraint(value) : "memory"); \
-    return old;                                                           \
+    return old;                                                                     \
   }
-#define NVSHIM_ATOMIC(T, constraint, name, operation, instruction)                   \
-  NVSHIM_BUILTIN T name(T *p, T value) { return NVSHIM_##operation(p, value); }      \
-  NVSHIM_SCOPED(T, constraint, name##_block, "atom.cta." instruction)                \
+#define NVSHIM_ATOMIC(T, constraint, name, operation, instruction)              \
+  NVSHIM_BUILTIN T name(T *p, T value) { return NVSHIM_##operation(p, value); } \
+  NVSHIM_SCOPED(T, constraint, name##_block, "atom.cta." instruction)           \
   NVSHIM_SCOPED(T, constraint, name##_system, "atom.sys." instruction)
 
 #define NVSHIM_ADD(p, value) __atomic_fetch_add(p, value, __ATOMIC_RELAXED)
@@ -31,33 +31,33 @@
 #define NVSHIM_DEC(p, limit) \
   __scoped_atomic_fetch_udec(p, limit, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE)
 
-#define NVSHIM_ORDERING(T, constraint, prefix, type)                  \
-  NVSHIM_ATOMIC(T, constraint, prefix##AtomicMin, MIN, "min." type)   \
+#define NVSHIM_ORDERING(T, constraint, prefix, type)                \
+  NVSHIM_ATOMIC(T, constraint, prefix##AtomicMin, MIN, "min." type) \
   NVSHIM_ATOMIC(T, constraint, prefix##AtomicMax, MAX, "max." type)
 #define NVSHIM_BITWISE(T, constraint, prefix, bits)                   \
   NVSHIM_ATOMIC(T, constraint, prefix##AtomicAnd, AND, "and.b" #bits) \
   NVSHIM_ATOMIC(T, constraint, prefix##AtomicOr, OR, "or.b" #bits)    \
   NVSHIM_ATOMIC(T, constraint, prefix##AtomicXor, XOR, "xor.b" #bits)
 
-#define NVSHIM_SCOPED_CAS(T, constraint, name, instruction)                             \
-  NVSHIM_BUILTIN T name(T *p, T expected, T value) {                                    \
-    T old;                                                                              \
-    __asm__ volatile(instruction " %0, [%1], %2, %3;"                                   \
-                     : "=" constraint(old)                                              \
-                     : "l"(p), constraint(expected), constraint(value) : "memory");     \
-    return old;                                                                         \
+#define NVSHIM_SCOPED_CAS(T, constraint, name, instruction)                         \
+  NVSHIM_BUILTIN T name(T *p, T expected, T value) {                                \
+    T old;                                                                          \
+    __asm__ volatile(instruction " %0, [%1], %2, %3;"                               \
+                     : "=" constraint(old)                                          \
+                     : "l"(p), constraint(expected), constraint(value) : "memory"); \
+    return old;                                                                     \
   }
 
-#define NVSHIM_INTEGER_ATOMICS(T, constraint, prefix, sign, bits)                           \
-  NVSHIM_ORDERING(T, constraint, prefix, sign #bits)                                        \
-  NVSHIM_BITWISE(T, constraint, prefix, bits)                                               \
-  NVSHIM_ATOMIC(T, constraint, prefix##AtomicAdd, ADD, "add.u" #bits)                       \
-  NVSHIM_ATOMIC(T, constraint, prefix##AtomicExch, EXCHANGE, "exch.b" #bits)                \
-  NVSHIM_SCOPED_CAS(T, constraint, prefix##AtomicCAS_block, "atom.cta.cas.b" #bits)         \
-  NVSHIM_SCOPED_CAS(T, constraint, prefix##AtomicCAS_system, "atom.sys.cas.b" #bits)        \
-  NVSHIM_BUILTIN T prefix##AtomicCAS(T *p, T expected, T value) {                           \
+#define NVSHIM_INTEGER_ATOMICS(T, constraint, prefix, sign, bits)                            \
+  NVSHIM_ORDERING(T, constraint, prefix, sign #bits)                                         \
+  NVSHIM_BITWISE(T, constraint, prefix, bits)                                                \
+  NVSHIM_ATOMIC(T, constraint, prefix##AtomicAdd, ADD, "add.u" #bits)                        \
+  NVSHIM_ATOMIC(T, constraint, prefix##AtomicExch, EXCHANGE, "exch.b" #bits)                 \
+  NVSHIM_SCOPED_CAS(T, constraint, prefix##AtomicCAS_block, "atom.cta.cas.b" #bits)          \
+  NVSHIM_SCOPED_CAS(T, constraint, prefix##AtomicCAS_system, "atom.sys.cas.b" #bits)         \
+  NVSHIM_BUILTIN T prefix##AtomicCAS(T *p, T expected, T value) {                            \
     __atomic_compare_exchange_n(p, &expected, value, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED); \
-    return expected;                                                                        \
+    return expected;                                                                         \
   }
 
 NVSHIM_INTEGER_ATOMICS(int, "r", __i, "s", 32)
@@ -75,31 +75,31 @@ NVSHIM_ATOMIC(double, "d", __dAtomicAdd, ADD, "add.f64")
 NVSHIM_SCOPED_CAS(__nvshim_u16, "h", __usAtomicCAS, "atom.cas.b16")
 
 /* Vectors and 128 bits, from sm_90. The operands of the last two are aligned to 16 bytes. */
-#define NVSHIM_WIDE_ATOMICS(suffix, atom)                                                        \
-  NVSHIM_BUILTIN struct float2 __f2AtomicAdd##suffix(struct float2 *p, struct float2 value) {    \
-    struct float2 old;                                                                           \
-    __asm__ volatile(atom ".add.v2.f32 {%0, %1}, [%2], {%3, %4};"                                \
+#define NVSHIM_WIDE_ATOMICS(suffix, atom)                                                         \
+  NVSHIM_BUILTIN struct float2 __f2AtomicAdd##suffix(struct float2 *p, struct float2 value) {     \
+    struct float2 old;                                                                            \
+    __asm__ volatile(atom ".add.v2.f32 {%0, %1}, [%2], {%3, %4};"                                 \
                      : "=f"(old.x), "=f"(old.y) : "l"(p), "f"(value.x), "f"(value.y) : "memory"); \
-    return old;                                                                                  \
-  }                                                                                              \
-  NVSHIM_BUILTIN struct float4 __f4AtomicAdd##suffix(struct float4 *p, struct float4 value) {    \
-    struct float4 old;                                                                           \
-    __asm__ volatile(atom ".add.v4.f32 {%0, %1, %2, %3}, [%4], {%5, %6, %7, %8};"                \
-                     : "=f"(old.x), "=f"(old.y), "=f"(old.z), "=f"(old.w)                        \
-                     : "l"(p), "f"(value.x), "f"(value.y), "f"(value.z), "f"(value.w)            \
-                     : "memory");                                                                \
-    return old;                                                                                  \
-  }                                                                                              \
-  NVSHIM_BUILTIN void __u128AtomicExch##suffix(void *p, void *value, void *old) {                \
-    __asm__ volatile(atom ".exch.b128 %0, [%1], %2;"                                             \
-                     : "=q"(*(__uint128_t *)old) : "l"(p), "q"(*(__uint128_t *)value)            \
-                     : "memory");                                                                \
-  }                                                                                              \
-  NVSHIM_BUILTIN void __u128AtomicCAS##suffix(void *p, void *expected, void *value, void *old) { \
-    __asm__ volatile(atom ".cas.b128 %0, [%1], %2, %3;"                                          \
-                     : "=q"(*(__uint128_t *)old)                                                 \
-                     : "l"(p), "q"(*(__uint128_t *)expected), "q"(*(__uint128_t *)value)         \
-                     : "memory");                                                                \
+    return old;                                                                                   \
+  }                                                                                               \
+  NVSHIM_BUILTIN struct float4 __f4AtomicAdd##suffix(struct float4 *p, struct float4 value) {     \
+    struct float4 old;                                                                            \
+    __asm__ volatile(atom ".add.v4.f32 {%0, %1, %2, %3}, [%4], {%5, %6, %7, %8};"                 \
+                     : "=f"(old.x), "=f"(old.y), "=f"(old.z), "=f"(old.w)                         \
+                     : "l"(p), "f"(value.x), "f"(value.y), "f"(value.z), "f"(value.w)             \
+                     : "memory");                                                                 \
+    return old;                                                                                   \
+  }                                                                                               \
+  NVSHIM_BUILTIN void __u128AtomicExch##suffix(void *p, void *value, void *old) {                 \
+    __asm__ volatile(atom ".exch.b128 %0, [%1], %2;"                                              \
+                     : "=q"(*(__uint128_t *)old) : "l"(p), "q"(*(__uint128_t *)value)             \
+                     : "memory");                                                                 \
+  }                                                                                               \
+  NVSHIM_BUILTIN void __u128AtomicCAS##suffix(void *p, void *expected, void *value, void *old) {  \
+    __asm__ volatile(atom ".cas.b128 %0, [%1], %2, %3;"                                           \
+                     : "=q"(*(__uint128_t *)old)                                                  \
+                     : "l"(p), "q"(*(__uint128_t *)expected), "q"(*(__uint128_t *)value)          \
+                     : "memory");                                                                 \
   }
 
 #if NVSHIM_SM >= 90

@@ -1,7 +1,7 @@
 /* Integer arithmetic, bit operations and bit casts. */
 
-#define NVSHIM_MIN_MAX(T, prefix)                                                        \
-  NVSHIM_BUILTIN T prefix##min(T x, T y) { return __builtin_elementwise_min(x, y); }     \
+#define NVSHIM_MIN_MAX(T, prefix)                                                    \
+  NVSHIM_BUILTIN T prefix##min(T x, T y) { return __builtin_elementwise_min(x, y); } \
   NVSHIM_BUILTIN T prefix##max(T x, T y) { return __builtin_elementwise_max(x, y); }
 
 NVSHIM_MIN_MAX(int, )
@@ -37,8 +37,8 @@ NVSHIM_BUILTIN __nvshim_u32 __usad(__nvshim_u32 x, __nvshim_u32 y, __nvshim_u32 
 }
 
 /* Averages that cannot overflow, rounded down and up. */
-#define NVSHIM_AVERAGES(T, prefix)                                                  \
-  NVSHIM_BUILTIN T prefix##hadd(T x, T y) { return (x & y) + ((x ^ y) >> 1); }      \
+#define NVSHIM_AVERAGES(T, prefix)                                              \
+  NVSHIM_BUILTIN T prefix##hadd(T x, T y) { return (x & y) + ((x ^ y) >> 1); }  \
   NVSHIM_BUILTIN T prefix##rhadd(T x, T y) { return (x | y) - ((x ^ y) >> 1); }
 
 NVSHIM_AVERAGES(int, __)
@@ -80,16 +80,16 @@ NVSHIM_BUILTIN int __double2loint(double x) { return __nvvm_d2i_lo(x); }
 NVSHIM_BUILTIN double __hiloint2double(int high, int low) { return __nvvm_lohi_i2d(low, high); }
 
 /* Funnel shifts, in the toolkits whose headers do not write them as inline PTX. */
-#define NVSHIM_FUNNEL_SHIFT(name)                                                               \
-  __nvshim_u32 __nvshim_##name(__nvshim_u32, __nvshim_u32, __nvshim_u32)                        \
-      NVSHIM_INTRINSIC(#name ".clamp.i32");                                                     \
-  NVSHIM_BUILTIN __nvshim_u32 __nv_##name##_clamp_impl(__nvshim_u32 high, __nvshim_u32 low,     \
-                                                       __nvshim_u32 shift) {                    \
-    return __nvshim_##name(high, low, shift);                                                   \
-  }                                                                                             \
-  NVSHIM_BUILTIN __nvshim_u32 __nv_##name##_wrap_impl(__nvshim_u32 high, __nvshim_u32 low,      \
-                                                      __nvshim_u32 shift) {                     \
-    return __builtin_elementwise_##name(high, low, shift);                                      \
+#define NVSHIM_FUNNEL_SHIFT(name)                                                           \
+  __nvshim_u32 __nvshim_##name(__nvshim_u32, __nvshim_u32, __nvshim_u32)                    \
+      NVSHIM_INTRINSIC(#name ".clamp.i32");                                                 \
+  NVSHIM_BUILTIN __nvshim_u32 __nv_##name##_clamp_impl(__nvshim_u32 high, __nvshim_u32 low, \
+                                                       __nvshim_u32 shift) {                \
+    return __nvshim_##name(high, low, shift);                                               \
+  }                                                                                         \
+  NVSHIM_BUILTIN __nvshim_u32 __nv_##name##_wrap_impl(__nvshim_u32 high, __nvshim_u32 low,  \
+                                                      __nvshim_u32 shift) {                 \
+    return __builtin_elementwise_##name(high, low, shift);                                  \
   }
 
 NVSHIM_FUNNEL_SHIFT(fshl)

@@ -28,30 +28,30 @@ NVSHIM_BUILTIN void *memset(void *to, int byte, __nvshim_size size) {
 }
 
 /* Applies each(name, argument) to up to 85 arguments, with a new name for each. */
-#define NVSHIM_EACH(each, ...) __VA_OPT__(NVSHIM_RESCAN(NVSHIM_STEP(each, __nvshim_, __VA_ARGS__)))
+#define NVSHIM_EACH(each, ...) __VA_OPT__(NVSHIM_SCAN64(NVSHIM_STEP(each, __nvshim_, __VA_ARGS__)))
 #define NVSHIM_STEP(each, name, first, ...) \
   each(name, first) __VA_OPT__(NVSHIM_NEXT NVSHIM_LATER(each, name##_, __VA_ARGS__))
 #define NVSHIM_NEXT() NVSHIM_STEP
 #define NVSHIM_LATER ()
-#define NVSHIM_RESCAN(...) NVSHIM_RESCAN2(NVSHIM_RESCAN2(NVSHIM_RESCAN2(NVSHIM_RESCAN2(__VA_ARGS__))))
-#define NVSHIM_RESCAN2(...) NVSHIM_RESCAN3(NVSHIM_RESCAN3(NVSHIM_RESCAN3(NVSHIM_RESCAN3(__VA_ARGS__))))
-#define NVSHIM_RESCAN3(...) NVSHIM_RESCAN4(NVSHIM_RESCAN4(NVSHIM_RESCAN4(NVSHIM_RESCAN4(__VA_ARGS__))))
-#define NVSHIM_RESCAN4(...) __VA_ARGS__
+#define NVSHIM_SCAN64(...) NVSHIM_SCAN16(NVSHIM_SCAN16(NVSHIM_SCAN16(NVSHIM_SCAN16(__VA_ARGS__))))
+#define NVSHIM_SCAN16(...) NVSHIM_SCAN4(NVSHIM_SCAN4(NVSHIM_SCAN4(NVSHIM_SCAN4(__VA_ARGS__))))
+#define NVSHIM_SCAN4(...) NVSHIM_SCAN(NVSHIM_SCAN(NVSHIM_SCAN(NVSHIM_SCAN(__VA_ARGS__))))
+#define NVSHIM_SCAN(...) __VA_ARGS__
 
 /* printf's arguments go into a buffer, promoted and aligned to their size. clang's own printf
  * takes no structs, and programs do pass a half or a vector by mistake. */
-#define NVSHIM_PROMOTED(x)                                                                      \
-  __typeof__(_Generic((x), float: 0.0, char: 0, signed char: 0, unsigned char: 0, short: 0,    \
+#define NVSHIM_PROMOTED(x)                                                                  \
+  __typeof__(_Generic((x), float: 0.0, char: 0, signed char: 0, unsigned char: 0, short: 0, \
                       unsigned short: 0, _Bool: 0, default: (x)))
 #define NVSHIM_PRINTF_VALUE(name, x) __attribute__((nodebug)) __auto_type name = (x);
 #define NVSHIM_PRINTF_FIELD(name, x) \
   NVSHIM_PROMOTED(name) name __attribute__((aligned(sizeof(name) & -sizeof(name) ?: 1)));
 #define NVSHIM_PRINTF_STORE(name, x) __nvshim_buffer.name = name;
-#define NVSHIM_PRINTF_BUFFER(...)                                                    \
-  NVSHIM_EACH(NVSHIM_PRINTF_VALUE, __VA_ARGS__)                                      \
-  __attribute__((nodebug, uninitialized, aligned(16))) struct {                      \
-    NVSHIM_EACH(NVSHIM_PRINTF_FIELD, __VA_ARGS__)                                    \
-  } __nvshim_buffer;                                                                 \
+#define NVSHIM_PRINTF_BUFFER(...)                               \
+  NVSHIM_EACH(NVSHIM_PRINTF_VALUE, __VA_ARGS__)                 \
+  __attribute__((nodebug, uninitialized, aligned(16))) struct { \
+    NVSHIM_EACH(NVSHIM_PRINTF_FIELD, __VA_ARGS__)               \
+  } __nvshim_buffer;                                            \
   NVSHIM_EACH(NVSHIM_PRINTF_STORE, __VA_ARGS__)
 
 NVSHIM_BUILTIN int __nvshim_vprintf(const char *format, void *arguments) {
@@ -65,11 +65,11 @@ static __attribute__((nodebug, unused)) int printf(const char *format, ...) {
   return vprintf(format, arguments);
 }
 
-#define printf(format, ...)                                                         \
-  ({                                                                                \
-    __attribute__((nodebug)) const char *__nvshim_format = (format);                \
-    __VA_OPT__(NVSHIM_PRINTF_BUFFER(__VA_ARGS__))                                   \
-    __nvshim_vprintf(__nvshim_format, __VA_OPT__(&__nvshim_buffer +) 0);            \
+#define printf(format, ...)                                              \
+  ({                                                                     \
+    __attribute__((nodebug)) const char *__nvshim_format = (format);     \
+    __VA_OPT__(NVSHIM_PRINTF_BUFFER(__VA_ARGS__))                        \
+    __nvshim_vprintf(__nvshim_format, __VA_OPT__(&__nvshim_buffer +) 0); \
   })
 
 /* The lowered C spells va_list as the x86-64 host does: an array of one 24-byte struct. */

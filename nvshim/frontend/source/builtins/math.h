@@ -1,7 +1,7 @@
 /* The math library: libdevice's functions, which read the ftz and sqrt options themselves. */
 
-#define NVSHIM_LIBDEVICE(result, name, target, parameters, arguments) \
-  result __nv_##target parameters;                                    \
+#define NVSHIM_LIBDEVICE(result, name, target, parameters, arguments)       \
+  result __nv_##target parameters;                                          \
   NVSHIM_BUILTIN result name parameters { return __nv_##target arguments; }
 
 /* Shapes, for a floating-point type T. */
@@ -124,10 +124,10 @@ NVSHIM_X(float, __saturatef, saturatef)
 NVSHIM_XY(float, __fdividef, fast_fdividef)
 
 /* Sine and cosine of a number of turns. They flush to zero whatever the options. */
-#define NVSHIM_OF_TURNS(name)                                           \
-  NVSHIM_BUILTIN float __##name##2pif(float x) {                        \
-    __asm__(#name ".approx.2pi.ftz.f32 %0, %0;" : "+f"(x));             \
-    return x;                                                           \
+#define NVSHIM_OF_TURNS(name)                               \
+  NVSHIM_BUILTIN float __##name##2pif(float x) {            \
+    __asm__(#name ".approx.2pi.ftz.f32 %0, %0;" : "+f"(x)); \
+    return x;                                               \
   }
 
 NVSHIM_OF_TURNS(sin)
@@ -148,9 +148,9 @@ NVSHIM_BUILTIN int __nvshim_clamp_exponent(long n) {
 NVSHIM_BUILTIN double scalbln(double x, long n) { return scalbn(x, __nvshim_clamp_exponent(n)); }
 NVSHIM_BUILTIN float scalblnf(float x, long n) { return scalbnf(x, __nvshim_clamp_exponent(n)); }
 
-#define NVSHIM_CLASSIFY(name, single_target, double_target) \
-  NVSHIM_TO_INT(float, name##f, single_target)              \
-  NVSHIM_TO_INT(double, name, double_target)                \
+#define NVSHIM_CLASSIFY(name, single_target, double_target)     \
+  NVSHIM_TO_INT(float, name##f, single_target)                  \
+  NVSHIM_TO_INT(double, name, double_target)                    \
   NVSHIM_BUILTIN int name##l(long double x) { return name(x); }
 
 NVSHIM_CLASSIFY(__finite, finitef, isfinited)

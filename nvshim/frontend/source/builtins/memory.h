@@ -41,11 +41,11 @@ NVSHIM_BUILTIN void *__nv_cvta_param_to_generic_impl(__nvshim_size address) {
 }
 
 /* Copies `size` bytes and fills the rest with zeros. */
-#define NVSHIM_COPY_ASYNC(bytes)                                                               \
+#define NVSHIM_COPY_ASYNC(bytes)                                                                 \
   NVSHIM_BUILTIN void __nv_memcpy_async_shared_global_##bytes##_impl(void *to, const void *from, \
-                                                                     __nvshim_u32 size) {      \
-    __nvvm_cp_async_ca_shared_global_##bytes((NVSHIM_IN_SPACE(3) void *)to,                    \
-                                             (const NVSHIM_IN_SPACE(1) void *)from, size);     \
+                                                                     __nvshim_u32 size) {        \
+    __nvvm_cp_async_ca_shared_global_##bytes((NVSHIM_IN_SPACE(3) void *)to,                      \
+                                             (const NVSHIM_IN_SPACE(1) void *)from, size);       \
   }
 
 #if NVSHIM_SM >= 80

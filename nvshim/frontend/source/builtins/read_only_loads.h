@@ -3,11 +3,11 @@
 #define NVSHIM_LOAD(T, name) \
   NVSHIM_BUILTIN T __nv_ldg_##name##_impl(const T *p) { return __nvvm_ldg_##name(p); }
 
-#define NVSHIM_LOAD_VECTOR(T, Record, name, count)                                        \
-  NVSHIM_BUILTIN void __nv_ldg_##name##count##_impl(const struct Record##count *p,        \
-                                                    struct Record##count *result) {       \
-    typedef T vector __attribute__((ext_vector_type(count)));                             \
-    *(vector *)result = __nvvm_ldg_##name##count((const vector *)p);                      \
+#define NVSHIM_LOAD_VECTOR(T, Record, name, count)                                  \
+  NVSHIM_BUILTIN void __nv_ldg_##name##count##_impl(const struct Record##count *p,  \
+                                                    struct Record##count *result) { \
+    typedef T vector __attribute__((ext_vector_type(count)));                       \
+    *(vector *)result = __nvvm_ldg_##name##count((const vector *)p);                \
   }
 #define NVSHIM_LOAD_UP_TO_2(T, Record, name) \
   NVSHIM_LOAD(T, name) NVSHIM_LOAD_VECTOR(T, Record, name, 2)

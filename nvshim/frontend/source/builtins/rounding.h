@@ -1,6 +1,6 @@
 /* Arithmetic and conversions with a named rounding mode. None of them is ever fused. */
 
-#define NVSHIM_EVERY_MODE(shape, T, name)                                \
+#define NVSHIM_EVERY_MODE(shape, T, name)                               \
   shape(T, __##name##_rn, name##_rn) shape(T, __##name##_rz, name##_rz) \
   shape(T, __##name##_ru, name##_ru) shape(T, __##name##_rd, name##_rd)
 
@@ -58,12 +58,12 @@ typedef union {
 } __nvshim_pair;
 
 #define NVSHIM_PAIR_BITS(x) "l"(((__nvshim_pair){x}).bits)
-#define NVSHIM_PAIR_BINARY(name, instruction)                                          \
-  NVSHIM_BUILTIN struct float2 name(struct float2 x, struct float2 y) {                \
-    __nvshim_pair result;                                                              \
-    __asm__(instruction NVSHIM_PAIR_TYPE " %0, %1, %2;"                                \
-            : "=l"(result.bits) : NVSHIM_PAIR_BITS(x), NVSHIM_PAIR_BITS(y));           \
-    return result.pair;                                                                \
+#define NVSHIM_PAIR_BINARY(name, instruction)                                \
+  NVSHIM_BUILTIN struct float2 name(struct float2 x, struct float2 y) {      \
+    __nvshim_pair result;                                                    \
+    __asm__(instruction NVSHIM_PAIR_TYPE " %0, %1, %2;"                      \
+            : "=l"(result.bits) : NVSHIM_PAIR_BITS(x), NVSHIM_PAIR_BITS(y)); \
+    return result.pair;                                                      \
   }
 #define NVSHIM_PAIR_MODE(mode, rounding)                                               \
   NVSHIM_PAIR_BINARY(__fadd2_##mode##_impl, "add" rounding)                            \

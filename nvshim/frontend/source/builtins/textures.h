@@ -6,45 +6,45 @@
  */
 
 #define NVSHIM_VECTORS_OF(name, T) struct name##1: (T)0, struct name##2: (T)0, struct name##4: (T)0
-#define NVSHIM_CHANNEL(texel)                                                                  \
-  __typeof__(_Generic(texel,                                                                   \
-      NVSHIM_VECTORS_OF(char, signed char), NVSHIM_VECTORS_OF(uchar, unsigned char),           \
-      NVSHIM_VECTORS_OF(short, short), NVSHIM_VECTORS_OF(ushort, __nvshim_u16),                \
-      NVSHIM_VECTORS_OF(int, int), NVSHIM_VECTORS_OF(uint, __nvshim_u32),                      \
+#define NVSHIM_CHANNEL(texel)                                                        \
+  __typeof__(_Generic(texel,                                                         \
+      NVSHIM_VECTORS_OF(char, signed char), NVSHIM_VECTORS_OF(uchar, unsigned char), \
+      NVSHIM_VECTORS_OF(short, short), NVSHIM_VECTORS_OF(ushort, __nvshim_u16),      \
+      NVSHIM_VECTORS_OF(int, int), NVSHIM_VECTORS_OF(uint, __nvshim_u32),            \
       NVSHIM_VECTORS_OF(float, float), default: texel))
 
 /* A fetch is dense, or sparse: then it also says whether the texels were resident. */
-#define NVSHIM_DENSE(resident, instruction, operands, ...)                                     \
-  __asm__(instruction " {%0, %1, %2, %3}, " operands ";"                                       \
+#define NVSHIM_DENSE(resident, instruction, operands, ...)                                        \
+  __asm__(instruction " {%0, %1, %2, %3}, " operands ";"                                          \
           : "=r"(__nvshim_r), "=r"(__nvshim_g), "=r"(__nvshim_b), "=r"(__nvshim_a) : __VA_ARGS__)
-#define NVSHIM_SPARSE(resident, instruction, operands, ...)                                    \
-  ({                                                                                           \
-    __nvshim_u16 __nvshim_resident;                                                            \
-    __asm__("{ .reg .pred p; " instruction " {%0, %1, %2, %3}|p, " operands "; "               \
-            "selp.u16 %4, 1, 0, p; }"                                                          \
-            : "=r"(__nvshim_r), "=r"(__nvshim_g), "=r"(__nvshim_b), "=r"(__nvshim_a),          \
-              "=h"(__nvshim_resident)                                                          \
-            : __VA_ARGS__);                                                                    \
-    *(resident) = __nvshim_resident;                                                           \
+#define NVSHIM_SPARSE(resident, instruction, operands, ...)                           \
+  ({                                                                                  \
+    __nvshim_u16 __nvshim_resident;                                                   \
+    __asm__("{ .reg .pred p; " instruction " {%0, %1, %2, %3}|p, " operands "; "      \
+            "selp.u16 %4, 1, 0, p; }"                                                 \
+            : "=r"(__nvshim_r), "=r"(__nvshim_g), "=r"(__nvshim_b), "=r"(__nvshim_a), \
+              "=h"(__nvshim_resident)                                                 \
+            : __VA_ARGS__);                                                           \
+    *(resident) = __nvshim_resident;                                                  \
   })
 
-#define NVSHIM_FETCH(density, resident, result, instruction, coordinate, ...)                  \
-  ({                                                                                           \
-    typedef NVSHIM_CHANNEL(*(result)) __nvshim_channel;                                        \
-    __typeof__(+(__nvshim_channel)0) __nvshim_r, __nvshim_g, __nvshim_b, __nvshim_a;           \
-    if (_Generic(__nvshim_r, float: 1, default: 0))                                            \
-      NVSHIM_##density(resident, instruction ".v4.f32" coordinate, __VA_ARGS__);               \
-    else if ((__nvshim_channel)-1 < 0)                                                         \
-      NVSHIM_##density(resident, instruction ".v4.s32" coordinate, __VA_ARGS__);               \
-    else                                                                                       \
-      NVSHIM_##density(resident, instruction ".v4.u32" coordinate, __VA_ARGS__);               \
-    __nvshim_channel *__nvshim_channels = (__nvshim_channel *)(result);                        \
-    __nvshim_channels[0] = __nvshim_r;                                                         \
-    if (sizeof *(result) > sizeof(__nvshim_channel)) __nvshim_channels[1] = __nvshim_g;        \
-    if (sizeof *(result) > sizeof(__nvshim_channel) * 2) {                                     \
-      __nvshim_channels[2] = __nvshim_b;                                                       \
-      __nvshim_channels[3] = __nvshim_a;                                                       \
-    }                                                                                          \
+#define NVSHIM_FETCH(density, resident, result, instruction, coordinate, ...)           \
+  ({                                                                                    \
+    typedef NVSHIM_CHANNEL(*(result)) __nvshim_channel;                                 \
+    __typeof__(+(__nvshim_channel)0) __nvshim_r, __nvshim_g, __nvshim_b, __nvshim_a;    \
+    if (_Generic(__nvshim_r, float: 1, default: 0))                                     \
+      NVSHIM_##density(resident, instruction ".v4.f32" coordinate, __VA_ARGS__);        \
+    else if ((__nvshim_channel)-1 < 0)                                                  \
+      NVSHIM_##density(resident, instruction ".v4.s32" coordinate, __VA_ARGS__);        \
+    else                                                                                \
+      NVSHIM_##density(resident, instruction ".v4.u32" coordinate, __VA_ARGS__);        \
+    __nvshim_channel *__nvshim_channels = (__nvshim_channel *)(result);                 \
+    __nvshim_channels[0] = __nvshim_r;                                                  \
+    if (sizeof *(result) > sizeof(__nvshim_channel)) __nvshim_channels[1] = __nvshim_g; \
+    if (sizeof *(result) > sizeof(__nvshim_channel) * 2) {                              \
+      __nvshim_channels[2] = __nvshim_b;                                                \
+      __nvshim_channels[3] = __nvshim_a;                                                \
+    }                                                                                   \
   })
 
 /* Coordinates by geometry. A vector of three is padded to four with its last element. */
@@ -88,9 +88,9 @@
 #define NVSHIM_TEXT_SLOPE3 ", {%[ux], %[vx], %[wx], %[wx]}, {%[uy], %[vy], %[wy], %[wy]}"
 #define NVSHIM_TAKE_SLOPE3(dx, dy) NVSHIM_TAKE_SLOPE2(dx, dy) [wx] "f"((dx)->z), [wy] "f"((dy)->z),
 
-#define NVSHIM_SAMPLE(density, resident, geometry, mipmap, result, object, ...)                \
-  NVSHIM_FETCH(density, resident, result, "tex." NVSHIM_MODIFIER_##mipmap #geometry, ".f32",   \
-               "[%[texture], " NVSHIM_AT_##geometry "]" NVSHIM_TEXT_##mipmap,                  \
+#define NVSHIM_SAMPLE(density, resident, geometry, mipmap, result, object, ...)                  \
+  NVSHIM_FETCH(density, resident, result, "tex." NVSHIM_MODIFIER_##mipmap #geometry, ".f32",     \
+               "[%[texture], " NVSHIM_AT_##geometry "]" NVSHIM_TEXT_##mipmap,                    \
                [texture] "l"(object), NVSHIM_TAKE_##geometry(NVSHIM_TAKE_##mipmap, __VA_ARGS__))
 #define NVSHIM_TEX(...) NVSHIM_SAMPLE(DENSE, , __VA_ARGS__)
 
@@ -138,17 +138,17 @@
 #define __nvshim_tex1Dfetch(result, object, index) \
   NVSHIM_FETCH(DENSE, , result, "tex.1d", ".s32", "[%4, {%5}]", "l"(object), "r"(index))
 
-#define NVSHIM_GATHER_FROM(channel, density, resident, result, object, u, v)                   \
-  NVSHIM_FETCH(density, resident, result, "tld4." channel ".2d", ".f32",                       \
+#define NVSHIM_GATHER_FROM(channel, density, resident, result, object, u, v)                    \
+  NVSHIM_FETCH(density, resident, result, "tld4." channel ".2d", ".f32",                        \
                "[%[texture], " NVSHIM_AT_2d "]", [texture] "l"(object), [x] "f"(u), [y] "f"(v))
-#define NVSHIM_GATHER(channel, ...)                                \
-  ({                                                               \
-    switch (channel) {                                             \
-      case 0: NVSHIM_GATHER_FROM("r", __VA_ARGS__); break;         \
-      case 1: NVSHIM_GATHER_FROM("g", __VA_ARGS__); break;         \
-      case 2: NVSHIM_GATHER_FROM("b", __VA_ARGS__); break;         \
-      case 3: NVSHIM_GATHER_FROM("a", __VA_ARGS__); break;         \
-    }                                                              \
+#define NVSHIM_GATHER(channel, ...)                        \
+  ({                                                       \
+    switch (channel) {                                     \
+      case 0: NVSHIM_GATHER_FROM("r", __VA_ARGS__); break; \
+      case 1: NVSHIM_GATHER_FROM("g", __VA_ARGS__); break; \
+      case 2: NVSHIM_GATHER_FROM("b", __VA_ARGS__); break; \
+      case 3: NVSHIM_GATHER_FROM("a", __VA_ARGS__); break; \
+    }                                                      \
   })
 #define __nvshim_tex2Dgather(result, object, x, y, channel) \
   NVSHIM_GATHER(channel, DENSE, , result, object, x, y)

@@ -11,10 +11,10 @@ NVSHIM_BUILTIN __nvshim_u32 __nvshim_ordered(__nvshim_u32 result) {
   return result;
 }
 
-#define NVSHIM_SHUFFLE(mode)                                                                   \
-  NVSHIM_BUILTIN __nvshim_u32 __nvvm_shfl_##mode##_sync(__nvshim_u32 mask, __nvshim_u32 value, \
+#define NVSHIM_SHUFFLE(mode)                                                                     \
+  NVSHIM_BUILTIN __nvshim_u32 __nvvm_shfl_##mode##_sync(__nvshim_u32 mask, __nvshim_u32 value,   \
                                                         __nvshim_u32 lane, __nvshim_u32 clamp) { \
-    return __nvshim_ordered(__nvvm_shfl_sync_##mode##_i32(mask, value, lane, clamp));          \
+    return __nvshim_ordered(__nvvm_shfl_sync_##mode##_i32(mask, value, lane, clamp));            \
   }
 
 NVSHIM_SHUFFLE(idx)
@@ -40,13 +40,13 @@ NVSHIM_BUILTIN __nvshim_u32 __ballot(int vote) {
 }
 #endif
 
-#define NVSHIM_MATCH(bits)                                                                     \
+#define NVSHIM_MATCH(bits)                                                                      \
   NVSHIM_BUILTIN __nvshim_u32 __match##bits##_any_sync(__nvshim_u32 mask, __nvshim_u##bits x) { \
-    return __nvshim_ordered(__nvvm_match_any_sync_i##bits(mask, x));                           \
-  }                                                                                            \
-  NVSHIM_BUILTIN __nvshim_u32 __match##bits##_all_sync(__nvshim_u32 mask, __nvshim_u##bits x,  \
-                                                       int *same) {                            \
-    return __nvshim_ordered(__nvvm_match_all_sync_i##bits##p(mask, x, same));                  \
+    return __nvshim_ordered(__nvvm_match_any_sync_i##bits(mask, x));                            \
+  }                                                                                             \
+  NVSHIM_BUILTIN __nvshim_u32 __match##bits##_all_sync(__nvshim_u32 mask, __nvshim_u##bits x,   \
+                                                       int *same) {                             \
+    return __nvshim_ordered(__nvvm_match_all_sync_i##bits##p(mask, x, same));                   \
   }
 
 #if NVSHIM_SM >= 70
@@ -54,9 +54,9 @@ NVSHIM_MATCH(32)
 NVSHIM_MATCH(64)
 #endif
 
-#define NVSHIM_REDUCE(T, name, operation)                                  \
-  NVSHIM_BUILTIN T __reduce_##name##_impl(__nvshim_u32 mask, T value) {    \
-    return __nvshim_ordered(__nvvm_redux_sync_##operation(value, mask));   \
+#define NVSHIM_REDUCE(T, name, operation)                                \
+  NVSHIM_BUILTIN T __reduce_##name##_impl(__nvshim_u32 mask, T value) {  \
+    return __nvshim_ordered(__nvvm_redux_sync_##operation(value, mask)); \
   }
 
 #if NVSHIM_SM >= 80
