@@ -63,6 +63,13 @@ def remember(
     return data
 
 
+def remember_text(
+    folder: Path | None, key: Sequence[str | bytes], compute: Callable[[], str]
+) -> str:
+    data = remember(folder, key, lambda: compute().encode(errors="surrogateescape"))
+    return data.decode(errors="surrogateescape")
+
+
 def load(folder: Path, name: str) -> bytes | None:
     """The entry with this digest as its name. A damaged one is a miss."""
     path = folder / name[0] / name

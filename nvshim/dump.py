@@ -11,7 +11,6 @@ from nvshim.demangle import demangle
 from nvshim.errors import NvshimError
 from nvshim.formats import ptx
 from nvshim.formats.atomic import write_atomically
-from nvshim.ir import pipeline
 from nvshim.ir.model import Module
 from nvshim.passes.selection import matches
 from nvshim.settings import Settings
@@ -40,11 +39,13 @@ def stage_name(number: int, label: str) -> str:
     return f"{number:02}-{name}.ll"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Dump:
     """Without a folder it writes nothing, but still describes the unit."""
 
     folder: Path | None
+    source: Path
+    source_digest: str
     settings: Settings
     options: CodeOptions
     stages: dict[str, str] = field(default_factory=dict)  # the digest of each file, as generated
@@ -62,12 +63,15 @@ class Dump:
             self.stages[name] = original_digest
             self._write(name, data)
 
-    def finish(self, facts: dict[str, object], final: ptx.Module) -> bytes:
+    def finish(self, frontend: str, reason: str | None, final: ptx.Module) -> bytes:
         """Writes `unit.json`, removes the stages of an earlier compile, and returns the JSON."""
         record = {
             "version": VERSION,
-            **facts,
+            "source": str(self.source),
+            "source_digest": self.source_digest,
             "arch": self.options.arch,
+            "frontend": frontend,
+            "reason": reason,
             "kernels": [_describe(kernel) for kernel in final.kernels],
             "options": {
                 **asdict(self.options),
@@ -99,6 +103,8 @@ class Dump:
         return self.settings.kernel is not None and not matches(self.settings.kernel, kernel)
 
     def _shown_ir(self, ir: str) -> str:
+        from nvshim.ir import pipeline  # frontend=nvcc must not need LLVM
+
         module = Module.parse(ir)
         if hidden := [kernel for kernel in module.kernels if self._is_hidden(kernel.name)]:
             for kernel in hidden:

@@ -95,7 +95,7 @@ class _Session:
         if self._should_preload and any(step.kind is Kind.CICC for step in self._started):
             self._should_preload = False
             with suppress(Exception):  # each unit meets the same fault, and reports it
-                import_module("nvshim.device")
+                import_module("nvshim.backend")
                 import_module("nvshim.frontend.source")
 
     def show(self, result: Result) -> None:

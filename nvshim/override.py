@@ -6,6 +6,7 @@ from pathlib import Path
 
 from nvshim import dump
 from nvshim.errors import NvshimError
+from nvshim.formats import ptx
 
 
 @dataclass(frozen=True)
@@ -14,9 +15,19 @@ class Edit:
     data: bytes
     original_digest: str
 
-    @property
-    def text(self) -> str:
-        return self.data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+    def checked_text(self) -> str:
+        """The text as LLVM would print it, or as it is for PTX. A fault names the file."""
+        text = self.data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+        if self.path.name == dump.DEVICE:
+            ptx.parse(text, str(self.path))
+            return text
+        from nvshim.ir import llvm
+
+        try:
+            llvm.verify(text)
+            return str(llvm.parse(text))
+        except NvshimError as error:
+            raise NvshimError(f"{self.path}: {error}") from error
 
 
 def find_edits(root: Path | None, folder: Path, source_digest: str) -> dict[str, Edit]:

@@ -30,9 +30,13 @@ class Settings:
     clang: Path | None = None
 
     @property
+    def transforms_ir(self) -> bool:
+        return bool(self.transforms or self.link_ir)
+
+    @property
     def instruments(self) -> bool:
         """Whether the user's own code takes part in the compile."""
-        return bool(self.transforms or self.link_ir or self.link_host)
+        return self.transforms_ir or bool(self.link_host)
 
 
 def resolve(assignments: Sequence[Assignment]) -> Settings:

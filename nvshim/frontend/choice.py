@@ -1,5 +1,6 @@
 """Runs a front end by name, through the cache if there is one."""
 
+from nvshim import cache
 from nvshim.errors import NvshimError, Unsupported
 from nvshim.formats import ptx
 from nvshim.ir import pipeline
@@ -31,25 +32,19 @@ def canonical_ir(
     settings: Settings,
     toolchain: Toolchain,
 ) -> str:
-    def compute() -> bytes:
+    def compute() -> str:
         try:
-            ir = _translate(name, unit, reference, keep_lines, toolchain)
+            return _translate(name, unit, reference, keep_lines, toolchain)
         except Unsupported as reason:
-            ir = f"{_REFUSED}{reason}"
-        return ir.encode(errors="surrogateescape")
+            return f"{_REFUSED}{reason}"
 
     key: list[str | bytes] = []
     if settings.cache:
-        from nvshim import cache
-
         files = [unit.cicc.lowered_c, unit.cicc.preprocessed] if unit.cicc else []
         files += [unit.reference_ptx, toolchain.libdevice]
         key += [repr((name, unit.source, unit.options, keep_lines, toolchain, toolchain.clang))]
         key += [path.read_bytes() for path in files if path.exists()]
-        data = cache.remember(settings.cache, key, compute)
-    else:
-        data = compute()
-    ir = data.decode(errors="surrogateescape")
+    ir = cache.remember_text(settings.cache, key, compute)
     if ir.startswith(_REFUSED):
         raise Unsupported(ir.removeprefix(_REFUSED))
     return ir

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nvshim import device, process
+from nvshim import backend, process
 from nvshim.assemble import assemble, newest_ptx_version
 from nvshim.errors import report
 from nvshim.formats import container, fatbin
@@ -43,7 +43,7 @@ def link_time_optimize(
             merge.internalize(module, found.outside_symbols)
         options = _options(found.units, nvlink)
         version = newest_ptx_version(toolchain.ptxas)
-        ptx = device.compile_linked(
+        ptx = backend.compile_linked(
             str(module), options, output, version, scratch, settings, toolchain
         )
         empty = _EMPTY_PTX.format(*version, arch=options.arch)

@@ -87,10 +87,15 @@ def test_fallback_is_recorded_with_its_reason(tmp_path, shim):
 @pytest.mark.parametrize("stage", STAGES[:3])
 def test_edited_stage_is_used_and_survives_another_dump(stage, dumped, tmp_path, shim):
     edit(dumped / stage, "4242", "777")
-    (dumped / stage).write_bytes(b"\xef\xbb\xbf" + (dumped / stage).read_bytes().replace(b"\n", b"\r\n"))
+    (dumped / stage).write_bytes(
+        b"\xef\xbb\xbf" + (dumped / stage).read_bytes().replace(b"\n", b"\r\n")
+    )
     for _ in range(2):
         result = shim(*COMPILE, "--nvshim-override-ir=ir", "--nvshim-dump-ir=ir")
-        assert f"using the edited {(dumped / stage).relative_to(tmp_path)}" in result.stderr.replace(f"{tmp_path}/", "")
+        assert (
+            f"using the edited {(dumped / stage).relative_to(tmp_path)}"
+            in result.stderr.replace(f"{tmp_path}/", "")
+        )
         assert "777" in (tmp_path / "k.ptx").read_text()
 
 

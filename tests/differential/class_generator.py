@@ -8,11 +8,13 @@ VECTORS = ["char3", "short2", "float2", "float3", "int4", "double2"]
 BIT_FIELDS = {"unsigned char": 8, "unsigned short": 16, "int": 32, "unsigned long": 64}
 PRELUDE = "enum class Small : short {};\ntemplate <class T> struct After { char c; T t; };\n"
 
-# What each profile may use, beside members, arrays, bases and constructors.
+# What each profile may use, beside members, arrays, bases and constructors. The mixtures that
+# are left out are those that the front end refuses.
 PROFILES = {
-    "plain": {"empty", "bits", "union", "virtual", "overlap", "member-align"},
-    "aligned": {"empty", "align", "member-align", "union", "template", "virtual", "overlap"},
-    "packed": {"packed", "pragma", "bits", "member-align", "empty"},
+    "plain": {"empty", "bits", "union", "virtual", "member-align"},
+    "aligned": {"empty", "align", "member-align", "union", "template", "virtual"},
+    "packed": {"packed", "bits", "member-align", "empty", "union"},
+    "pragma": {"pragma", "bits", "empty", "union"},
 }
 
 
@@ -26,6 +28,7 @@ class Class:
     ancestors: set = field(default_factory=set)
     is_union: bool = False
     is_simple: bool = True  # may be a union's member
+    is_packed: bool = False
     depth: int = 0
 
 
@@ -44,11 +47,14 @@ def _class(rng, features, name, earlier):
     earlier = [each for each in earlier if each.depth < 3]
     new = Class(name, is_union=maybe("union", 0.1))
     is_packed = maybe("packed", 0.3)
+    has_pragma = maybe("pragma", 0.4)
+    new.is_packed = is_packed or has_pragma
     usable = [] if is_packed else [each for each in earlier if each.is_simple or not new.is_union]
     bases = []
     for base in rng.sample(usable, min(len(usable), rng.choice([0, 0, 1, 1, 2]))):
         lineage = base.ancestors | {base.name}
-        if not (new.is_union or base.is_union or lineage & new.ancestors):
+        is_guarded = new.is_packed or base.is_packed
+        if not (new.is_union or base.is_union or lineage & new.ancestors or is_guarded):
             is_virtual = maybe("virtual", 0.1)
             bases.append("virtual " * is_virtual + base.name)
             new.bases += [] if is_virtual else [base.name]
@@ -75,7 +81,7 @@ def _class(rng, features, name, earlier):
     if maybe("template", 0.3):
         new.text = f"template <int> {new.text.replace(f' {name}', f' T{name}')}"
         new.text += f"using {name} = T{name}<1>;\n"
-    if maybe("pragma", 0.3):
+    if has_pragma:
         new.text = f"#pragma pack(push, {rng.choice([1, 2, 4])})\n{new.text}#pragma pack(pop)\n"
     return new
 
@@ -83,7 +89,7 @@ def _class(rng, features, name, earlier):
 def _member(rng, maybe, owner, name, usable):
     if maybe("bits", 0.25):
         type_, width = rng.choice(list(BIT_FIELDS.items()))
-        if rng.random() < 0.2:
+        if owner.members and rng.random() < 0.3:
             return f"{type_} : {rng.randint(0, width)};"
         owner.bit_fields.append(name)
         return f"{type_} {name} : {rng.randint(1, width)};"
@@ -93,8 +99,6 @@ def _member(rng, maybe, owner, name, usable):
         inner = rng.choice(usable)
         type_, owner.depth = inner.name, max(owner.depth, inner.depth + 1)
         owner.is_simple &= inner.is_simple
-        if not owner.is_union and maybe("overlap", 0.3):
-            return f"[[no_unique_address]] {type_} {name};"
     elif maybe("member-align", 0.1):
         prefix = f"alignas({rng.choice([16, 32])}) "
     return f"{prefix}{type_} {name}{rng.choice(['', '', '', '[2]', '[3]'])};"
@@ -105,7 +109,8 @@ def _kernel(number, each):
     places = ["p + 1", f"&((After<{name}> *)p)->t", *(f"&p->{member}" for member in each.members)]
     places += [f"&static_cast<{base} &>(*p)" for base in each.bases]
     facts = [f"(char *)({place}) - (char *)p" for place in places]
-    lines = [f"out[{index}] = {fact};" for index, fact in enumerate(facts)]
+    lines = [f"{name} *p = ({name} *)0x10000;"]
+    lines += [f"out[{index}] = {fact};" for index, fact in enumerate(facts)]
     for index, bits in enumerate(each.bit_fields, len(facts)):
         lines.append(
             f"if constexpr (sizeof *p <= 32) {{ alignas({name}) unsigned char bytes[32] = {{}};"
@@ -113,4 +118,4 @@ def _kernel(number, each):
             f"for (int i = 0; i < 32; i++) sum = sum * 31 + bytes[i]; out[{index}] = sum; }}"
         )
     body = "\n  ".join(lines)
-    return f'extern "C" __global__ void k{number}(volatile int *out, {name} *p) {{\n  {body}\n}}\n'
+    return f'extern "C" __global__ void k{number}(volatile int *out) {{\n  {body}\n}}\n'

@@ -9,7 +9,7 @@ from class_generator import PROFILES, generate
 from nvshim.formats import ptx
 
 CLASSES_PER_FILE = 50
-FILES = -(-int(os.environ.get("NVSHIM_TEST_CASES", 150)) // (CLASSES_PER_FILE * len(PROFILES)))
+FILES = -(-int(os.environ.get("NVSHIM_TEST_CASES", 200)) // (CLASSES_PER_FILE * len(PROFILES)))
 
 
 def stored_constants(path):

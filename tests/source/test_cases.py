@@ -9,7 +9,8 @@ CASES = sorted((Path(__file__).parents[2] / "fixtures/cases").glob("*.cu"))
 
 # The programs that `source` must refuse, and a part of the reason that it gives.
 REFUSED = {
-    "grid-constant-predicate": "scalar __grid_constant__",
+    "grid-constant-predicate": "__grid_constant__",
+    "hd-calls-host-function": "no builtin or device function",
     "int128-float-conversion": "128-bit",
     "nan-constant-bits": "sign or payload",
     "packed-with-non-pod-member": "packed class",
@@ -21,8 +22,9 @@ REFUSED = {
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
 def test_case_prints_ok(case, shim, on_gpu):
     flags = shlex.split(case.read_text().splitlines()[0].removeprefix("// flags:"))
+    flags = [flag for flag in flags if not flag.startswith("-arch")]
     frontend = "auto" if case.stem in REFUSED else "source"
-    built = shim(*flags, case, "-o", "case", f"--nvshim-frontend={frontend}")
+    built = shim("-arch=sm_90", *flags, case, "-o", "case", f"--nvshim-frontend={frontend}")
     if case.stem in REFUSED:
         (note,) = [line for line in built.stderr.splitlines() if line.startswith("nvshim:")]
         assert "IR lifted from nvcc's PTX" in note

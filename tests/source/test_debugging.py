@@ -46,7 +46,9 @@ def test_sanitizer_names_the_line_of_a_bad_write(flag, shim, on_gpu):
 def test_debugger_shows_the_sources_names(shim, on_gpu):
     shim(*SOURCE, "-g", "-G", "-o", "bad")
     commands = ["break bad.cu:4", "run", "info locals", "backtrace", "up", "print side"]
-    shown = on_gpu(tool("cuda-gdb"), "-batch", *(f"-ex={each}" for each in commands), "./bad").stdout
+    shown = on_gpu(
+        tool("cuda-gdb"), "-batch", *(f"-ex={each}" for each in commands), "./bad"
+    ).stdout
     assert "geometry::area (width=5, height=6)" in shown
     assert "product = 30" in shown
     assert "$1 = 5" in shown

@@ -18,11 +18,46 @@ REFUSED = {
         "out[0] = (wide)out[1] * out[2] > 0;",
         "128-bit",
     ),
-    "long double member": ("struct S { long double d; char c; };", "((S *)out)->c = 1;", "long double"),
+    "long double member": (
+        "struct S { long double d; char c; };",
+        "((S *)out)->c = 1;",
+        "long double",
+    ),
     "packed base": (
         "struct B { long v; __device__ B() {} }; struct __attribute__((packed)) P : B { char c; };",
         "((P *)out)[1].c = 1;",
         "packed class",
+    ),
+    "base under #pragma pack": (
+        "struct B { __device__ B() {} long v; char c; };\n#pragma pack(2)\nstruct P : B { char d; };",
+        "((P *)out)[1].d = 1;",
+        "merges another class into the packed P",
+    ),
+    "packed class as a base": (
+        "#pragma pack(2)\nstruct B { __device__ B() {} char a; long v; char c; };\n#pragma pack()\n"
+        "struct D : B { char d; };",
+        "((D *)out)[1].v = 1;",
+        "merges the packed class",
+    ),
+    "unnamed bit-field alone": (
+        "struct S { long : 17; };",
+        "out[0] = (long)((S *)out + x);",
+        "bit-f",
+    ),
+    "no_unique_address": (
+        "struct E {}; template <class T> struct alignas(4) S { T a; [[no_unique_address]] E e; };",
+        "out[0] = (long)((S<int> *)out + x);",
+        "no_unique_address",
+    ),
+    "alignas under #pragma pack": (
+        "#pragma pack(4)\nstruct P { alignas(16) int a; };",
+        "((P *)out)[1].a = 1;",
+        "mixes #pragma pack",
+    ),
+    "packed bit-field under #pragma pack": (
+        "#pragma pack(2)\nstruct __attribute__((packed)) P { long a : 35; char c; };",
+        "((P *)out)[1].c = 1;",
+        "bit-fields of the packed",
     ),
     "for header": ("", "for (int a = x, x = 0; x < a; x++) out[x] = a;", "`x` in k hides"),
     "enumerator": (

@@ -4,6 +4,7 @@ from nvshim.errors import Unsupported
 from nvshim.formats import ptx
 from nvshim.frontend.source import builtins, clang, guards, ir_repairs, repairs, symbols
 from nvshim.frontend.source.alignment import inherited_alignments
+from nvshim.frontend.source.layouts import with_sized_unions
 from nvshim.frontend.source.names import restore_names
 from nvshim.frontend.source.preprocessed import Preprocessed
 from nvshim.frontend.source.reader import Item, Kind, reachable, read_items
@@ -22,9 +23,10 @@ def translate(unit: Unit, reference: ptx.Module, toolchain: Toolchain, keep_line
     items = read_items(cicc.lowered_c.read_text("utf-8", "surrogateescape"))
     kept = reachable(items, [*reference.functions, *reference.variables])
     source = Preprocessed(cicc.preprocessed, toolchain.include)
-    guards.check(kept, source)
+    guards.check(items, kept, source)
     refuse_shadowing(kept)
     kept = restore_wide_integers(kept, source, reference, cicc, unit.scratch)
+    kept = with_sized_unions(kept)
     inherited = inherited_alignments(items, kept, source, cicc, options, toolchain, unit.scratch)
 
     texts = list(repairs.plain_c(kept, inherited))

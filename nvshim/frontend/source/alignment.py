@@ -2,32 +2,31 @@
 
 cicc drops an empty base and flattens one whose tail padding is reused, and the base's attribute
 goes with it. An attribute on a member survives, so a second run gives each such class an aligned
-member of no size, and the alignments that result are copied back.
+member, and the alignments that result are copied back.
 """
 
 import re
 from pathlib import Path
 
 from nvshim.errors import Unsupported
-from nvshim.frontend.source import clang, probe, repairs
+from nvshim.frontend.source import clang, layouts, probe, repairs
 from nvshim.frontend.source.preprocessed import Preprocessed
 from nvshim.frontend.source.reader import (
     LITERAL,
     PARENTHESES,
     Item,
-    declared_name,
     reachable,
 )
 from nvshim.toolchain import Toolchain
 from nvshim.unit import CiccRun, CodeOptions
 
 _ALIGNED_RECORD = re.compile(r"\}[^{};]*__aligned__[^{};]*;\s*$")
-_PADDING = "__nv_no_debug_dummy"
+_MARKER = "__nvshim_marker"
 _ATTRIBUTE = rf"(?:(?:alignas|__attribute__|__attribute)\s*{PARENTHESES}|\[\[.*?\]\])"
 # The preprocessor puts line markers around macros that come from system headers.
 _GAP = r"(?:\s|(?<=\n)#[^\n]*\n)*"
 _ATTRIBUTES = rf"(?:{_ATTRIBUTE}{_GAP})+"
-_LEADING = re.compile(rf"\b(?:struct|class)\b{_GAP}({_ATTRIBUTES})")
+_LEADING = re.compile(rf"\b(?:struct|class)\b{_GAP}({_ATTRIBUTES})(?=(\w*))")
 _TRAILING = re.compile(rf"\}}{_GAP}((?=__attr){_ATTRIBUTES})(?=[*\s]*\w*\s*[;,\[=])")
 _PUNCTUATION = re.compile(rf"\n#[^\n]*|(?<![\w]){LITERAL}|[(){{}};]")
 
@@ -43,7 +42,8 @@ def inherited_alignments(
 ) -> dict[str, int]:
     """The true alignment of each kept record whose printed one is too small."""
     records = [item for item in kept if item.is_record]
-    if not _may_lose_alignment(items, records):
+    empty, flattened = _bases_at_risk(items, records)
+    if not records or not (empty or flattened):
         return {}
     names = {record.name for record in records}
 
@@ -53,7 +53,13 @@ def inherited_alignments(
         module = clang.compile_c(texts, (), options, toolchain, scratch / "types.c")
         return clang.take_alignments(module)
 
-    marked = probe.lower_again(cicc, _with_markers(source.text), scratch / "aligned", "inherited alignment")
+    text = _with_markers(source.text, " ".join(empty))
+    marked = probe.lower_again(cicc, text, scratch / "aligned", "inherited alignment")
+    risky = empty | flattened
+    for item in marked:
+        marker = f"{_MARKER}[1]" if item.name in empty else _MARKER
+        if item.is_record and item.name in risky and marker not in item.text:
+            raise Unsupported(f"cannot follow the alignment of {item.name[:80]}")
     printed, true = measure(kept), measure(marked)
     # A base's own part is only a view into a complete object, and need not recur.
     for name in sorted(names - true.keys()):
@@ -66,43 +72,32 @@ def inherited_alignments(
     }
 
 
-def _may_lose_alignment(items: list[Item], records: list[Item]) -> bool:
-    """cicc prints a base even when nothing refers to it, so all the items are searched."""
-    flattened = None
-    for item in items:
-        if not (
-            item.is_record and "__aligned__" in item.text and _ALIGNED_RECORD.search(item.text)
-        ):
-            continue
-        members = [
-            declared_name(text) or "" for text in item.code.partition("{")[2].split(";")[:-2]
-        ]
-        members = [name for name in members if name and not name.startswith(_PADDING)]
-        if not members:
-            return bool(records)
-        if flattened is None:
-            flattened = [word for r in records for word in r.words if word.startswith("__")]
-        if any(word.endswith(f"_{members[0]}") for word in flattened):
-            return True
-    return False
+def _bases_at_risk(items: list[Item], records: list[Item]) -> tuple[set[str], set[str]]:
+    """Aligned classes that may be dropped, and flattened. cicc prints a base even if unused."""
+    aligned = [
+        item
+        for item in items
+        if item.is_record and "__aligned__" in item.text and _ALIGNED_RECORD.search(item.text)
+    ]
+    empty = {item.name for item in aligned if not layouts.members(item)}
+    return empty, {item.name for item in layouts.flattened(aligned, records)}
 
 
-def _with_markers(text: str) -> str:
+def _with_markers(text: str, empty_classes: str) -> str:
     """Gives each class that has an alignment attribute a last member with the same one."""
-    ends = {match.start(): match[1] for match in _TRAILING.finditer(text) if "align" in match[1]}
+    markers = {m.start(): (m[1], 1) for m in _TRAILING.finditer(text) if "align" in m[1]}
     for match in _LEADING.finditer(text):
         if "align" in match[1] and (end := _end_of_class(text, match.end())):
-            ends[end] = match[1] + ends.get(end, "")
+            # Only a member with a size stops an empty base from being dropped.
+            length = int(match[2] in empty_classes)
+            markers[end] = match[1] + markers.get(end, ("",))[0], length
     # A member of class type needs no initialiser, not even in a constexpr constructor.
     pieces, done = ["struct __nvshim_nothing {};"], 0
-    for end, attributes in sorted(ends.items()):
+    for end, (attributes, length) in sorted(markers.items()):
         aligning = [each for each in re.findall(_ATTRIBUTE, attributes) if "align" in each]
-        # C++ wants the standard attributes first.
-        aligning.sort(key=lambda each: each.startswith("__"))
-        pieces += [
-            text[done:end],
-            f" public: {' '.join(aligning)} ::__nvshim_nothing __nvshim_marker[0]; ",
-        ]
+        aligning.sort(key=lambda each: each.startswith("__"))  # standard attributes come first
+        member = f"{' '.join(aligning)} ::__nvshim_nothing {_MARKER}[{length}]"
+        pieces += [text[done:end], f" public: {member}; "]
         done = end
     return "".join([*pieces, text[done:]])
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from itertools import chain
 
 from nvshim.errors import Unsupported
+from nvshim.frontend.source import layouts
 from nvshim.frontend.source.preprocessed import Preprocessed
 from nvshim.frontend.source.reader import Item, Kind
 
 _FOREIGN_TYPES = frozenset({"__float128", "_Float128", "_Float16", "__bf16", "_Complex"})
 _DROPPED_ATTRIBUTE = re.compile(r"local_maxnreg|pragma\s+nv_abi")
-_PACKED = re.compile(r"\}[^{};]*__packed__")
-_DECLARATOR = re.compile(r"\b(\w+) \w+((?:\[\d*\])*)(?=;| __attribute__| =)")
+_GRID_CONSTANT_QUERY = re.compile(r"__nv_(?:isGridConstant|cvta_\w*grid_constant)")
 _NAN = re.compile(r"__builtin_nan\w*")
 _PLAIN_NAN = re.compile(r'__builtin_nan[fl]?\s*\(\s*""\s*\)|quiet_NaN\s*\(\s*\)')
 _NAN_ALTERED = re.compile(
@@ -19,12 +19,11 @@ _NAN_ALTERED = re.compile(
 )
 
 
-def check(kept: list[Item], source: Preprocessed) -> None:
+def check(items: list[Item], kept: list[Item], source: Preprocessed) -> None:
     """Raises Unsupported with the first reason not to trust the kept code."""
     for reason in chain(
         _types(kept),
-        _packed_classes(kept),
-        _tables_of_empty_classes(kept),
+        layouts.faults(items, kept, source),
         _nans(kept, source),
         _dropped_attributes(source),
     ):
@@ -35,36 +34,11 @@ def _types(kept: list[Item]) -> Iterator[str]:
     for item in kept:
         for name in sorted(item.words & _FOREIGN_TYPES):
             yield f"it uses {name}, which the lowered C does not describe"
+        if item.kind is Kind.PROTOTYPE and _GRID_CONSTANT_QUERY.match(item.name):
+            yield "it asks about __grid_constant__, which the lowered C drops"
         # In arithmetic both compilers read long double as double, but nvcc gives it 16 bytes.
         if "long double" in item.code.replace("(long double)", ""):
             yield "it stores a long double, whose size the lowered C gets wrong"
-
-
-def _packed_classes(kept: list[Item]) -> Iterator[str]:
-    """`packed` spares a non-POD member, but is printed for the whole class."""
-    classes = set[str]()
-    for item in kept:
-        has_class = not item.words.isdisjoint(classes) or "__b_" in item.code
-        if item.is_record and has_class and _PACKED.search(item.code):
-            yield f"the packed class {item.name[:80]} has a member or base of class type"
-        if item.is_record or (item.kind is Kind.TYPEDEF and has_class and "*" not in item.code):
-            classes.add(item.name)
-
-
-def _tables_of_empty_classes(kept: list[Item]) -> Iterator[str]:
-    """clang may fold an address in such a table before its stride of zero can be repaired."""
-    ranks: dict[str, int] = {}
-    for item in kept:
-        if item.is_record and item.code.partition("{")[2].startswith("}"):
-            ranks[item.name] = 0
-        elif item.kind in (Kind.TAG, Kind.TYPEDEF, Kind.VARIABLE) and ranks.keys() & item.words:
-            for type_, dimensions in _DECLARATOR.findall(item.code):
-                if type_ in ranks:
-                    rank = ranks[type_] + dimensions.count("[")
-                    if item.kind is Kind.TYPEDEF:
-                        ranks[item.name] = rank
-                    elif rank > 1:
-                        yield f"{item.name[:80]} holds rows of an empty class"
 
 
 def _nans(kept: list[Item], source: Preprocessed) -> Iterator[str]:

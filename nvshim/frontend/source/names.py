@@ -8,7 +8,7 @@ from nvshim.ir import syntax
 from nvshim.ir.model import Function, Module
 
 _LOCAL = re.compile(r"__cuda_local_var_\d+_\d+_(?:non_const|const)_")
-_UNIT_PREFIX = re.compile(r"__nv_static_\d+__\w+?_(?=_Z)|_INTERNAL_\w+::")
+_UNIT_PREFIX = re.compile(r"_INTERNAL_\w+::")
 
 
 def restore_names(module: Module) -> None:
@@ -49,7 +49,7 @@ def _name_locals(function: Function) -> None:
 
 def _source_name(symbol: str) -> str:
     """`ns::f<int>` for a function, and `s` for a function's static or shared variable."""
-    name = demangle(_UNIT_PREFIX.sub("", _LOCAL.sub("", symbol, 1)))
+    name = demangle(_LOCAL.sub("", symbol, 1))
     if name == symbol or not symbol.startswith(("_Z", "__nv_static")):
         return name
     name = _UNIT_PREFIX.sub("", name).replace("(anonymous namespace)", "")

@@ -19,7 +19,15 @@ TAGS = frozenset({"struct", "union", "enum"})
 SPECIFIERS = frozenset(
     {
         *("const", "volatile", "__restrict__", "static", "extern", "typedef", "register", "auto"),
-        *("__inline__", "__global__", "__device__", "__shared__", "__constant__", "__managed__"),
+        *(
+            "__inline__",
+            "__noinline__",
+            "__global__",
+            "__device__",
+            "__shared__",
+            "__constant__",
+            "__managed__",
+        ),
         *("__var_used__", "__device_builtin__", "__val_param", "__extension__", "_Complex"),
     }
 )
@@ -36,7 +44,7 @@ _FILLER = (
     rf"|(?:{'|'.join(sorted(SPECIFIERS))}){_END})*+"
 )
 _TYPE = (
-    rf"(?:(?:{'|'.join(sorted(TAGS))}) [\w$]++|typeof{PARENTHESES}"
+    rf"(?>(?:{'|'.join(sorted(TAGS))}) [\w$]++|typeof{PARENTHESES}"
     rf"|(?:(?:{'|'.join(sorted(BASIC_TYPES))}){_END}{_FILLER})++|[\w$]++)"
 )
 _DECLARATION = re.compile(rf"{_FILLER}{_TYPE}{_FILLER}([\w$]+)")

@@ -16,6 +16,7 @@ _MARKER = re.compile(
     r"|\b(?:__global__|__device__|__shared__|__constant__|__managed__|__var_used__)\s"
     r"|__attribute__\(\((?:nv_\w+_odr|__weak__|__used__|(?:visibility|__section__)\([^()]*\))\)\)"
 )
+_BARE_NOINLINE = re.compile(r"__noinline__ ")  # as toolkit 12.9 prints it
 _FULL_UNROLL = "#pragma unroll 2147483647"
 _BUILTIN_USE = re.compile(
     rf"{LITERAL}|(?<![\w.$])(?<!->)({'|'.join(BUILTIN_VARIABLES)})(?![\w$])(?:\.([xyz])\b)?"
@@ -63,6 +64,7 @@ def _repaired(item: Item) -> str:
     head, body = _MARKER.sub("", text[: split.start()]), text[split.start() :]
     storage = r"\bstatic\s" if item.kind is Kind.VARIABLE else r"\b(?:static|extern)\s"
     head = re.sub(storage, "", head).replace("__device_builtin__", "")
+    head = _BARE_NOINLINE.sub("__attribute__((__noinline__)) ", head)
     if item.kind is not Kind.FUNCTION:
         return head + body
     if _WRAPPER_HEADER.search(item.file) and "__noinline__" not in head:

@@ -1,0 +1,133 @@
+"""From a front end's IR, or a device link's, to PTX: passes, optimisation and code generation."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from nvshim import cache, dump
+from nvshim.errors import NvshimError, Unsupported
+from nvshim.formats import ptx
+from nvshim.frontend.choice import canonical_ir, read_reference
+from nvshim.frontend.compare import differences
+from nvshim.ir import llvm, pipeline, tuning
+from nvshim.ir.debug import strip_debug_info
+from nvshim.ir.model import Module
+from nvshim.settings import Settings
+from nvshim.stages import Stages
+from nvshim.toolchain import Toolchain
+from nvshim.unit import CodeOptions, Unit
+
+_Passes = Callable[[str, str], Iterable[tuple[str, str]]]  # (point, IR) to each (name, IR)
+
+
+def compile_through_ir(
+    frontend: str, unit: Unit, stages: Stages, settings: Settings, toolchain: Toolchain
+) -> str:
+    """The unit's PTX by way of the `source` or `ptx` front end. Raises Unsupported."""
+    options, lifted = unit.options, frontend == "ptx"
+    if settings.llvm_options:
+        llvm.check_options(settings.llvm_options, toolchain.clang)
+    reference = read_reference(unit)
+    keep_lines = options.line_info or options.debug or settings.transforms_ir
+    translate = partial(
+        canonical_ir,
+        unit=unit,
+        reference=reference,
+        keep_lines=keep_lines,
+        settings=settings,
+        toolchain=toolchain,
+    )
+    passes = _passes(
+        settings, toolchain, options, unit.module_id, unit.scratch, unit.link_time, lifted
+    )
+
+    ir = stages.reach(dump.FRONTEND, translate(frontend))
+    frontend_ir = stages.after_passes(ir, passes("frontend", ir), 1)
+    ir = _optimize(frontend_ir, options, settings, lifted, for_link=unit.link_time)
+    ir = stages.reach(dump.OPTIMIZED, ir)
+    linkable = stages.after_passes(ir, passes("optimized", ir), 51)
+    ir = _optimize(linkable, options, settings, lifted) if unit.link_time else linkable
+    ir = _without_borrowed_lines(ir, options)
+
+    job = tuning.Job(
+        options, settings, reference.version, toolchain.ptxas, unit.scratch, unit.reference_ptx
+    )
+    # Another pipeline may replace a kernel only if that loses nothing that the user did to it.
+    if not (lifted or settings.transforms_ir or stages.edits or settings.llvm_options):
+        job = replace(job, frontend_ir=frontend_ir)
+        if settings.frontend == "auto":
+            job = replace(
+                job, alternative=lambda: _optimize(translate("ptx"), options, settings, True)
+            )
+    text = stages.device_code(lambda: tuning.finish(ir, job).ptx)
+    _check(text, reference, unit, is_edited=bool(stages.used))
+    if unit.bitcode:
+        unit.bitcode.write_bytes(llvm.to_bitcode(linkable if unit.link_time else ir))
+    return text
+
+
+def compile_linked(
+    ir: str,
+    options: CodeOptions,
+    output: Path,
+    ptx_version: tuple[int, int],
+    scratch: Path,
+    settings: Settings,
+    toolchain: Toolchain,
+) -> str:
+    """The PTX of a module that a device link merged from its units' bitcode."""
+    from nvshim.passes.host import link_id
+
+    stages = Stages.of(None, output, ir.encode(errors="surrogateescape"), options, settings)
+    passes = _passes(settings, toolchain, options, link_id(output), scratch)
+    ir = stages.reach(dump.FRONTEND, ir)
+    ir = stages.reach(dump.OPTIMIZED, _optimize(ir, options, settings))
+    ir = _without_borrowed_lines(stages.after_passes(ir, passes("link", ir), 51), options)
+    job = tuning.Job(options, settings, ptx_version, toolchain.ptxas, scratch)
+    text = stages.device_code(lambda: tuning.finish(ir, job).ptx)
+    stages.dump.finish("link", None, ptx.parse(text))
+    return text
+
+
+def _passes(
+    settings: Settings,
+    toolchain: Toolchain,
+    options: CodeOptions,
+    module_id: str,
+    scratch: Path,
+    link_time: bool = False,
+    lifted: bool = False,
+) -> _Passes:
+    if not settings.transforms_ir:
+        return lambda point, ir: ()
+    from nvshim.passes.session import Session
+
+    return Session(settings, toolchain, options, module_id, scratch, link_time, lifted=lifted).run
+
+
+def _optimize(
+    ir: str, options: CodeOptions, settings: Settings, lifted: bool = False, for_link: bool = False
+) -> str:
+    key = [ir, repr(("optimize", options, settings.opt, settings.llvm_options, lifted, for_link))]
+    return cache.remember_text(
+        settings.cache, key, lambda: pipeline.optimize(ir, options, settings, lifted, for_link)
+    )
+
+
+def _without_borrowed_lines(ir: str, options: CodeOptions) -> str:
+    """Drops the source lines that were there only for the passes."""
+    if options.debug or options.line_info or "!llvm.dbg.cu" not in ir:
+        return ir
+    module = Module.parse(ir)
+    strip_debug_info(module)
+    return str(module)
+
+
+def _check(text: str, reference: ptx.Module, unit: Unit, is_edited: bool) -> None:
+    """The host's stub was written from cicc's view of the unit, so that view must still hold."""
+    if difference := next(differences(ptx.parse(text), reference, unit.options.relocatable), None):
+        (unit.scratch / "final.cubin").unlink(missing_ok=True)
+        if is_edited:
+            raise NvshimError(f"override-ir: the edit no longer fits the host code: {difference}")
+        raise Unsupported(f"its code differs from nvcc's: {difference[:400]}")
