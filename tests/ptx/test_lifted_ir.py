@@ -113,7 +113,8 @@ def test_wgmma_keeps_its_accumulators_between_fence_and_wait(nvcc, tmp_path):
     product = "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%r4, %r5, %r6, %r7}, %rd1, %rd1"
     body = f"""mov.b32 %r4, 0; mov.b32 %r5, 0; mov.b32 %r6, 0; mov.b32 %r7, 0;
         loop: wgmma.fence.sync.aligned; {product}, 1, 1, 1, 0, 0; wgmma.commit_group.sync.aligned;
-        wgmma.wait_group.sync.aligned 1; sub.u32 %r2, %r2, 1; setp.ne.u32 %p1, %r2, 0; @%p1 bra loop;
+        wgmma.wait_group.sync.aligned 1; sub.u32 %r2, %r2, 1; setp.ne.u32 %p1, %r2, 0;
+        @%p1 bra loop;
         wgmma.wait_group.sync.aligned 0; add.f32 %r1, %r4, %r7;"""
     results = [constraints.count("=") for _, constraints in assembly(lifted(in_kernel(body)))]
     assert results == [4, 4, 0, 4, 4]
