@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from nvshim.ir.function import Function
 
 _HEAD = re.compile(r'(?:(%(?:[-\w$.]+|"[^"]*")) = )?(?:(?:must|no)?tail )?(\w+)')
-_ATTACHMENT = re.compile(r"([-\w.]+) (!\d+)")
+_ATTACHMENT = re.compile(r", !([-\w.]+) (!\d+)")
+_ATTACHMENTS = re.compile(r"(?:, ![-\w.]+ !\d+)+$")
 _SUCCESSOR = re.compile(r'label (%(?:[-\w$.]+|"[^"]*"))')
 
 
@@ -46,24 +47,18 @@ class Instruction:
         self._decoded: Call | Operation | None = None
         self.block.function.index_uses(self)
 
-    def _split(self) -> tuple[str, dict[str, str]]:
-        rest = self._text[len(self.result) + 3 :] if self.result else self._text
-        attachments: list[tuple[str, str]] = []
-        while True:
-            body, _, last = rest.rpartition(", !")
-            if not body or not (match := _ATTACHMENT.fullmatch(last)):
-                return rest, dict(reversed(attachments))
-            attachments.append((match[1], match[2]))
-            rest = body
+    def _body_end(self) -> int:
+        attachments = _ATTACHMENTS.search(self._text)
+        return attachments.start() if attachments else len(self._text)
 
-    def _join(self, body: str, attachments: Mapping[str, str]) -> None:
-        tail = "".join(f", !{kind} {node}" for kind, node in attachments.items())
+    def _join(self, body: str, attachments: Mapping[str, str | None]) -> None:
+        tail = "".join(f", !{kind} {node}" for kind, node in attachments.items() if node)
         self.text = f"{self.result} = {body}{tail}" if self.result else body + tail
 
     @property
     def body(self) -> str:
         """The text between the result and the metadata. Assigning keeps both of those."""
-        return self._split()[0]
+        return self._text[len(self.result) + 3 if self.result else 0 : self._body_end()]
 
     @body.setter
     def body(self, body: str) -> None:
@@ -72,7 +67,7 @@ class Instruction:
     @property
     def metadata(self) -> Mapping[str, str]:
         """The attachments, such as {"dbg": "!12"}."""
-        return self._split()[1]
+        return dict(_ATTACHMENT.findall(self._text, self._body_end()))
 
     @property
     def debug_location(self) -> str | None:
@@ -82,9 +77,7 @@ class Instruction:
 
     def attach(self, kind: str, node: str | None) -> None:
         """Set an attachment, or remove it with None."""
-        body, attachments = self._split()
-        attachments[kind] = node or ""
-        self._join(body, {name: value for name, value in attachments.items() if value})
+        self._join(self.body, {**self.metadata, kind: node})
 
     @property
     def call(self) -> Call:

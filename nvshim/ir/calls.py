@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from nvshim.ir import syntax
 from nvshim.ir.model import Function, Module
 
 _NODE = re.compile(r'"[^"]*"|!\d+')
-_DIRECT_CALL = re.compile(r'(@(?:[-\w$.]+|"[^"]*"))\(')
-_INDIRECT_CALL = re.compile(r'\bcall [^@\n]* %(?:[-\w$.]+|"[^"]*")\(')
+_GLOBAL = re.compile(r'@(?:[-\w$.]+|"[^"]*")')
+_DIRECT_CALL = re.compile(rf"({_GLOBAL.pattern})\(")
+_INDIRECT_CALL = re.compile(r'call [^@\n]* %(?:[-\w$.]+|"[^"]*")\(')
 COPY_MARK = "$copy"
 
 
@@ -23,13 +23,13 @@ class CallGraph:
         self.calls_indirectly: set[str] = set()
         for function in module.definitions:
             body = function.body or ""
-            called = dict.fromkeys(_DIRECT_CALL.findall(body))
+            called = dict.fromkeys(_DIRECT_CALL.findall(body) if devices else ())
             self.callees[function.name] = [names[name] for name in called if name in devices]
-            mentions.append(_DIRECT_CALL.sub("(", body))
+            mentions.append(_DIRECT_CALL.sub("(", body) if devices else "")
             if _INDIRECT_CALL.search(body):
                 self.calls_indirectly.add(function.name)
-        mentioned = syntax.references("\n".join(filter(lambda text: "@" in text, mentions)))
-        self.address_taken = {names[name] for name in mentioned if name in devices}
+        mentioned = devices.intersection(_GLOBAL.findall("\n".join(mentions)))
+        self.address_taken = {names[name] for name in mentioned}
 
     def reach(self, roots: Iterable[str]) -> list[str]:
         """The roots, and all that they call directly."""

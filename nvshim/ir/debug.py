@@ -5,19 +5,20 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from nvshim.ir.model import Function, Instruction, Module
 from nvshim.ir.syntax import unquote
 
-_SYSTEM_FOLDERS = ("/usr/include", "/usr/lib", "/usr/local/include")
+_SYSTEM_FOLDERS = (Path("/usr/include"), Path("/usr/lib"), Path("/usr/local/include"))
 _BUILTINS = Path(__file__).resolve().parent.parent / "frontend"
+_LOCATION = re.compile(r"line: (\d+),.* scope: (!\d+)(?:, inlinedAt: (!\d+))?")
 _DEBUG_REFERENCE = re.compile(
     r", !(?:dbg|DIAssignID|heapallocsite) !\d+|^ *#dbg_.*\n", re.MULTILINE
 )
 
 
-@dataclass(frozen=True)
-class Location:
+class Location(NamedTuple):
     """One frame of an inlining chain."""
 
     file: str
@@ -65,10 +66,10 @@ class Locations:
 
     def _chain(self, node: str) -> tuple[Location, ...]:
         if node not in self._chains:
-            fields = self._metadata[node].fields
-            line = int(fields["line"])
-            outer = self._chain(fields["inlinedAt"]) if "inlinedAt" in fields else ()
-            self._chains[node] = (self._frame(fields["scope"], line), *outer) if line else outer
+            match = _LOCATION.search(self._metadata.texts[node])
+            assert match
+            line, outer = int(match[1]), self._chain(match[3]) if match[3] else ()
+            self._chains[node] = (self._frame(match[2], line), *outer) if line else outer
         return self._chains[node]
 
     def _frame(self, node: str, line: int) -> Location:

@@ -1,6 +1,7 @@
 """The grammar of instructions, as LLVM prints them."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from nvshim.ir.syntax import join_words, split_call, split_list, unquote, words
 from nvshim.ir.types import I1, PTR, VOID, Type, TypeTable, parse_type, read_type, starts_type
@@ -54,8 +55,7 @@ def decode_call(body: str) -> Call:
     return Call(" ".join(parts[:start]), type_, signature, target, values, tuple(parts[last + 1 :]))
 
 
-@dataclass(frozen=True)
-class Operation:
+class Operation(NamedTuple):
     """Any decoded instruction but a call or a phi."""
 
     words: list[str]
@@ -67,7 +67,9 @@ class Operation:
 
 def decode_operation(body: str) -> Operation:
     parts = words(body)
-    at = next((index for index, word in enumerate(parts) if starts_type(word)), len(parts))
+    at, size = 1, len(parts)
+    while at < size and not starts_type(parts[at]):
+        at += 1
     flags = tuple(parts[1:at])
     named_type = None
     if parts[0] in _LEADING_TYPE:
@@ -75,28 +77,24 @@ def decode_operation(body: str) -> Operation:
         at += 1
     operands: list[Value] = []
     spans = []
-    while at < len(parts) and parts[at] not in ("align", "void", "label"):
-        if _is_untyped_operand(parts, at, len(operands)):
-            type_ = operands[0].type
+    while at < size and parts[at] not in ("align", "void", "label"):
+        end = value_end(parts, at)
+        if end == size and len(operands) == 1 and parts[0] != "extractvalue":
+            type_ = operands[0].type  # `add i32 %a, %b` writes the type once
         elif starts_type(parts[at]):
             type_, at = read_type(parts, at)
+            end = value_end(parts, at)
         else:
             break
-        end = value_end(parts, at)
         operands.append(Value(type_, " ".join(parts[at:end])))
         spans.append((at, end))
-        if end < len(parts) and parts[end] != ",":
+        if end < size and parts[end] != ",":
             named_type = read_type(parts, end + 1)[0] if parts[end] == "to" else named_type
             break
         at = end + 1
         if parts[0] == "va_arg":
             named_type, at = read_type(parts, at)
     return Operation(parts, flags, named_type, tuple(operands), tuple(spans))
-
-
-def _is_untyped_operand(parts: list[str], at: int, before: int) -> bool:
-    """Binary operators and comparisons write the type once: `add i32 %a, %b`."""
-    return before == 1 and parts[0] != "extractvalue" and value_end(parts, at) == len(parts)
 
 
 def decode_phi(body: str) -> tuple[Type, list[tuple[Value, str]]]:

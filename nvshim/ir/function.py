@@ -53,7 +53,6 @@ class Function:
         self._users: defaultdict[str, list[Instruction]] | None = None
         self._heads: dict[Block, list[Block]] = {}  # split off, and not yet in _blocks
         self._fresh: dict[str, int] = {}
-        self._taken: set[str] | None = None
         parts = syntax.words(header.removesuffix("{"))[1:]
         self.metadata = {w[1:]: parts[i + 1] for i, w in enumerate(parts) if _is_attachment(w)}
         parts = [word for word in parts if word[0] != "!"]
@@ -104,7 +103,8 @@ class Function:
     @body.setter
     def body(self, text: str | None) -> None:
         self._body = text
-        self._blocks = self._users = self._taken = None
+        self._blocks = self._users = None
+        self._fresh.clear()
 
     @property
     def blocks(self) -> list[Block]:
@@ -171,15 +171,12 @@ class Function:
 
     def fresh_name(self, hint: str) -> str:
         """A local name, with its "%", that nothing in the function has."""
-        if self._taken is None:
-            self._taken = set(syntax.references(self.body or ""))
-            self._taken.update(block.label for block in self.blocks)
-            self._taken.update(parameter.reference for parameter in self.parameters)
-        while True:
-            self._fresh[hint] = number = self._fresh.get(hint, -1) + 1
-            name = syntax.identifier("%", f"{hint}.{number}")
-            if name not in self._taken:
-                return name
+        if hint not in self._fresh:
+            text = " ".join([self.body or "", *map(str, self.parameters)])
+            numbers = re.findall(re.escape(syntax.quote(hint)[1:-1]) + r"\.(\d+)", text)
+            self._fresh[hint] = max(map(int, numbers), default=-1)
+        self._fresh[hint] += 1
+        return syntax.identifier("%", f"{hint}.{self._fresh[hint]}")
 
     def substitute(self, replacements: Mapping[str, str]) -> None:
         """Replace the uses of many locals or globals, such as {"%old": "%new"}, in one sweep."""

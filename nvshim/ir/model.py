@@ -50,7 +50,7 @@ class Module:
     def add(self, text: str) -> None:
         """Add types, globals and functions written as IR. Each replaces any of the same name."""
         lines = text.split("\n")
-        functions = []
+        functions: list[tuple[str, str | None, list[str]]] = []
         comments: list[str] = []
         at = 0
         while at < len(lines):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 _NESTING = re.compile(r'"[^"]*"|[][(){}<>]')
+_GROUP = re.compile(r'["[{<]|\((?!\d+\))')  # addrspace(1) holds neither a space nor a comma
 _WORD = re.compile(r"[^\s,]+|,")
 _PLAIN_NAME = re.compile(r"[-a-zA-Z._][-\w.]*|\d+", re.ASCII)  # LLVM quotes any other, "$" too
 _NEEDS_ESCAPE = re.compile(rb"[^ !#-\[\]-~]")
@@ -13,7 +14,7 @@ _NAME_OR_STRING = re.compile(r'[%@](?:[-\w$.]+|"[^"]*")|"[^"]*"')
 
 def _mask(text: str) -> str:
     """`text` with every string and bracketed group blanked out, at the same length."""
-    pieces = []
+    pieces: list[str] = []
     depth = start = done = 0
     for match in _NESTING.finditer(text):
         token = match[0]
@@ -29,10 +30,9 @@ def _mask(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """Split at the spaces outside brackets and strings. A comma there is a word of its own."""
-    mask = _mask(text)
-    if mask is text:
-        return _WORD.findall(text)
-    return [text[match.start() : match.end()] for match in _WORD.finditer(mask)]
+    if not _GROUP.search(text):
+        return text.replace(",", " , ").split()
+    return [text[match.start() : match.end()] for match in _WORD.finditer(_mask(text))]
 
 
 def join_words(parts: list[str]) -> str:
@@ -41,12 +41,14 @@ def join_words(parts: list[str]) -> str:
 
 def split_list(text: str) -> list[str]:
     """Split at the commas outside brackets and strings."""
+    if not _GROUP.search(text):
+        return [item.strip() for item in text.split(",")] if text.strip() else []
     items = []
     start = 0
     for piece in _mask(text).split(","):
         items.append(text[start : start + len(piece)].strip())
         start += len(piece) + 1
-    return items if items != [""] else []
+    return items
 
 
 def split_call(word: str) -> tuple[str, list[str]]:

@@ -1,9 +1,9 @@
 """LLVM types, and their layout on 64-bit NVPTX."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
-from functools import cache
+from functools import cache, lru_cache
 
 from nvshim.ir.syntax import split_list
 
@@ -23,16 +23,16 @@ class AddressSpace(IntEnum):
     PARAM = 101
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # parse_type gives one object for each text
 class Type:
     """A type. `kind` is integer, float, pointer, vector, array, struct, named or other."""
 
     text: str
-    kind: str = field(default="other", compare=False)
-    bits: int = field(default=0, compare=False)  # of an integer, a float or a pointer
-    count: int = field(default=1, compare=False)  # of a vector or an array
-    members: tuple["Type", ...] = field(default=(), compare=False)  # the fields, or the element
-    address_space: int = field(default=0, compare=False)
+    kind: str = "other"
+    bits: int = 0  # of an integer, a float or a pointer
+    count: int = 1  # of a vector or an array
+    members: tuple["Type", ...] = ()  # the fields, or the element
+    address_space: int = 0
 
     @property
     def scalar(self) -> "Type":
@@ -62,6 +62,7 @@ def parse_type(text: str) -> Type:
     return Type(text, "named" if text[0] == "%" else "other")
 
 
+@cache
 def pointer_type(address_space: int) -> Type:
     return parse_type(f"ptr addrspace({int(address_space)})" if address_space else "ptr")
 
@@ -73,6 +74,7 @@ def read_type(parts: list[str], at: int) -> tuple[Type, int]:
     return parse_type(parts[at]), at + 1
 
 
+@lru_cache(maxsize=1024)
 def starts_type(word: str) -> bool:
     return (
         word[0] in "%[{<"

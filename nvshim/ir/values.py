@@ -2,20 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from nvshim.ir.syntax import quote, unquote, words
 from nvshim.ir.types import Type, read_type
 
 _ATTRIBUTE = re.compile(r'("[^"]*"|[\w#]+)(?:\((.*)\)|[= ](.*))?')
-_EXPRESSION = re.compile(
-    "getelementptr|addrspacecast|bitcast|ptrtoint|ptrtoaddr|inttoptr|trunc|add|sub|xor|splat"
-    "|extractelement|insertelement|shufflevector"
+_EXPRESSIONS = frozenset(
+    {"getelementptr", "addrspacecast", "bitcast", "ptrtoint", "ptrtoaddr", "inttoptr", "trunc"}
+    | {"add", "sub", "xor", "splat", "extractelement", "insertelement", "shufflevector"}
 )
 
 
-@dataclass(frozen=True)
-class Value:
+class Value(NamedTuple):
     """An operand: a local, a global or a constant, with its type."""
 
     type: Type
@@ -28,12 +27,13 @@ class Value:
         return int(self.text) if self.text.lstrip("-").isdigit() else None
 
     def __str__(self) -> str:
-        return " ".join(filter(None, (self.type.text, self.attributes, self.text)))
+        head = f"{self.type.text} {self.attributes}" if self.attributes else self.type.text
+        return f"{head} {self.text}"
 
 
 def value_end(parts: list[str], at: int) -> int:
     """The index after the untyped value that starts at a word."""
-    if _EXPRESSION.fullmatch(parts[at]):
+    if parts[at] in _EXPRESSIONS:
         while parts[at][0] != "(":
             at += 1
     return at + 1
@@ -44,7 +44,7 @@ def parse_value(text: str) -> Value:
     parts = words(text)
     type_, start = read_type(parts, 0)
     at = start
-    while type_.text != "metadata" and at < len(parts) - 1 and not _EXPRESSION.fullmatch(parts[at]):
+    while type_.text != "metadata" and at < len(parts) - 1 and parts[at] not in _EXPRESSIONS:
         at += 1
     return Value(type_, " ".join(parts[at:]), " ".join(parts[start:at]))
 

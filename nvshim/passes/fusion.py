@@ -5,9 +5,9 @@ that branches, or that receives a product, would change the last bit of results.
 is made here, by the code generator's rule, on the function as it was before.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 from nvshim.ir import syntax
 from nvshim.ir.model import Function, Instruction, Type
@@ -31,18 +31,26 @@ def applies(options: CodeOptions) -> bool:
 
 
 def plan(function: Function) -> list[Pair]:
-    products = {i.result: i for i in function.instructions() if i.opcode in ("fmul", "fneg")}
-    users: defaultdict[str, list[Instruction]] = defaultdict(list)
-    for instruction in function.instructions() if products else ():
-        for name in syntax.references(instruction.body):
-            if name in products:
-                users[name].append(instruction)
-    sums = [i for i in function.instructions() if i.opcode in _SUMS] if products else []
+    instructions = list(function.instructions())
+    products = {i.result: i for i in instructions if i.opcode in ("fmul", "fneg")}
+    fused: set[tuple[str, Instruction]] = set()
+
+    @cache
+    def all_users() -> dict[str | None, list[Instruction]]:
+        found: dict[str | None, list[Instruction]] = {name: [] for name in products}
+        for instruction in instructions:
+            for name in filter(found.__contains__, syntax.references(instruction.body)):
+                found[name].append(instruction)
+        return found
+
+    def users(name: str) -> list[Instruction]:
+        return [user for user in all_users()[name] if (name, user) not in fused]
+
     pairs = []
-    for total in reversed(sums):  # the code generator's order; each fusion takes away a use
-        if pair := _choose(list(_candidates(total, products)), users):
+    for total in reversed(instructions):  # the code generator's order; a fusion takes away a use
+        if total.opcode in _SUMS and (pair := _choose(list(_candidates(total, products)), users)):
             pairs.append(pair)
-            users[pair.operand].remove(total)
+            fused.add((pair.operand, total))
     return pairs
 
 
@@ -56,17 +64,17 @@ def _candidates(total: Instruction, products: Mapping[str | None, Instruction]) 
             yield Pair(total, product, side, negated, operand.text)
 
 
-def _choose(pairs: list[Pair], users: Mapping[str, list[Instruction]]) -> Pair | None:
+def _choose(pairs: list[Pair], users: Callable[[str], list[Instruction]]) -> Pair | None:
     def uses(pair: Pair) -> int:
-        inside = [user for user in users[pair.operand] if user.block is pair.sum.block]
-        return len(inside) + (len(inside) < len(users[pair.operand]))
+        inside = [user.block is pair.sum.block for user in users(pair.operand)]
+        return sum(inside) + (not all(inside))
 
     def is_only_added(pair: Pair) -> bool:
-        return uses(pair) < 5 and all(user.opcode in _SUMS for user in users[pair.operand])
+        return uses(pair) < 5 and all(user.opcode in _SUMS for user in users(pair.operand))
 
     # With both flags a product is always fused: of two, the less used, or else the first.
     if flagged := [pair for pair in pairs if _contracts(pair.sum) and _contracts(pair.product)]:
-        return min(flagged, key=uses)
+        return min(flagged, key=uses) if len(flagged) > 1 else flagged[0]
     return next(filter(is_only_added, pairs), None)  # such as the last product of libdevice's expf
 
 

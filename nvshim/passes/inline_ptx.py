@@ -107,7 +107,7 @@ class _Reader:
             try:
                 condition = self._guard(instruction)
                 for touch in self._touches(instruction, addresses):
-                    yield replace(touch, condition=condition)
+                    yield touch._replace(condition=condition)
             except Undecodable as error:
                 raise Undecodable(f"{name} in inline PTX: {error}") from None
         self._branched |= name.startswith(("bra", "brx"))

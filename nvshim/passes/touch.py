@@ -1,6 +1,7 @@
 """The description of a memory access that the decoders give."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from nvshim.ir.values import Value
 
@@ -19,8 +20,7 @@ class Condition:
     negated: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Touch:
+class Touch(NamedTuple):
     kind: str  # "load", "store" or "atomic"
     base: Value  # a pointer, or an integer in inline PTX
     size: int | Value

@@ -63,7 +63,7 @@ ACCESSES = {
         "load i32 %n SHARED",
         "store i32 %n GLOBAL",
     ],
-    "call <4 x i16> @llvm.masked.load(ptr %p, <4 x i1> <i1 1, i1 1, i1 0, i1 1>, <4 x i16> poison)": [
+    "call <4 x i16> @llvm.masked.load(ptr %p, <4 x i1> <i1 1,i1 1,i1 0,i1 1>, <4 x i16> poison)": [
         "load 4 GLOBAL",
         "load 2 GLOBAL",
     ],

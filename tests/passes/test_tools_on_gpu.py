@@ -120,7 +120,8 @@ MAIN = """
 extern "C" void run_first(), run_second(), run_linked();
 int main() {
   run_first(), run_second(), run_linked();
-  std::thread([] { ((void (*)())dlsym(dlopen("./libloaded.so", RTLD_NOW), "run_loaded"))(); }).join();
+  auto load = [] { return (void (*)())dlsym(dlopen("./libloaded.so", RTLD_NOW), "run_loaded"); };
+  std::thread([&] { load()(); }).join();
 }
 """
 
@@ -140,3 +141,17 @@ def test_results_come_from_every_unit_and_library(nvshim, on_gpu, tmp_path, flag
     report = json.loads(nvshim("report", "--json").stdout)
     flops = {kernel["kernel"].partition("(")[0]: kernel["flops"] for kernel in report["count"]}
     assert flops == {"first": 32, "second": 32, "linked": 32, "loaded": 32}
+
+
+@pytest.mark.parametrize("point, flags", [("optimized", []), ("link", ["-dlto", "-rdc=true"])])
+def test_the_tutorial_hands_a_buffer_to_host_code(
+    nvshim, on_gpu, root, examples, tmp_path, point, flags
+):
+    (tmp_path / "tally.py").write_text(
+        (examples / "tally.py").read_text().replace("optimized", point)
+    )
+    hooks = [f"--link-ir={examples}/tally.cu", f"--link-host={examples}/tally_host.cpp"]
+    nvshim(
+        "--pass=tally.py", *hooks, *flags, "-arch=sm_80", root / "fixtures/saxpy.cu", "-o", "saxpy"
+    )
+    assert on_gpu("./saxpy").stdout == "ok\nbytes on device 0: 12000\n"

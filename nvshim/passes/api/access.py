@@ -66,7 +66,8 @@ class Access(Instruction):
 
     def condition(self) -> Value | None:
         """If it is predicated, insert the i1 that says whether the access happens."""
-        return _evaluate(self._inserter(self._ir), self._touch.condition)
+        condition = self._touch.condition
+        return _evaluate(self._inserter(self._ir), condition) if condition else None
 
     def call_before(
         self,
@@ -95,9 +96,7 @@ class Access(Instruction):
         return self._inserter(self._ir).emit(f"and i1 {own.text}, {when.text}", I1)
 
 
-def _evaluate(inserter: Inserter, condition: Condition | None) -> Value | None:
-    if condition is None:
-        return None
+def _evaluate(inserter: Inserter, condition: Condition) -> Value:
     left = condition.left
     right = inserter.convert(condition.right, left.type)
     holds = inserter.emit(f"icmp {condition.predicate} {left.type} {left.text}, {right.text}", I1)

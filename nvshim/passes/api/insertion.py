@@ -1,7 +1,7 @@
 """Inserting calls, with their arguments converted as C would convert them."""
 
 import struct
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from nvshim.ir import model
 from nvshim.ir.types import I1, I32, I64, PTR, VOID, Type, parse_type
@@ -11,8 +11,7 @@ from nvshim.passes.api.workspace import Workspace
 Argument = Value | int | float | str | None
 
 
-@dataclass(frozen=True)
-class Inserter:
+class Inserter(NamedTuple):
     """Adds instrumentation before `position`, on the source line of `beside`."""
 
     workspace: Workspace
@@ -31,12 +30,11 @@ class Inserter:
             raise TypeError(
                 f"{name} takes {len(callee.parameters)} arguments, and was given {len(arguments)}"
             )
-        pairs = list(zip(arguments, callee.parameters, strict=True))
-        leaks = any(_may_write_through(argument, parameter) for argument, parameter in pairs)
+        leaks = any(map(_may_write_through, arguments, callee.parameters))
         self.workspace.will_change(self.position.block.function, leaks)
-        values = [str(self.convert(argument, parameter.type)) for argument, parameter in pairs]
-        head = " ".join(filter(None, ("call", callee.calling_convention, callee.result.text)))
-        return self.emit(f"{head} {callee.reference}({', '.join(values)})", callee.result)
+        values = map(self.convert, arguments, [parameter.type for parameter in callee.parameters])
+        call = f"{callee.result.text} {callee.reference}({', '.join(map(str, values))})"
+        return self.emit(f"call {callee.calling_convention} {call}", callee.result)
 
     def _callee(self, name: str, arguments: tuple[Argument, ...], result: Type) -> model.Function:
         module = self.workspace.module
@@ -57,7 +55,7 @@ class Inserter:
             argument = self._constant(argument, type_)
         source = argument.type
         if source == type_:
-            return Value(type_, argument.text)
+            return Value(type_, argument.text) if argument.attributes else argument
         if source.kind == "pointer" and source != PTR:
             return self.convert(self._cast("addrspacecast", argument, PTR), type_)
         if source.kind == type_.kind == "float" and source.bits == type_.bits:

@@ -85,7 +85,7 @@ def count(module: nvshim.Module) -> None:
 
 def _read_block(block: Block, runs: Sum, lines: _Lines, numbered: bool) -> None:
     copies: defaultdict[tuple[str, int, Hashable, int], Counter[str]] = defaultdict(Counter)
-    places = {}
+    places: dict[tuple[str, int], None] = {}
     for instruction in block:
         location = instruction.location
         place = (location.file, location.line) if location else ("", 0)
