@@ -47,24 +47,34 @@ def comparer(real_nvcc, run, tmp_path_factory):
 
 
 @pytest.fixture
-def differential(nvcc, shim, on_gpu, gpu_architecture, comparer, tmp_path):
-    architecture = gpu_architecture or "sm_90"
+def build_both(nvcc, shim, tmp_path):
+    """Writes reference.ptx and candidate.ptx, compares them, and returns the kernels' names."""
 
-    def compare(source, *options):
-        flags = (source, "-w", "-std=c++17", "-I", FIXTURES, f"-arch={architecture}", *options)
-        nvcc(*flags, "-ptx", "-o", "reference.ptx")
-        shim(*flags, "-ptx", "-o", "candidate.ptx", "--nvshim-frontend=source")
+    def build(source, *options):
+        flags = (source, "-w", "-std=c++17", "-I", FIXTURES, "-ptx", *options)
+        nvcc(*flags, "-o", "reference.ptx")
+        shim(*flags, "-o", "candidate.ptx", "--nvshim-frontend=source")
         reference, candidate = (
             catalogue.special_instructions((tmp_path / f"{name}.ptx").read_text())
             for name in ("reference", "candidate")
         )
         assert candidate == reference
+        return list(reference)
 
+    return build
+
+
+@pytest.fixture
+def differential(build_both, nvcc, on_gpu, gpu_architecture, comparer):
+    architecture = gpu_architecture or "sm_90"
+
+    def compare(source, *options):
+        kernels = build_both(source, f"-arch={architecture}", *options)
         on_gpu("nvidia-smi", "-L")
         for name in ("reference", "candidate"):
             nvcc("-cubin", f"-arch={architecture}", *options, f"{name}.ptx")
         lines = on_gpu(comparer, "reference.cubin", "candidate.cubin", check=False).stdout
-        assert lines.count(" agrees\n") == len(reference), re.sub(r".* agrees\n", "", lines)
+        assert lines.count(" agrees\n") == len(kernels), re.sub(r".* agrees\n", "", lines)
 
     return compare
 
@@ -89,3 +99,11 @@ def test_math(options, precision, headers, gpu_architecture, differential, tmp_p
 def test_integer_arithmetic(headers, differential, tmp_path):
     chosen = [each for each in catalogue.arithmetic(headers) if not each.precision]
     differential(catalogue.write_checks(chosen, tmp_path / "integers.cu"))
+
+
+def test_a_family_for_the_oldest_architecture(build_both):
+    assert "check_reductions" not in build_both(FIXTURES / "warp.cu", "-arch=sm_75")
+
+
+def test_pairs_of_floats_on_blackwell(build_both):
+    assert "check_pairs" in build_both(FIXTURES / "language.cu", "-arch=sm_100", "-ftz=true")
