@@ -24,7 +24,7 @@ def build(
 ) -> int:
     """Carry on from the dry run that `jobs` has started."""
     environment, launcher = dict(os.environ), launchers.find_launcher()
-    plan, status = await_plan(arguments, jobs)
+    plan, status = await_plan(nvcc, arguments, jobs)
     write_text(plan.messages)
     if arguments.has("verbose") and not arguments.has("dryrun"):
         write_text("".join(f"{PREFIX}{name}={value}\n" for name, value in plan.variables))

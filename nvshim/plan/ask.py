@@ -13,20 +13,24 @@ from nvshim.plan.step import Plan
 _APPEND = "NVCC_APPEND_FLAGS"
 # With several threads the plan comes out shuffled, and a dry run would fill the time table.
 _OVERRIDES = {"threads": "1", "time": os.devnull}
+# With over 100 inputs nvlink gets an options file. A dry run deletes it, but shows it if verbose.
+_OPTIONS_FILE = re.compile(r'#\$ resource file (.*?): \[(.*)\]\n#\$ (\S+) -optf "\1"')
 
 
-def start_dry_run(nvcc: Path, arguments: Arguments, jobs: Jobs) -> None:
+def start_dry_run(nvcc: Path, arguments: Arguments, jobs: Jobs, *extra: str) -> None:
     environment = {**os.environ, "TMPDIR": str(jobs.scratch)}
     for name in filter(arguments.has, _OVERRIDES):
         environment[_APPEND] = f"{environment.get(_APPEND, '')} --{name} {_OVERRIDES[name]}"
-    jobs.start(0, [nvcc, "--dryrun", *arguments.words], environment)
+    jobs.start(0, [nvcc, "--dryrun", *arguments.words, *extra], environment)
 
 
-def await_plan(arguments: Arguments, jobs: Jobs) -> tuple[Plan, int]:
+def await_plan(nvcc: Path, arguments: Arguments, jobs: Jobs) -> tuple[Plan, int]:
     """The plan, with its temporary files in the scratch folder, and the dry run's exit status."""
-    while not (results := jobs.wait()):
-        pass
-    text = _without_process_id(os.fsdecode(results[0].stderr), jobs.scratch)
+    text, status = _await_text(jobs)
+    if " -optf " in text and not arguments.has("verbose"):
+        start_dry_run(nvcc, arguments, jobs, "--verbose")
+        text, status = _await_text(jobs)
+    text = _without_process_id(_OPTIONS_FILE.sub(r"#$ \3 \2", text), jobs.scratch)
     for name in filter(arguments.has, _OVERRIDES):
         text = re.sub(
             rf"nvcc warning : incompatible redefinition for option '{name}'.*\n", "", text
@@ -34,7 +38,13 @@ def await_plan(arguments: Arguments, jobs: Jobs) -> tuple[Plan, int]:
     plan = parse_plan(text, os.environ, arguments.has("run"))
     # nvcc echoes its two flag variables among those that it sets.
     own = tuple(pair for pair in plan.variables if pair[0] not in (_APPEND, "NVCC_PREPEND_FLAGS"))
-    return replace(plan, variables=own), results[0].status
+    return replace(plan, variables=own), status
+
+
+def _await_text(jobs: Jobs) -> tuple[str, int]:
+    while not (results := jobs.wait()):
+        pass
+    return os.fsdecode(results[0].stderr), results[0].status
 
 
 def stdin_file(plan: Plan, scratch: Path) -> Path:

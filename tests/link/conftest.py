@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from nvshim.context import find_toolchain
 from nvshim.formats import container, elf
 
 FIXTURES = Path(__file__).resolve().parents[2] / "fixtures"
@@ -33,6 +34,11 @@ def compiled(tmp_path_factory, run, root, real_nvcc):
         return output
 
     return compile_once
+
+
+@pytest.fixture(scope="session")
+def toolkit_bin(real_nvcc):
+    return find_toolchain(real_nvcc).ptxas.parent
 
 
 @pytest.fixture(scope="session")

@@ -19,7 +19,7 @@ EXTREMES = [b"\0" * 8, b"\xff" * 8, b"\xff" * 4, b"\xff\xff\xff\x7f", b"\0\0\0\x
 
 
 @pytest.fixture(scope="module")
-def samples(compiled, run, real_nvcc, tmp_path_factory):
+def samples(compiled, run, toolkit_bin, tmp_path_factory):
     unit = compiled("link/linkage/twice.cu", "source", "-dc", "-dlto", "-DVARIANT=1")
     code = container.read(unit)[0].code[0]
     cubin = next(entry for entry in code.fatbin.entries if entry.kind_name == "cubin").code()
@@ -27,7 +27,7 @@ def samples(compiled, run, real_nvcc, tmp_path_factory):
     (folder / "k.cubin").write_bytes(cubin)
     options = ["-64", "-compress-all", "--compress-mode=speed", "--create=k.fatbin"]
     image = "--image3=kind=elf,sm=90,file=k.cubin"
-    run(real_nvcc.with_name("fatbinary"), *options, image, cwd=folder)
+    run(toolkit_bin / "fatbinary", *options, image, cwd=folder)
     return {
         "object": unit.read_bytes(),
         "archive": archive.write([("a unit with a long name.o", unit.read_bytes())]),

@@ -36,9 +36,9 @@ STYLES = [
 
 
 @pytest.fixture
-def tool(real_nvcc, run, tmp_path, monkeypatch):
+def tool(toolkit_bin, run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return lambda name, *arguments: run(real_nvcc.with_name(name), *arguments)
+    return lambda name, *arguments: run(toolkit_bin / name, *arguments)
 
 
 def images(tool, arch):

@@ -193,5 +193,5 @@ def test_a_link_pass_hands_results_to_the_host(main, helper, shim, on_gpu, tmp_p
     )
     shim(*LINK, "--nvshim-pass=mark.py", "--nvshim-link-ir=hook.cu", main, helper("-dlto"))
     assert on_gpu("./a.out", env={"NVSHIM_RESULTS": "results"}).stdout == "ok\n"
-    (result,) = (path for path in (tmp_path / "results").rglob("*") if path.is_file())
-    assert b"\x2a" + bytes(7) in result.read_bytes()
+    (result,) = tmp_path.glob("results/*/*.bin")
+    assert result.read_bytes() == bytes([42]) + bytes(7)

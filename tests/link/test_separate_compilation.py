@@ -144,3 +144,15 @@ def test_cmake_separable_compilation_with_and_without_ipo(root, run, on_gpu, tmp
     for program in programs:
         preload = {"LD_LIBRARY_PATH": program.rpartition("/")[0]}
         assert on_gpu(program, env=preload).stdout == "ok\n"
+
+
+def test_a_link_so_long_that_nvcc_uses_an_options_file(
+    compiled, root, nvcc, shim, run, linked_functions, tmp_path
+):
+    run("gcc", "-c", "-xc", "/dev/null", "-o", tmp_path / "empty.o")
+    fillers = [shutil.copy(tmp_path / "empty.o", tmp_path / f"{n} é.o") for n in range(101)]
+    main = unit(compiled, "link/lto/main.cu", "source+lto")
+    arguments = ["-arch=sm_90", "-dlto", root / "fixtures/link/lto/helper.cu", main, *fillers]
+    assert "nvlink -optf" in nvcc("--dryrun", *arguments).stderr
+    shim(*arguments)
+    assert linked_functions("a.out") == {"_Z6kernelffbPi"}
