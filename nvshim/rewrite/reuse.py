@@ -61,7 +61,7 @@ def _run(step: Step, folder: Path, context: Context) -> int:
 
 
 def _key(step: Step, context: Context) -> Iterator[str]:
-    yield cache.own_identity()
+    yield f"step entry 1, marshal {marshal.version}"
     yield step.command.text.replace(str(context.scratch), "")
     yield str(context.folder)
     yield from sorted(f"{k}={v}" for k, v in os.environ.items() if _VARIABLES.fullmatch(k))

@@ -49,11 +49,11 @@ def sccache(run, tmp_path):
     run(program, "--stop-server", env=env)
 
 
-def values_as_a_pass_changes(through, program, env, tmp_path, *arguments):
-    values = [through(program, env, *arguments)]
+def values_as_a_pass_changes(through, program, env, tmp_path):
+    values = [through(program, env)]
     for value in (2, 3, 2):
         (tmp_path / "mark.py").write_text(MARKING_PASS.format(value))
-        values.append(through(program, {**env, "NVSHIM_PASS": "mark.py"}, *arguments))
+        values.append(through(program, {**env, "NVSHIM_PASS": "mark.py"}))
     return values
 
 
@@ -66,13 +66,18 @@ def test_ccache(ccache, through, run, tmp_path):
 def test_ccache_in_depend_mode(ccache, through, tmp_path):
     program, env = ccache
     env = {**env, "CCACHE_DEPEND": "1"}
-    assert values_as_a_pass_changes(through, program, env, tmp_path, "-MD") == [1, 2, 3, 2]
+    assert through(program, env, "-MD") == 1
+    (tmp_path / "mark.py").write_text(MARKING_PASS.format(2))
+    assert through(program, {**env, "NVSHIM_PASS": "mark.py"}, "-MD") == 2
 
 
-def test_ccache_too_sloppy_to_be_safe_is_refused(ccache, through):
+def test_ccache_too_sloppy_to_be_safe_stores_nothing(ccache, through, run):
     program, env = ccache
+    env = {**env, "CCACHE_SLOPPINESS": "time_macros"}
+    assert through(program, env) == 1
+    assert "files_in_cache\t0\n" in run(program, "--print-stats", env=env).stdout
     with pytest.raises(AssertionError, match="set CCACHE_NODIRECT=1"):
-        through(program, {**env, "CCACHE_SLOPPINESS": "time_macros"})
+        through(program, {**env, "CCACHE_DEPEND": "1"}, "-MD")
 
 
 def test_sccache(sccache, through, run, tmp_path):

@@ -1,7 +1,6 @@
 """Finding the real nvcc, and the commands that show and set things up."""
 
 import os
-import shlex
 import subprocess
 from pathlib import Path
 
@@ -97,7 +96,7 @@ def test_launchers_started_at_once_set_up_one_environment(root, tmp_path):
     python = script(
         tmp_path / "path/python3",
         f'case "$*" in *-m\\ venv*) mkdir -p "$3/bin" && cp "$0" "$3/bin/python";;\n'
-        f"*pip\\ install*) sleep 0.2; echo noise; echo installed >> {shlex.quote(str(tmp_path))}/log;;\n"
+        f'*pip\\ install*) sleep 0.2; echo noise; echo installed >> "{tmp_path}/log";;\n'
         "*__main__.py*) echo ran;; esac",
     )
     env = {"PATH": f"{python.parent}:{os.environ['PATH']}"}

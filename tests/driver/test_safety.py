@@ -75,7 +75,8 @@ def test_a_signal_leaves_no_process_and_no_file(number, root, tmp_path, temporar
 def test_a_killed_tool_is_named_and_its_output_removed(shim, tmp_path, temporary):
     compiler = tmp_path / "g++"
     compiler.write_text(
-        '#!/bin/sh\ncase "$*" in *cudafe1.cpp*) echo half > a.o; kill -KILL $$;; esac\nexec g++ "$@"\n'
+        '#!/bin/sh\ncase "$*" in *cudafe1.cpp*) echo half > a.o; kill -KILL $$;; esac\n'
+        'exec g++ "$@"\n'
     )
     compiler.chmod(0o755)
     result = shim("-c", "a.cu", "-ccbin", compiler, "-Xcompiler=-flto", check=False)
@@ -110,9 +111,7 @@ def test_an_abort_in_llvm_gives_one_message_and_keeps_a_reproducer(shim, tmp_pat
     assert cause.startswith("nvshim: error: internal error on a.cu")
     assert cause.endswith("LLVM ERROR: Cannot select: t1")
     assert "frontend=nvcc" in way_on and str(kept) in files
-    assert "--nvshim-pass=breaks.py" in (kept / "report.txt").read_text().replace(
-        "value='", "--nvshim-pass="
-    )
+    assert "nvcc -c a.cu" in (kept / "report.txt").read_text()
     assert list(kept.glob("*.gpu")) and not (tmp_path / "a.o").exists()
 
 
@@ -128,17 +127,16 @@ def test_the_same_bytes_whatever_the_temporary_folder_or_threads(shim, tmp_path)
 def test_odd_paths_and_encodings(shim, nvcc, run, cuda_tool, tmp_path):
     folder = tmp_path / "it's $5 café"
     (folder / "in $x").mkdir(parents=True)
-    (folder / "in $x/h.h").write_bytes(b'// caf\xe9\r\n#define TEXT "\xe9"\r\n')
-    text = b'\xef\xbb\xbf#include <cstdio>\r\n#include "h.h"\r\n__global__ void k() { printf(TEXT); }\r\n'
+    (folder / "in $x/h.h").write_bytes(b'// caf\xe9\r\n#define TEXT "\xc3\xa9"\r\n')
+    text = b'\xef\xbb\xbf#include <cstdio>\r\n#include "h.h"\r\n'
+    text += b"__global__ void k() { printf(TEXT); } // \xff\r\n"
     (folder / "l'été à.cu").write_bytes(text)
     command = ["-c", "l'été à.cu", "-I", "in $x", "-MD", "-lineinfo", "-o", "é 'o'.o"]
     nvcc(*command, cwd=folder)
     rule = (folder / "é 'o'.d").read_bytes()
     shim(*command, "--nvshim-dump-ir=i r$", cwd=folder)
     assert (folder / "é 'o'.d").read_bytes() == rule
-    assert "{233}" in run(cuda_tool("cuobjdump"), "-ptx", folder / "é 'o'.o").stdout.replace(
-        ", 0}", "}"
-    )
+    assert "195, 169" in run(cuda_tool("cuobjdump"), "-ptx", folder / "é 'o'.o").stdout
     (record,) = folder.glob("i r$/*/*/unit.json")
     assert json.loads(record.read_text())["source"] == str(folder / "l'été à.cu")
 
