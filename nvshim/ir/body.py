@@ -176,18 +176,32 @@ class Instruction:
             self.records = syntax.substitute(self.records, replacements)
         self.text = self._text[:start] + syntax.substitute(self._text[start:], replacements)
 
+    @property
+    def is_erased(self) -> bool:
+        return self.previous is None and self.block.first is not self
+
     def insert_before(self, text: str) -> "Instruction":
-        return self.block.link(Instruction(text, self.block), self.previous, self)
+        return self._insert(text, self.previous, self)
 
     def insert_after(self, text: str) -> "Instruction":
-        return self.block.link(Instruction(text, self.block), self, self.next)
+        return self._insert(text, self, self.next)
+
+    def _insert(
+        self, text: str, previous: "Instruction | None", next_: "Instruction | None"
+    ) -> "Instruction":
+        if self.is_erased:
+            raise ValueError(f"this instruction was erased: {self._text}")
+        return self.block.link(Instruction(text, self.block), previous, next_)
 
     def erase(self) -> None:
         """Remove the instruction. Its uses must go too: see `Function.replace_uses`."""
+        if self.is_erased:
+            return
         if self.next:
             self.next.records = self.records + self.next.records
             self.block.function.index_uses(self.next)
         self.block.join(self.previous, self.next)
+        self.previous = None
 
     def __str__(self) -> str:
         return self._text

@@ -191,8 +191,7 @@ class Function:
         return [
             user
             for user in self._mentions(reference)
-            if reference in syntax.references(user.body)
-            and (user.previous.next if user.previous else user.block.first) is user
+            if reference in syntax.references(user.body) and not user.is_erased
         ]
 
     def replace_uses(self, reference: str, replacement: str) -> None:

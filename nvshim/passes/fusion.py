@@ -85,6 +85,8 @@ def _contracts(instruction: Instruction) -> bool:
 def apply(pairs: Iterable[Pair]) -> None:
     for pair in pairs:
         total = pair.sum
+        if total.is_erased or pair.product.is_erased:
+            continue
         if (
             total.operands[pair.side].text != pair.operand
             or total.type.scalar.text not in _SUFFIXES

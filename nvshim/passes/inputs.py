@@ -1,11 +1,14 @@
 """How transforms are written, and the files that they read. Cheap to import."""
 
 import os
+import re
 from pathlib import Path
 
 from nvshim import process
 from nvshim.errors import NvshimError
 from nvshim.settings import Settings
+
+_INCLUDE = re.compile(rb'^[^\w\n]*#\s*include\s*(?:["<](.*?)[">]|\w)', re.MULTILINE)
 
 
 def split_command(value: str) -> tuple[str, list[str]]:
@@ -26,7 +29,8 @@ def split_command(value: str) -> tuple[str, list[str]]:
 
 def input_files(settings: Settings) -> list[Path]:
     """The files whose change must rebuild device code, as absolute paths."""
-    files = [*settings.link_ir, *settings.link_host]
+    sources = (*settings.link_ir, *settings.link_host)
+    files = [file for source in sources for file in with_headers(source)[0]]
     for transform in settings.transforms:
         if transform.kind == "pass":
             from nvshim.passes.loading import source_files
@@ -35,6 +39,22 @@ def input_files(settings: Settings) -> list[Path]:
         else:
             files += _command_files(split_command(transform.value)[1])
     return list(dict.fromkeys(file.absolute() for file in files))
+
+
+def with_headers(source: Path) -> tuple[list[Path], bool]:
+    """A file and the headers beside it that it may include; and whether that is surely all."""
+    found, is_complete = [source], True
+    for path in found:
+        for name in _INCLUDE.findall(path.read_bytes()) if _is_source(path) else ():
+            is_complete &= bool(name)  # or else a macro names the header
+            for folder in (path.parent, source.parent):
+                header = (folder / os.fsdecode(name)).resolve()
+                found += [header] if header.is_file() and header not in found else []
+    return found, is_complete
+
+
+def _is_source(path: Path) -> bool:
+    return path.suffix not in (".ll", ".bc", ".o") and path.is_file()
 
 
 def _command_files(words: list[str]) -> list[Path]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from nvshim import cache
 from nvshim.errors import NvshimError, report
 from nvshim.ir import calls, llvm, pipeline
 from nvshim.ir.model import Module
@@ -38,7 +39,6 @@ class Session:
         link_time: bool = False,
         lifted: bool = False,
     ) -> None:
-        self.active = bool(settings.transforms or settings.link_ir)
         self._settings = settings
         self._toolchain = toolchain
         self._scratch = scratch
@@ -51,7 +51,7 @@ class Session:
     def run(self, point: str, ir: str) -> Iterator[tuple[str, str]]:
         """The name and the verified result of each pass at this point, then of linking hooks."""
         steps = [step for step in self._steps if step.point == point]
-        if not self.active or (point == "link" and not steps):
+        if point == "link" and not steps:
             return
         if self._known is None:
             self._known = set(Module.parse(ir).functions)
@@ -121,4 +121,13 @@ class Session:
         from nvshim.frontend.hooks import compile_hooks
 
         options = replace(self._context.options, debug=False, line_info=False)
-        return compile_hooks(path, options, self._toolchain, self._scratch)
+        files, is_complete = inputs.with_headers(path)
+        key = [
+            repr(("hooks", files, options, self._toolchain)),
+            cache.identity(self._toolchain.ptxas),
+        ]
+        return cache.remember_text(
+            self._settings.cache if is_complete else None,
+            [*key, *(file.read_bytes() for file in files)],
+            lambda: compile_hooks(path, options, self._toolchain, self._scratch),
+        )

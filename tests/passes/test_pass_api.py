@@ -218,6 +218,7 @@ def test_hooks_may_be_bitcode(stages, pass_file, tmp_path):
         ("module.result_buffer('../x', 8)", "identifier"),
         ("module.result_buffer('x', 2**40)", "a buffer holds"),
         ("module.result_buffer('x', 8); module.result_buffer('x', 9)", "another size"),
+        ("load.erase(); load.erase(); load.call_after('on_access', None, 1)", "was erased"),
         ("if", "SyntaxError"),
     ],
 )

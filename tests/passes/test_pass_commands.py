@@ -1,5 +1,6 @@
 """`pass-command`, and passes as a part of a compile."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -96,11 +97,13 @@ def test_a_compile_dumps_each_pass_in_order_and_depends_on_its_files(
     (tmp_path / "script.sed").write_text("")
     pass_file("import helper", at="frontend")
     examples = root / "fixtures/passes"
+    (tmp_path / "my hooks.cu").write_bytes(b'\xef\xbb\xbf#include "hooks.h" // caf\xe9\r\n')
+    shutil.copy(examples / "hooks.cu", tmp_path / "hooks.h")
     settings = [
         "--pass-command=sed -f script.sed",
         "--pass=edit.py",
         f"--pass={examples}/trace.py",
-        f"--link-ir={examples}/hooks.cu",
+        "--link-ir=my hooks.cu",
     ]
     nvshim(*settings, "--dump-ir=ir", "-MD", "-MF", "deps", "-c", root / "fixtures/saxpy.cu")
     dumps = {path.name: path.read_text() for path in sorted(tmp_path.glob("ir/*/*/[059]*"))}
@@ -110,5 +113,12 @@ def test_a_compile_dumps_each_pass_in_order_and_depends_on_its_files(
     ]
     assert dumps["51-trace.ll"].count(", i64 4, i32 7)") == 3
     assert "vprintf" in dumps["90-device.ptx"] and ".loc\t" not in dumps["90-device.ptx"]
-    for name in ("edit.py", "helper.py", "script.sed", "trace.py", "hooks.cu"):
+    for name in ("edit.py", "helper.py", "script.sed", "trace.py", "hooks.cu", "hooks.h"):
         assert name in (tmp_path / "deps").read_text()
+
+
+def test_the_tutorial_shows_the_files_that_the_tests_run(root):
+    text = (root / "docs/passes.md").read_text()
+    shown = dict(re.findall(r"`(\S+)`:\n\n```\w+\n(.*?)```", text, re.DOTALL))
+    assert len(shown) == 5
+    assert shown == {name: (root / "fixtures/passes" / name).read_text() for name in shown}

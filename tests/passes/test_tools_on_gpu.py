@@ -155,3 +155,26 @@ def test_the_tutorial_hands_a_buffer_to_host_code(
         "--pass=tally.py", *hooks, *flags, "-arch=sm_80", root / "fixtures/saxpy.cu", "-o", "saxpy"
     )
     assert on_gpu("./saxpy").stdout == "ok\nbytes on device 0: 12000\n"
+
+
+WARP_HOOK = r"""
+#include <cstdio>
+__device__ unsigned threads;
+extern "C" __device__ void on_access(void *, size_t, int) {
+  unsigned lanes = __ballot_sync(__activemask(), true);
+  if (threadIdx.x == 0) printf("%u ", atomicAdd(&threads, __popc(lanes)));
+}
+"""
+
+
+@pytest.mark.parametrize("rdc, expected", [("false", "0 32 0 32 "), ("true", "0 32 64 96 ")])
+def test_units_share_a_hooks_variables_only_with_rdc(
+    nvshim, on_gpu, examples, tmp_path, rdc, expected
+):
+    (tmp_path / "hooks.cu").write_text(WARP_HOOK)
+    (tmp_path / "first.cu").write_text(UNIT.replace("NAME", "first"))
+    main = 'extern "C" void run_first(); int main() { run_first(), run_second(); cudaDeviceSynchronize(); }'
+    (tmp_path / "second.cu").write_text(UNIT.replace("NAME", "second") + main)
+    passes = [f"--pass={examples}/trace.py", "--link-ir=hooks.cu", "--cache=cache"]
+    nvshim(*passes, f"-rdc={rdc}", "first.cu", "second.cu", "-o", "both")
+    assert on_gpu("./both").stdout == expected

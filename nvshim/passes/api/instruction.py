@@ -155,6 +155,8 @@ class Instruction:
         self._ir.erase()
 
     def _inserter(self, position: model.Instruction, when: Value | None = None) -> Inserter:
+        if self._ir.is_erased:
+            raise ValueError(f"this instruction was erased: {self}")
         while position.opcode == "phi":
             position = self._following(position)
         if when is not None:

@@ -36,6 +36,7 @@ class Counters:
     def __post_init__(self) -> None:
         self.flow = self.function.control_flow()
         self.blocks = {block.label: block for block in self.function.blocks}
+        self._exiting = {label for label, block in self.blocks.items() if any(map(_exits, block))}
 
     def add(self, block: str, position: Instruction, amount: Callable[[], Value] | None) -> Sum:
         self.probes.append(Probe(self.first + len(self.probes), block, position, amount))
@@ -43,7 +44,7 @@ class Counters:
 
     def count_blocks(self) -> dict[str, Sum]:
         """How often each reachable block runs."""
-        ends = _junctions(self.flow)
+        ends = _junctions(self.flow, self._exiting)
         tree = _Sets()
         known: dict[str, Sum] = {}
         for label in sorted(self.flow.order, key=lambda label: -len(self.flow.loops[label])):
@@ -58,7 +59,7 @@ class Counters:
         for probe in sorted(self.probes, key=lambda probe: -len(self.flow.loops[probe.block])):
             amount = probe.amount() if probe.amount else None
             nest = next(iter(self.flow.loops[probe.block]), None)
-            if nest is None or in_registers[nest] == REGISTER_COUNTERS:
+            if nest is None or self._exiting or in_registers[nest] == REGISTER_COUNTERS:
                 add(probe.position, probe.counter, amount)
                 continue
             in_registers[nest] += 1
@@ -100,10 +101,17 @@ class _Sets:
         return first != second
 
 
-def _junctions(flow: ControlFlow) -> dict[str, tuple[str, str]]:
+def _exits(instruction: Instruction) -> bool:
+    """Whether a thread may end here, in the middle of a block and without emptying registers."""
+    return "exit" in instruction.ptx or instruction.callee == "llvm.nvvm.exit"
+
+
+def _junctions(flow: ControlFlow, exiting: set[str]) -> dict[str, tuple[str, str]]:
     """Each block as an edge, from the junction at its start to the one at its end."""
     sets = _Sets()
     sets.join(_OUTSIDE, f"start {flow.order[0]}")
+    for label in sorted(exiting):
+        sets.join(_OUTSIDE, f"end {label}")
     for label in flow.order:
         for start in [f"start {other}" for other in flow.successors[label]] or [_OUTSIDE]:
             sets.join(start, f"end {label}")
