@@ -39,9 +39,7 @@ def unit_ir(unit: Unit) -> UnitIr | None:
     """What to embed for a compiled unit, if it was asked for bitcode and has IR."""
     if unit.bitcode is None or not unit.bitcode.exists():
         return None
-    version = fatbin.ptx_version(unit.ptx.read_bytes())
-    bitcode = unit.bitcode.read_bytes()
-    return UnitIr(unit.source.name, unit.options, version, unit.link_time, bitcode)
+    return UnitIr(unit.source.name, unit.options, unit.link_time, unit.bitcode.read_bytes())
 
 
 def write_source(

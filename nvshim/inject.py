@@ -11,11 +11,11 @@ from nvshim.errors import NvshimError, report
 from nvshim.formats import container, elf, fatbin, ptx
 from nvshim.formats.arch import Arch
 from nvshim.formats.atomic import write_atomically
-from nvshim.formats.binary import Bytes, raw, reading, text
+from nvshim.formats.binary import raw, reading, text
 from nvshim.formats.container import DeviceCode, Part
 from nvshim.formats.cubin import Cubin
 from nvshim.formats.elf import Elf
-from nvshim.formats.fatbin import Entry, Style
+from nvshim.formats.fatbin import Entry
 from nvshim.formats.ir_section import UnitIr
 from nvshim.ir import codegen, llvm
 from nvshim.unit import CodeOptions
@@ -37,15 +37,11 @@ def inject(job: Injection) -> None:
     if not old:
         listed = ", ".join(sorted({str(entry.arch) for entry in code.fatbin.entries}))
         raise NvshimError(f"{part.name} has no code for {job.arch}, only for {listed}")
-    replacer = _Replacer(job, part, code)
-    entries: list[Bytes] = [entry.stored for entry in code.fatbin.entries if entry not in old]
-    archs = list(dict.fromkeys(entry.arch for entry in old))
-    for arch in archs:
-        entries += replacer.replace(arch, [entry for entry in old if entry.arch == arch])
-    if not replacer.replaced_any:
-        raise NvshimError(f"{job.file} suits none of the code in {part.name}")
+    replacer = _Replacer(job, part, code, bytes(container.load(job.file)))
+    new = replacer.from_cubin(old) if job.file.suffix == ".cubin" else replacer.from_source(old)
+    kept = [entry.stored for entry in code.fatbin.entries if entry not in old]
     ir = [unit for unit in code.ir if job.arch and not _is_for(unit, job.arch)]
-    data = embed.with_fatbin(bytes(part.data), fatbin.write(entries), ir)
+    data = embed.with_fatbin(bytes(part.data), fatbin.write([*kept, *new]), ir)
     write_atomically(job.output, data)
 
 
@@ -66,47 +62,44 @@ def _only_unit(path: Path) -> tuple[Part, DeviceCode]:
     return part, part.code[0]
 
 
+@dataclass(frozen=True)
 class _Replacer:
-    def __init__(self, job: Injection, part: Part, code: DeviceCode) -> None:
-        self.job, self.part, self.code = job, part, code
-        self.content = bytes(container.load(job.file))
-        self.replaced_any = False
-        sources = [entry for entry in code.fatbin.entries if entry.kind == fatbin.PTX]
-        self.ptx_style = sources[0].style if sources else None
+    """Makes the entries that take the place of old ones, and checks them against those."""
 
-    def replace(self, arch: Arch, old: Sequence[Entry]) -> list[bytes]:
-        """The new entries for one architecture, after checking them against the old."""
-        kinds = {entry.kind: entry for entry in old}
-        is_cubin = self.job.file.suffix == ".cubin"
-        if is_cubin and fatbin.PTX in kinds:
-            report("note", f"dropping the PTX for {arch}, which no longer matches the cubin")
-            if kinds.keys() == {fatbin.PTX} and self._cubin().arch.sm != arch.sm:
-                return []
-        source = None if is_cubin else self._ptx(arch)
-        cubin = self._given_cubin(arch) if source is None else self._assemble(source, arch)
-        self._compare(Cubin(self._old_cubin(kinds, arch)), Cubin(cubin))
-        self.replaced_any = True
-        entries = []
-        if is_cubin or kinds.keys() - {fatbin.PTX}:
-            style = kinds[fatbin.CUBIN].style if fatbin.CUBIN in kinds else Style()
-            label = max(arch, Cubin(cubin).arch)
-            entries.append(fatbin.cubin_entry(cubin, label, style))
-        if source and fatbin.PTX in kinds:
-            entries.append(fatbin.ptx_entry(source, arch, kinds[fatbin.PTX].style))
-        return entries
+    job: Injection
+    part: Part
+    code: DeviceCode
+    content: bytes
 
-    def _cubin(self) -> Cubin:
+    def from_cubin(self, old: Sequence[Entry]) -> Iterator[bytes]:
         with reading(self.job.file):
-            return Cubin(self.content)
-
-    def _given_cubin(self, arch: Arch) -> bytes:
-        cubin = self._cubin()
-        if cubin.arch.sm != arch.sm:
-            raise self._wrong_arch(cubin.arch, arch)
+            cubin = Cubin(self.content)
+            arch = cubin.arch
+        replaced = [entry for entry in old if entry.kind != fatbin.PTX] or old
+        for entry in replaced:
+            if entry.arch.sm != arch.sm:
+                raise self._wrong_arch(arch, entry.arch)
         if cubin.relocatable != self.code.relocatable:
             how = "with" if self.code.relocatable else "without"
             raise NvshimError(f"{self.part.name} needs a cubin compiled {how} -rdc=true")
-        return self.content
+        arch = max(arch, *(entry.arch for entry in replaced))
+        self._check(self.content, arch)
+        if any(entry.kind == fatbin.PTX for entry in old):
+            report("note", "dropping the PTX, which no longer matches the cubin")
+        yield fatbin.cubin_entry(self.content, arch, replaced[0].style)
+
+    def from_source(self, old: Sequence[Entry]) -> Iterator[bytes]:
+        for arch in dict.fromkeys(entry.arch for entry in old):
+            source = self._ptx(arch)
+            cubin = self._assemble(source, arch)
+            self._check(cubin, arch)
+            # NVIDIA's LTO-IR gives way to a cubin.
+            styles = {entry.kind == fatbin.PTX: entry.style for entry in old if entry.arch == arch}
+            for is_ptx, style in styles.items():
+                if is_ptx:
+                    yield fatbin.ptx_entry(source, arch, style)
+                else:
+                    yield fatbin.cubin_entry(cubin, arch, style)
 
     def _wrong_arch(self, given: Arch, needed: Arch) -> NvshimError:
         return NvshimError(
@@ -114,52 +107,49 @@ class _Replacer:
             f" {self.part.name}; --arch replaces the code of one architecture alone"
         )
 
+    def _options(self, arch: Arch) -> CodeOptions:
+        """How the old code was compiled, as far as the object says."""
+        for unit in self.code.ir:
+            if _is_for(unit, arch):
+                return unit.options
+        sources = [entry for entry in self.code.fatbin.entries if entry.kind == fatbin.PTX]
+        words = tuple(sources[0].style.ptxas_options.split()) if sources else ()
+        return CodeOptions(str(arch), relocatable=self.code.relocatable, ptxas_options=words)
+
     def _ptx(self, arch: Arch) -> bytes:
-        if self.job.file.suffix == ".ptx":
-            target = Arch.parse(ptx.parse(text(self.content), str(self.job.file)).target)
+        file = self.job.file
+        if file.suffix == ".ptx":
+            target = Arch.parse(ptx.parse(text(self.content), str(file)).target)
             if not target.compiles_for(arch):
                 raise self._wrong_arch(target, arch)
             return self.content
-        known = next((unit for unit in self.code.ir if _is_for(unit, arch)), None)
-        options = known.options if known else CodeOptions("", relocatable=self.code.relocatable)
         # With fmad off, only the IR's own `contract` flags let operations be fused.
-        options = replace(options, arch=str(arch), fmad=False)
+        options = replace(self._options(arch), arch=str(arch), fmad=False)
+        version = newest_ptx_version(self.job.ptxas)
         try:
-            ir = text(self.content)
-            if self.job.file.suffix == ".bc":
-                ir = llvm.from_bitcode(self.content)
-            return raw(codegen.emit_ptx(ir, options, self._ptx_version()))
+            ir = llvm.from_bitcode(self.content) if file.suffix == ".bc" else text(self.content)
+            return raw(codegen.emit_ptx(ir, options, version))
         except NvshimError as error:
-            raise NvshimError(f"{self.job.file}: {error}") from None
-
-    def _ptx_version(self) -> tuple[int, int]:
-        versions = [unit.ptx_version for unit in self.code.ir]
-        versions += [e.version for e in self.code.fatbin.entries if e.kind == fatbin.PTX]
-        return max(versions) if versions else newest_ptx_version(self.job.ptxas)
+            raise NvshimError(f"{file}: {error}") from None
 
     def _assemble(self, source: bytes, arch: Arch) -> bytes:
-        """With the options that the object's own PTX was assembled with, where it says."""
-        options = [unit.options.ptxas_options for unit in self.code.ir if _is_for(unit, arch)]
-        words = (
-            self.ptx_style.ptxas_options.split() if self.ptx_style else [*next(iter(options), ())]
-        )
+        words = [*self._options(arch).ptxas_options]
         if self.code.relocatable and not {"--compile-only", "-ewp"} & {*words}:
             words.append("--compile-only")
         path = self.job.scratch / f"{self.job.file.stem}.ptx"
         path.write_bytes(source)
         return assemble(self.job.ptxas, path, arch, words, path.with_suffix(".cubin"))
 
-    def _old_cubin(self, kinds: dict[int, Entry], arch: Arch) -> bytes:
+    def _old_cubin(self, arch: Arch) -> Cubin:
         with reading(self.part.name):
-            if fatbin.CUBIN in kinds:
-                return kinds[fatbin.CUBIN].code()
+            if cubin := self.code.fatbin.best(fatbin.CUBIN, arch):
+                return Cubin(cubin.code())
             if source := self.code.fatbin.best(fatbin.PTX, arch):
-                return self._assemble(source.code(), arch)
-        raise NvshimError(
-            f"{self.part.name} has no PTX or cubin for {arch} to compare kernels with"
-        )
+                return Cubin(self._assemble(source.code(), arch))
+        raise NvshimError(f"{self.part.name} has no PTX or cubin for {arch} to compare with")
 
-    def _compare(self, old: Cubin, new: Cubin) -> None:
+    def _check(self, cubin: bytes, arch: Arch) -> None:
+        old, new = self._old_cubin(arch), Cubin(cubin)
         if faults := [*_kernel_faults(old, new), *_variable_faults(old, new, self.part)]:
             heading = f"{self.job.file} does not fit the host code of {self.part.name}:"
             raise NvshimError("\n  ".join([heading, *faults]))

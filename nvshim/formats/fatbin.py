@@ -85,10 +85,6 @@ class Entry:
         return Arch.of(self.header.sm, next(suffixes, ""))
 
     @property
-    def version(self) -> tuple[int, int]:
-        return self.header.major, self.header.minor
-
-    @property
     def compressed(self) -> bool:
         return bool(self.header.flags & (_LZ4 | _ZSTD))
 
@@ -164,7 +160,7 @@ def write(entries: Sequence[Bytes]) -> bytes:
     return b"".join([_FILE_HEADER.pack(MAGIC, _FILE_VERSION, _FILE_HEADER.size, size), *entries])
 
 
-def ptx_version(ptx: bytes) -> tuple[int, int]:
+def _ptx_version(ptx: bytes) -> tuple[int, int]:
     found = re.search(rb"^[ \t]*\.version\s+(\d{1,4})\.(\d{1,4})", ptx, re.MULTILINE)
     if found is None:
         raise FormatError("PTX without a .version")
@@ -179,7 +175,7 @@ def ptx_entry(ptx: bytes, arch: Arch, style: Style) -> bytes:
     stripped = _PTX_NOISE.sub(rb"\1\2\3", ptx)
     options = raw(style.ptxas_options)
     record = (options + b"\0", len(options))
-    return _entry(PTX, stripped + b"\0", ptx_version(stripped), arch, 0, record, style)
+    return _entry(PTX, stripped + b"\0", _ptx_version(stripped), arch, 0, record, style)
 
 
 def cubin_entry(cubin: bytes, arch: Arch, style: Style) -> bytes:

@@ -28,7 +28,6 @@ class UnitIr:
 
     source: str  # the file's name, for messages
     options: CodeOptions
-    ptx_version: tuple[int, int]
     link_time: bool  # compiled with -dlto
     bitcode: bytes
 
@@ -42,7 +41,6 @@ def record(ir: UnitIr, fatbin: Bytes) -> bytes:
         "fatbin": fingerprint(fatbin),
         "source": ir.source,
         "options": asdict(ir.options),
-        "ptx_version": ir.ptx_version,
         "link_time": ir.link_time,
         "size": len(ir.bitcode),
     }
@@ -83,8 +81,7 @@ def _decode(fields: dict[str, Any], packed: Bytes) -> tuple[str, UnitIr]:
         name: tuple(value) if isinstance(value, list) else value
         for name, value in fields["options"].items()
     }
-    major, minor = fields["ptx_version"]
     bitcode = compression.expand_zstd(packed, fields["size"])
     return fields["fatbin"], UnitIr(
-        fields["source"], CodeOptions(**options), (major, minor), fields["link_time"], bitcode
+        fields["source"], CodeOptions(**options), fields["link_time"], bitcode
     )

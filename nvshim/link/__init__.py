@@ -16,7 +16,7 @@ from nvshim.formats.container import Part
 from nvshim.ir import llvm
 from nvshim.link import inputs, merge, stand_ins
 from nvshim.link.command import Argument, Nvlink
-from nvshim.link.inputs import LinkUnit
+from nvshim.link.inputs import Inputs, LinkUnit
 from nvshim.settings import Settings
 from nvshim.toolchain import Toolchain
 from nvshim.unit import CodeOptions
@@ -36,20 +36,10 @@ def link_time_optimize(
     found = inputs.sort(parts, nvlink.arch)
     merger, copies = merge.Merger(), {}
     if found.units:
-        for unit in found.units:
-            merger.add(unit.part.name, llvm.from_bitcode(unit.ir.bitcode))
-        module = merger.merged()
-        if found.outside_symbols is not None and nvlink.is_whole_program:
-            merge.internalize(module, found.outside_symbols)
+        ir = _whole_program(found, merger, nvlink)
         options = _options(found.units, nvlink)
-        version = newest_ptx_version(toolchain.ptxas)
-        ptx = backend.compile_linked(
-            str(module), options, output, version, scratch, settings, toolchain
-        )
-        empty = _EMPTY_PTX.format(*version, arch=options.arch)
-        merged_code = _fatbin(ptx, nvlink.arch, options.ptxas_options, scratch / "lto", toolchain)
-        empty_code = _fatbin(empty, nvlink.arch, ["--compile-only"], scratch / "empty", toolchain)
-        copies = stand_ins.write(files, found.units, merged_code, empty_code, scratch)
+        merged, empty = _compile(ir, options, output, scratch, settings, toolchain)
+        copies = stand_ins.write(files, found.units, merged, empty, scratch)
     elif settings.transforms:
         report("note", "no input to this link has bitcode from -dlto, so no link pass runs")
     words = [nvlink.program]
@@ -88,6 +78,15 @@ def _read_inputs(
     return files, arguments
 
 
+def _whole_program(found: Inputs, merger: merge.Merger, nvlink: Nvlink) -> str:
+    for unit in found.units:
+        merger.add(unit.part.name, llvm.from_bitcode(unit.ir.bitcode))
+    module = merger.merged()
+    if found.outside_symbols is not None and nvlink.is_whole_program:
+        merge.internalize(module, found.outside_symbols)
+    return str(module)
+
+
 def _options(units: Sequence[LinkUnit], nvlink: Nvlink) -> CodeOptions:
     every = [unit.ir.options for unit in units]
     archs = [nvlink.arch, *(Arch.parse(options.arch) for options in every)]
@@ -115,11 +114,30 @@ def _last_of_each(options: Sequence[str]) -> list[str]:
     return [o for o in options if "=" not in o] + list(last.values())
 
 
-def _fatbin(ptx: str, arch: Arch, options: Sequence[str], stem: Path, tools: Toolchain) -> bytes:
-    source = stem.with_suffix(".ptx")
-    source.write_bytes(raw(ptx))
-    cubin = assemble(tools.ptxas, source, arch, options, stem.with_suffix(".cubin"))
-    return fatbin.write([fatbin.cubin_entry(cubin, arch, fatbin.Style())])
+def _compile(
+    ir: str,
+    options: CodeOptions,
+    output: Path,
+    scratch: Path,
+    settings: Settings,
+    toolchain: Toolchain,
+) -> tuple[bytes, bytes]:
+    """The fatbin of the merged module, and an empty one for the same architecture."""
+    arch, version = Arch.parse(str(options.ptxas_arch)), newest_ptx_version(toolchain.ptxas)
+
+    def packed(ptx: str, ptxas_options: Sequence[str], cubin: Path) -> bytes:
+        if not cubin.exists():
+            source = cubin.with_suffix(".ptx")
+            source.write_bytes(raw(ptx))
+            assemble(toolchain.ptxas, source, arch, ptxas_options, cubin)
+        return fatbin.write([fatbin.cubin_entry(cubin.read_bytes(), arch, fatbin.Style())])
+
+    ptx = backend.compile_linked(ir, options, output, version, scratch, settings, toolchain)
+    empty = _EMPTY_PTX.format(*version, arch=arch)
+    return (
+        packed(ptx, options.ptxas_options, scratch / "final.cubin"),  # tuning may have left it
+        packed(empty, ["--compile-only"], scratch / "empty.cubin"),
+    )
 
 
 def _nvvm_folder(planned: Path, scratch: Path, toolchain: Toolchain) -> Path:

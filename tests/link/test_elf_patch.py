@@ -46,7 +46,7 @@ def code(name):
 
 def ir(name):
     options = CodeOptions("sm_90", ftz=True, ptxas_options=("-O2",))
-    return UnitIr(f"{name}.cu", options, (8, 7), True, name.encode() * 99)
+    return UnitIr(f"{name}.cu", options, True, name.encode() * 99)
 
 
 def printed(name):
@@ -178,3 +178,14 @@ def test_a_replaced_file_keeps_its_mode_and_its_links(tmp_path):
     assert (target.read_bytes(), target.stat().st_mode & 0o777) == (b"new", 0o640)
     assert link.is_symlink()
     assert sorted(tmp_path.iterdir()) == [link, target]
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_symbols_are_renamed_and_weakened(build, run, compiler):
+    build("a", compiler, extra='extern "C" { int old(); int strong() { return old(); } }')
+    renamed = elf_edit.rename_symbol(Path("a.o").read_bytes(), "old", "a_longer_name")
+    Path("a.o").write_bytes(elf_edit.weaken_symbols(renamed, {"strong"}))
+    symbols = {tuple(line.split()[-2:]) for line in run("nm", "a.o").stdout.splitlines()}
+    assert {("U", "a_longer_name"), ("W", "strong")} <= symbols
+    assert ("U", "old") not in symbols
+    assert contents("a.o") == expected("a")

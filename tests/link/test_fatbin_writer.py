@@ -52,8 +52,14 @@ def entries(path):
     return only.entries
 
 
+def expanded(entry):
+    """All of an entry but the compressed stream, which differs between versions of zstd."""
+    header = entry.header._replace(payload_size=0, compressed_size=0)
+    return header, bytes(entry.stored[64 : header.size]), entry.code()
+
+
 @pytest.mark.parametrize("arch", ["75", "90", "90a", "100", "100f", "120a"])
-def test_fatbins_are_the_same_bytes_as_fatbinarys(tool, arch):
+def test_fatbins_match_fatbinarys(tool, arch):
     if re.search(r"release 12\.", tool("fatbinary", "--version").stdout):
         pytest.skip("nvshim leaves CUDA 12's fatbins to fatbinary")
     inputs = images(tool, arch)
@@ -61,7 +67,10 @@ def test_fatbins_are_the_same_bytes_as_fatbinarys(tool, arch):
         arguments = ["--create=theirs", "-64", "--cicc-cmdline=-ftz=0 ", *style, *inputs]
         tool("fatbinary", *arguments)
         embed.write_fatbin(fatbinary.parse(arguments), Path("ours"))
-        assert Path("ours").read_bytes() == Path("theirs").read_bytes(), style
+        if any(entry.compressed for entry in entries("theirs")):
+            assert [*map(expanded, entries("ours"))] == [*map(expanded, entries("theirs"))], style
+        else:
+            assert Path("ours").read_bytes() == Path("theirs").read_bytes(), style
 
 
 @pytest.mark.parametrize("mode", ["none", "speed", "balance", "size"])
