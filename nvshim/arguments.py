@@ -113,6 +113,8 @@ def _read(words: Sequence[str], depth: int) -> Iterator[tuple[str, str]]:
 
 def _options_in(file: Path) -> list[str]:
     """The words of an options file: double quotes group, a backslash escapes, and that is all."""
+    if file.is_fifo():  # only nvcc may read it, and it might name a source
+        return ["unread.cu"]
     try:
         text = file.read_text(errors="surrogateescape")
     except OSError:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nvshim.context import Context
 from nvshim.plan.graph import Result
-from nvshim.plan.step import Step
+from nvshim.plan.step import Kind, Step
 
 _INTERNAL_ERROR = 70  # EX_SOFTWARE, which no tool in a plan uses
 _FAULTS = (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
@@ -20,8 +20,9 @@ def print_traceback() -> int:
     return _INTERNAL_ERROR
 
 
-def is_crash(status: int) -> bool:
-    return status == _INTERNAL_ERROR or -status in _FAULTS
+def is_crash(step: Step, status: int) -> bool:
+    uses_llvm = step.kind in (Kind.DEVICE, Kind.NVLINK)  # other tasks may end as a tool did
+    return bool(step.task) and (status == _INTERNAL_ERROR or (uses_llvm and -status in _FAULTS))
 
 
 def explain(step: Step, result: Result, context: Context) -> str:
@@ -30,7 +31,7 @@ def explain(step: Step, result: Result, context: Context) -> str:
     fatal = (line for line in lines if line.startswith("LLVM ERROR") or "Assertion" in line)
     cause = next(fatal, lines[-1])
     if result.status < 0:
-        cause = f"LLVM stopped with {signal.Signals(-result.status).name}: {cause}"
+        cause = f"the device compiler stopped with {signal.Signals(-result.status).name}: {cause}"
     try:
         files = f"The files that reproduce it are in {_keep_files(result, context)}."
     except OSError as error:

@@ -71,7 +71,8 @@ class _Session:
         self._slots = slots
         self._wants_token = False
         self._started: list[Step] = []
-        self._should_preload = sum(step.kind is Kind.DEVICE for step in steps) > 1
+        units = sum(step.kind is Kind.DEVICE for step in steps)
+        self._should_preload = units > 1 and context.settings.frontend != "nvcc"
 
     def try_start(self, index: int) -> bool:
         if not self._slots.acquire(len(self._jobs)):
@@ -104,7 +105,7 @@ class _Session:
             write_text(PREFIX + step.command.text + "\n")
         sys.stdout.buffer.write(result.stdout)
         sys.stdout.flush()
-        if step.task and crash.is_crash(result.status):
+        if crash.is_crash(step, result.status):
             report("error", crash.explain(step, result, self._context))
             return
         write_text(os.fsdecode(result.stderr))

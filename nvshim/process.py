@@ -38,7 +38,7 @@ def spawn(
     try:
         return os.posix_spawnp(
             command[0],
-            list(command),
+            tuple(command),
             os.environ if env is None else env,
             file_actions=[(os.POSIX_SPAWN_DUP2, old, new) for new, old in enumerate(streams)],
             setsigdef=_IGNORED_BY_PYTHON,
@@ -113,7 +113,7 @@ def become(command: Command, env: Mapping[str, str] | None = None) -> NoReturn:
     for number in _IGNORED_BY_PYTHON:
         signal.signal(number, signal.SIG_DFL)
     try:
-        os.execvpe(command[0], list(command), os.environ if env is None else env)
+        os.execvpe(command[0], tuple(command), os.environ if env is None else env)
     except OSError as error:
         raise NvshimError(f"cannot run {command[0]}: {error.strerror}") from error
 

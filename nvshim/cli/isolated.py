@@ -25,9 +25,7 @@ def run_isolated(activity: str, work: Callable[[Path], None]) -> None:
 
     with Jobs() as jobs:
         jobs.start(0, child)
-        while not (results := jobs.wait()):
-            pass
-    result = results[0]
+        result = jobs.wait_for_one()
     sys.stdout.buffer.write(result.stdout)
     sys.stderr.buffer.write(result.stderr)
     sys.stderr.flush()

@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
+from zlib import crc32
 
 from nvshim.arguments import Arguments
 from nvshim.plan.jobs import Jobs
@@ -30,7 +31,7 @@ def await_plan(nvcc: Path, arguments: Arguments, jobs: Jobs) -> tuple[Plan, int]
     if " -optf " in text and not arguments.has("verbose"):
         start_dry_run(nvcc, arguments, jobs, "--verbose")
         text, status = _await_text(jobs)
-    text = _without_process_id(_OPTIONS_FILE.sub(r"#$ \3 \2", text), jobs.scratch)
+    text = _without_process_id(_OPTIONS_FILE.sub(r"#$ \3 \2", text), arguments, jobs.scratch)
     for name in filter(arguments.has, _OVERRIDES):
         text = re.sub(
             rf"nvcc warning : incompatible redefinition for option '{name}'.*\n", "", text
@@ -42,9 +43,8 @@ def await_plan(nvcc: Path, arguments: Arguments, jobs: Jobs) -> tuple[Plan, int]
 
 
 def _await_text(jobs: Jobs) -> tuple[str, int]:
-    while not (results := jobs.wait()):
-        pass
-    return os.fsdecode(results[0].stderr), results[0].status
+    result = jobs.wait_for_one()
+    return os.fsdecode(result.stderr), result.status
 
 
 def stdin_file(plan: Plan, scratch: Path) -> Path:
@@ -53,7 +53,11 @@ def stdin_file(plan: Plan, scratch: Path) -> Path:
     return Path(next((name for name in names if name.endswith("_stdin")), scratch / "stdin"))
 
 
-def _without_process_id(text: str, scratch: Path) -> str:
-    """Names of temporary files reach the object. In a private folder they need not be unique."""
+def _without_process_id(text: str, arguments: Arguments, scratch: Path) -> str:
+    """Names of temporary files reach the object, so they must be reproducible.
+
+    They also name the members that -lib adds to an archive, so they must differ with the inputs.
+    """
+    number = crc32(os.fsencode("\0".join(arguments.inputs)))
     found = re.search(re.escape(f"{scratch}/") + r"(tmpxft_[0-9a-f]+_)", text)
-    return text.replace(found[1], "tmpxft_00000000_") if found else text
+    return text.replace(found[1], f"tmpxft_{number:08x}_") if found else text

@@ -117,6 +117,12 @@ class Jobs:
             raise _Interrupted
         return results
 
+    def wait_for_one(self) -> Result:
+        """The result of the only job."""
+        while not (results := self.wait()):
+            pass
+        return results[0]
+
     def stop(self) -> None:
         """End the jobs that still run, and all that they started."""
         if self._jobs:

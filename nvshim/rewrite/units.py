@@ -162,6 +162,7 @@ class _Builder:
     def _with_inputs_lifted(self, step: Step) -> Iterator[Step]:
         """Send the user's .ptx inputs of a ptxas or fatbinary step through the device compiler."""
         command = step.command
+        uses: list[tuple[str, str, Image | None]]
         if step.kind is Kind.PTXAS:
             uses = [(operand(command), command.value("-arch") or "", None)]
         else:

@@ -71,6 +71,15 @@ def test_ccache_in_depend_mode(ccache, through, tmp_path):
     assert through(program, {**env, "NVSHIM_PASS": "mark.py"}, "-MD") == 2
 
 
+def test_ccache_sees_the_headers_of_hooks(ccache, through, run, tmp_path):
+    program, env = ccache
+    (tmp_path / "hooks.cu").write_text('#include "hook.h"\n')
+    for body in ("", "__nanosleep(1);"):
+        (tmp_path / "hook.h").write_text(f'extern "C" __device__ void hook() {{ {body} }}\n')
+        through(program, {**env, "NVSHIM_LINK_IR": "hooks.cu"})
+    assert "\ncache_miss\t2\n" in run(program, "--print-stats", env=env).stdout
+
+
 def test_ccache_too_sloppy_to_be_safe_stores_nothing(ccache, through, run):
     program, env = ccache
     env = {**env, "CCACHE_SLOPPINESS": "time_macros"}
@@ -90,7 +99,8 @@ def test_sccache(sccache, through, run, tmp_path):
 def test_a_replayed_plan_refuses_what_it_cannot_do(flag, shim, run, tmp_path):
     (tmp_path / "a.cu").write_text("__global__ void k(int *p) { *p = 1; }\n")
     plan = shim("--dryrun", "--keep", "-dc", "a.cu", "-arch=sm_90", flag).stderr
-    script = re.sub(r"(?m)^(\w+)=(.*)", r"export \1='\2'", plan.replace("#$ ", ""))
+    lines = "\n".join(re.findall(r"(?m)^#\$ (.*)", plan))
+    script = re.sub(r"(?m)^(\w+)=(.*)", r"export \1='\2'", lines)
     result = run("sh", "-ec", script, cwd=tmp_path, check=False)
     assert "Build without sccache" in result.stderr
     assert result.returncode == 1 and not (tmp_path / "a.o").exists()

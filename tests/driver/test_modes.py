@@ -45,7 +45,6 @@ def both(nvcc, shim, tmp_path):
         "-ptx a.cu -MD -odir out",
         "-cubin a.cu -o k.cubin -MMD -MP",
         "-fatbin a.cu",
-        "-lib a.cu -o k.a",
         "-c a.cu --keep --keep-dir out",
         "-c a.cu -objtemp -o out/k.o",
         "-E a.cu",
@@ -108,6 +107,19 @@ def test_standard_input_and_output(shim):
     assert OURS in ptx and ".entry _Z1kPi" in ptx
 
 
+def test_an_options_file_may_be_a_pipe(run, root, tmp_path):
+    line = '"$0" --options-file <(echo -ptx a.cu -o -)'
+    assert OURS in run("bash", "-c", line, root / "bin/nvcc", cwd=tmp_path).stdout
+
+
+def test_an_archive_gains_members_of_the_same_name(shim, run, tmp_path):
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other/a.cu").write_text(KERNEL.replace("k(", "other("))
+    for source in ("a.cu", "other/a.cu"):
+        shim("-lib", source, "-o", "k.a")
+    assert len(run("ar", "t", tmp_path / "k.a").stdout.split()) == 2
+
+
 def test_output_to_a_device_leaves_the_device(shim):
     shim("-c", "a.cu", "-o", os.devnull)
     assert not os.path.isfile(os.devnull)  # noqa: PTH113
@@ -122,7 +134,10 @@ def test_cuda_output_holds_our_fatbin(shim, run, cuda_tool, tmp_path):
 def test_several_inputs_verbose_and_time(shim, run, tmp_path):
     (tmp_path / "b.cu").write_text(KERNEL.replace("k(", "other("))
     (tmp_path / "c.cpp").write_text("int plain() { return 1; }\n")
-    env = {"NVCC_PREPEND_FLAGS": "-shared -v", "NVCC_APPEND_FLAGS": "-Xcompiler -fPIC --time t.csv"}
+    env = {
+        "NVCC_PREPEND_FLAGS": "-shared -v -arch=sm_80",
+        "NVCC_APPEND_FLAGS": "-Xcompiler -fPIC --time t.csv",
+    }
     log = shim("a.cu", "b.cu", "c.cpp", "-o", "k.so", "-t", "2", env=env).stderr
     assert [line for line in log.splitlines() if not line.startswith("#$ ")] == []
     assert re.findall(r"nvshim: device code for .*_(\w).ptx", log) == ["a", "b"]
@@ -150,7 +165,7 @@ def test_native_architecture(shim, root, on_gpu):
 def test_a_printed_plan_replays_through_nvshim(shim, run, tmp_path):
     plan = shim("--dryrun", "--keep", "-c", "a.cu", "--nvshim-dump-ir=ir").stderr
     assert files(tmp_path) == ["a.cu"]
-    lines = [line.removeprefix("#$ ") for line in plan.splitlines()]
+    lines = [line.removeprefix("#$ ") for line in plan.splitlines() if line.startswith("#$ ")]
     variables = dict(line.split("=", 1) for line in lines if re.match(r"\w+=", line))
     commands = [line for line in lines if not re.match(r"\w+=", line)]
     run("sh", "-ec", "\n".join(commands), cwd=tmp_path, env=variables)

@@ -19,6 +19,7 @@ def temporary(tmp_path, tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("temporary")
     monkeypatch.setenv("TMPDIR", str(folder))
     monkeypatch.setenv("NVSHIM_FRONTEND", "source")
+    monkeypatch.setenv("NVCC_APPEND_FLAGS", "-Wno-deprecated-gpu-targets")
     (tmp_path / "a.cu").write_text(KERNEL)
     return folder
 
