@@ -112,7 +112,6 @@ NVSHIM_BOTH(NVSHIM_VECTOR, rnorm)
 NVSHIM_BOTH(NVSHIM_SINCOS, sincospi)
 NVSHIM_BOTH(NVSHIM_TO_INT, ilogb)
 NVSHIM_BOTH(NVSHIM_TO_S64, llrint)
-NVSHIM_BOTH(NVSHIM_TO_S64, llround)
 NVSHIM_BOTH(NVSHIM_FREXP, frexp)
 NVSHIM_BOTH(NVSHIM_MODF, modf)
 NVSHIM_BOTH(NVSHIM_REMQUO, remquo)
@@ -136,6 +135,10 @@ NVSHIM_BUILTIN void __sincos2pif(float x, float *s, float *c) {
   *s = __sin2pif(x);
   *c = __cos2pif(x);
 }
+
+/* libdevice's llround is undefined in LLVM for a constant out of range, where nvcc saturates. */
+NVSHIM_BUILTIN __nvshim_s64 llround(double x) { return __nvvm_d2ll_rz(round(x)); }
+NVSHIM_TO_S64(float, llroundf, llroundf)
 
 NVSHIM_BUILTIN long lrint(double x) { return llrint(x); }
 NVSHIM_BUILTIN long lrintf(float x) { return llrintf(x); }
