@@ -23,8 +23,8 @@ def differences(ours: ptx.Module, reference: ptx.Module, relocatable: bool) -> I
     for name, function in ours.functions.items():
         # A call that nvcc proved dead could name a function that no device code defines.
         is_new = name not in reference.functions and name not in _SYSTEM_CALLS
-        if is_new and not function.is_defined and not relocatable:
-            yield f"{name} is called but not defined"
+        if is_new and not function.is_defined:
+            yield f"{name} is called, but is no device function"
     for name, variable in reference.variables.items():
         if _GENERATED.search(name):
             continue

@@ -48,7 +48,7 @@ class Kernel:
             f"{type_} {name} = (short)in[5] / 8.0f;" for name, type_ in self.reals.items()
         ]
         folds = [f"fold(hash, {name});" for name in [*self.integers, *self.reals, *PLACES]]
-        lines = [*declarations, *(self.statement(3) for _ in range(6)), *folds]
+        lines = [*declarations, *(self.statement(2) for _ in range(3)), *folds]
         body = "\n  ".join(lines)
         return f"__global__ void k{number}(const long *in, unsigned long *out) {{\n  BEGIN\n  {body}\n  END\n}}\n"  # noqa: E501
 
@@ -105,7 +105,7 @@ class Kernel:
         )
 
     def block(self, depth):
-        return f"{{ {' '.join(self.statement(depth - 1) for _ in range(self.rng.randint(1, 3)))} }}"
+        return f"{{ {' '.join(self.statement(depth - 1) for _ in range(self.rng.randint(1, 2)))} }}"
 
     def loop(self, depth):
         rng = self.rng

@@ -5,7 +5,7 @@ import os
 import pytest
 from kernel_generator import generate
 
-KERNELS_PER_FILE = 25
+KERNELS_PER_FILE = 50
 FILES = -(-int(os.environ.get("NVSHIM_TEST_CASES", 25)) // KERNELS_PER_FILE)
 
 

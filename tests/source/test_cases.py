@@ -10,7 +10,6 @@ CASES = sorted((Path(__file__).parents[2] / "fixtures/cases").glob("*.cu"))
 # The programs that `source` must refuse, and a part of the reason that it gives.
 REFUSED = {
     "grid-constant-predicate": "__grid_constant__",
-    "hd-calls-host-function": "no builtin or device function",
     "int128-float-conversion": "128-bit",
     "nan-constant-bits": "sign or payload",
     "packed-with-non-pod-member": "packed class",

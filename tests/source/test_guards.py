@@ -60,6 +60,11 @@ REFUSED = {
         "bit-fields of the packed",
     ),
     "for header": ("", "for (int a = x, x = 0; x < a; x++) out[x] = a;", "`x` in k hides"),
+    "dynamic shared memory": (
+        "extern __shared__ int x[];",
+        "out[0] = ::x[x];",
+        "`x` in k hides",
+    ),
     "enumerator": (
         "enum { x = 4 };",
         "switch (x) { case ::x: out[0] = 1; }",
@@ -101,7 +106,7 @@ REFUSED = {
     "host function": (
         "int host(); template <class T> __host__ __device__ T both(T n) { return n + host(); }",
         "out[0] = x ? both(x) : 0;",
-        "host",
+        "_Z4hostv",
     ),
 }
 
@@ -112,6 +117,11 @@ unsigned __int128 on_host(unsigned __int128 n) { return n * n; }
 struct Either { union { long halves[2]; unsigned __int128 whole; }; };
 struct Shape { dim3 blockDim; int warpSize; };
 struct __attribute__((packed)) Packed { char c; int i; };
+__device__ int first(int *cache) { return cache[0]; }
+__global__ void shares(int *out) {
+  extern __shared__ int cache[];
+  *out = first(cache + 1);
+}
 __global__ void k(long long *out, int i, Either e, Shape s, Packed p, int restrict) {
   out[0] = e.halves[1] + s.blockDim.x + s.warpSize + p.i + restrict;
   for (int i = 0; i < 3; i++) for (int i = 1; i < 2; i++) out[i]++;

@@ -1,5 +1,7 @@
 """The `source` front end: nvcc's lowered C, repaired and compiled by clang."""
 
+from pathlib import Path
+
 from nvshim.errors import Unsupported
 from nvshim.formats import ptx
 from nvshim.frontend.source import builtins, clang, guards, ir_repairs, repairs, symbols
@@ -20,13 +22,9 @@ def translate(unit: Unit, reference: ptx.Module, toolchain: Toolchain, keep_line
     cicc, options = unit.cicc, unit.options
     if cicc is None or not cicc.lowered_c.exists():
         raise Unsupported("there is no lowered C for this input")
-    items = read_items(cicc.lowered_c.read_text("utf-8", "surrogateescape"))
-    kept = reachable(items, [*reference.functions, *reference.variables])
     source = Preprocessed(cicc.preprocessed, toolchain.include)
-    guards.check(items, kept, source)
-    refuse_shadowing(kept)
+    items, kept = read_and_check(cicc.lowered_c, reference, source)
     kept = restore_wide_integers(kept, source, reference, cicc, unit.scratch)
-    kept = with_sized_unions(kept)
     inherited = inherited_alignments(items, kept, source, cicc, options, toolchain, unit.scratch)
 
     texts = list(repairs.plain_c(kept, inherited))
@@ -40,6 +38,17 @@ def translate(unit: Unit, reference: ptx.Module, toolchain: Toolchain, keep_line
     ir_repairs.repair(module, options, alignments)
     restore_names(module)
     return str(module)
+
+
+def read_and_check(
+    lowered_c: Path, reference: ptx.Module, source: Preprocessed
+) -> tuple[list[Item], list[Item]]:
+    """Every item of the lowered C, and those that the reference's symbols need."""
+    items = read_items(lowered_c.read_text("utf-8", "surrogateescape"))
+    kept = reachable(items, [*reference.functions, *reference.variables])
+    guards.check(items, kept, source)
+    refuse_shadowing(kept, source)
+    return items, with_sized_unions(kept)
 
 
 def _flags(

@@ -80,7 +80,14 @@ def _bases_at_risk(items: list[Item], records: list[Item]) -> tuple[set[str], se
         if item.is_record and "__aligned__" in item.text and _ALIGNED_RECORD.search(item.text)
     ]
     empty = {item.name for item in aligned if not layouts.members(item)}
-    return empty, {item.name for item in layouts.flattened(aligned, records)}
+    # A class with virtual bases is embedded as its own part, `__SO__4Base`, without attributes.
+    parts = {record.name.removeprefix("__SO__") for record in records}
+    embedded = {
+        item.name
+        for item in aligned
+        if (item.name[2:] if item.name[:2] == "_Z" else f"{len(item.name)}{item.name}") in parts
+    }
+    return empty, embedded | {item.name for item in layouts.flattened(aligned, records)}
 
 
 def _with_markers(text: str, empty_classes: str) -> str:

@@ -27,7 +27,7 @@ _FIDELITY = (
 )
 _DIALECT = ("-x", "c", "-std=gnu11", "-fgnu89-inline", "-fno-builtin", "-fdollars-in-identifiers")
 # cicc marks a parameter that the function changes, which in C is a copy anyway.
-_MARKERS = ("-D__val_param(name)=name", "-D__copy_param(...)=")
+_MARKERS = ("-D__val_param(name)=name", "-D__copy_param(...)=", "-D__var_used__=")
 _DIAGNOSTICS = (
     "-Wno-everything",
     "-Werror=implicit-function-declaration",

@@ -10,6 +10,7 @@ from nvshim.frontend.source.preprocessed import Preprocessed
 from nvshim.frontend.source.reader import Item, Kind
 
 _FOREIGN_TYPES = frozenset({"__float128", "_Float128", "_Float16", "__bf16", "_Complex"})
+_SPACES = ("__shared__", "__constant__", "__managed__")  # cicc hoists these to file scope
 _DROPPED_ATTRIBUTE = re.compile(r"local_maxnreg|pragma\s+nv_abi")
 _GRID_CONSTANT_QUERY = re.compile(r"__nv_(?:isGridConstant|cvta_\w*grid_constant)")
 _NAN = re.compile(r"__builtin_nan\w*")
@@ -36,6 +37,8 @@ def _types(kept: list[Item]) -> Iterator[str]:
             yield f"it uses {name}, which the lowered C does not describe"
         if item.kind is Kind.PROTOTYPE and _GRID_CONSTANT_QUERY.match(item.name):
             yield "it asks about __grid_constant__, which the lowered C drops"
+        if item.kind is Kind.FUNCTION and not item.words.isdisjoint(_SPACES):
+            yield f"{item.name[:80]} declares a variable of another memory space in its body"
         # In arithmetic both compilers read long double as double, but nvcc gives it 16 bytes.
         if "long double" in item.code.replace("(long double)", ""):
             yield "it stores a long double, whose size the lowered C gets wrong"

@@ -13,16 +13,17 @@ BUILTIN_VARIABLES = frozenset({*_REGISTERS, "warpSize"})
 # Linkage and kernel directives are taken from the reference PTX instead. nvcc ignores `section`.
 _MARKER = re.compile(
     r"___device__\([^()]*\)|__launch_bounds__\([^()]*\)"
-    r"|\b(?:__global__|__device__|__shared__|__constant__|__managed__|__var_used__)\s"
+    r"|__(?:global|device|device_builtin|shared|constant|managed|var_used)__ |s(?<![\w$]s)tatic "
     r"|__attribute__\(\((?:nv_\w+_odr|__weak__|__used__|(?:visibility|__section__)\([^()]*\))\)\)"
 )
-_BARE_NOINLINE = re.compile(r"__noinline__ ")  # as toolkit 12.9 prints it
+_EXTERN = re.compile(r" extern(?= )")
+_NOINLINE = "__attribute__((__noinline__)) "
 _FULL_UNROLL = "#pragma unroll 2147483647"
 _BUILTIN_USE = re.compile(
-    rf"{LITERAL}|(?<![\w.$])(?<!->)({'|'.join(BUILTIN_VARIABLES)})(?![\w$])(?:\.([xyz])\b)?"
+    rf"{LITERAL}|(?<![\w.$])(?<!->)({'|'.join(sorted(BUILTIN_VARIABLES))})(?![\w$])(?:\.([xyz])\b)?"
 )
 _C_KEYWORD = re.compile(rf"{LITERAL}|\b(restrict)\b")
-_SYSTEM_FLAG = re.compile(r'(?<=") 3(?: 4)?$', re.MULTILINE)
+_SYSTEM_FLAG = re.compile(r'" 3(?: 4)?\n')
 _BUILTIN_TYPES_HEADER = re.compile(r"/(?:driver|vector|device|texture|surface)_types\.h$")
 _RUNTIME_FUNCTION = re.compile(r"_Zn[wa]|_Zd[la]|__cxa_")
 _WRAPPER_HEADER = re.compile(r"/(?:crt/\w+|sm_\d+_\w+|(?:device|vector)_\w*functions)\.h(?:pp)?$")
@@ -31,6 +32,8 @@ _WRAPPER_HEADER = re.compile(r"/(?:crt/\w+|sm_\d+_\w+|(?:device|vector)_\w*funct
 def plain_c(kept: list[Item], alignments: Mapping[str, int]) -> Iterator[str]:
     """The text of each item that clang should see, with `alignments` put back on their records."""
     defined = {item.name for item in kept if item.kind is Kind.FUNCTION}
+    yield "#undef __noinline__"  # a macro in the headers of toolkit 12.9
+    yield from (f"int {name}();" for name in sorted(_host_functions(kept)))
     for item in kept:
         if _is_supplied(item, defined):
             continue
@@ -38,8 +41,23 @@ def plain_c(kept: list[Item], alignments: Mapping[str, int]) -> Iterator[str]:
         if item.is_record and item.name in alignments:
             text = f"{text[:-1]} __attribute__((aligned({alignments[item.name]})));"
         # In a system header clang would keep quiet about the faults that guard this route.
-        text = _SYSTEM_FLAG.sub("", f'# {item.line} "{item.file}"\n{text}')
+        text = _SYSTEM_FLAG.sub('"\n', f'# {item.line} "{item.file}"\n{text}')
         yield f"{item.pack}\n{text}\n#pragma pack()" if item.pack else text
+
+
+def _host_functions(kept: list[Item]) -> set[str]:
+    """Functions that `__host__ __device__` code names, but that cicc never declares.
+
+    Such a call must prove dead: the comparison with cicc's PTX refuses any that is left.
+    """
+    declared = {name for item in kept for name in (item.name, *item.enumerators)}
+    return {
+        word
+        for item in kept
+        if item.kind is Kind.FUNCTION
+        for word in item.words - declared
+        if word.startswith("_Z") and not _RUNTIME_FUNCTION.match(word) and f"{word}(" in item.code
+    }
 
 
 def _is_supplied(item: Item, defined: set[str]) -> bool:
@@ -59,12 +77,12 @@ def _repaired(item: Item) -> str:
         text = _C_KEYWORD.sub(lambda match: "__restrict_name" if match[1] else match[0], text)
     if item.kind in (Kind.TAG, Kind.TYPEDEF):
         return text
-    split = re.search(r"\{|=|$", text)
-    assert split
-    head, body = _MARKER.sub("", text[: split.start()]), text[split.start() :]
-    storage = r"\bstatic\s" if item.kind is Kind.VARIABLE else r"\b(?:static|extern)\s"
-    head = re.sub(storage, "", head).replace("__device_builtin__", "")
-    head = _BARE_NOINLINE.sub("__attribute__((__noinline__)) ", head)
+    # A function's markers come before its name, and a variable's on either side of it.
+    split = text.find(" = " if item.kind is Kind.VARIABLE else f"{item.name}(")
+    head, body = (text[:split], text[split:]) if split >= 0 else (text, "")
+    head = _MARKER.sub("", head).replace("__noinline__ ", _NOINLINE)  # bare in toolkit 12.9
+    if item.kind is not Kind.VARIABLE:
+        head = _EXTERN.sub("", f" {head}")
     if item.kind is not Kind.FUNCTION:
         return head + body
     if _WRAPPER_HEADER.search(item.file) and "__noinline__" not in head:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from nvshim.demangle import demangle
 from nvshim.errors import Unsupported
+from nvshim.frontend.source.preprocessed import Preprocessed
 from nvshim.frontend.source.reader import (
     BASIC_TYPES,
     SPECIFIERS,
@@ -25,7 +26,7 @@ _STATEMENT = re.compile(r"[{};]\s*+(([\w$]++) [^;={}]*+)")
 _GENERATED = re.compile(r"__cuda_local_var_|__T\d+$")
 
 
-def refuse_shadowing(kept: list[Item]) -> None:
+def refuse_shadowing(kept: list[Item], source: Preprocessed) -> None:
     type_words = BASIC_TYPES | TAGS | SPECIFIERS | {i.name for i in kept if i.kind is Kind.TYPEDEF}
     variables = BUILTIN_VARIABLES | {i.name for i in kept if i.kind is Kind.VARIABLE}
     variables |= {name for item in kept for name in item.enumerators}
@@ -36,7 +37,7 @@ def refuse_shadowing(kept: list[Item]) -> None:
         earlier: dict[str, list[int]] = {}
         for name, position in _declarations(item, type_words):
             if (
-                name in variables
+                (name in variables and not _is_out_of_reach(name, item, kept, source))
                 or (name in functions and _may_mean_function(item.code, name))
                 or _read_before_set(item.code, name, position, earlier.get(name, []))
             ):
@@ -66,6 +67,25 @@ def _split_parameters(text: str) -> Iterator[str]:
                 return
         else:
             depth += (mark[0] == "(") - (mark[0] == ")")
+
+
+def _is_out_of_reach(name: str, function: Item, kept: list[Item], source: Preprocessed) -> bool:
+    """Whether `name` is dynamic shared memory that only other functions declare, in their bodies."""
+    if not any(item.name == name and item.words >= {"extern", "__shared__"} for item in kept):
+        return False
+    spelt = re.escape(name)
+    if re.search(rf"::\s*{spelt}\b", source.text):
+        return False
+    declarations = source.lines_matching(re.compile(rf"extern\b[^;{{]*\b{spelt}\s*\["))
+    covered = set[tuple[str, int]]()
+    for item in kept:
+        if item.kind is Kind.FUNCTION and name in item.words:
+            last = max(line for file, line, _ in item.lines() if file == item.file)
+            inside = {(f, n) for f, n in declarations if f == item.file and item.line <= n <= last}
+            if inside and (item.file, item.line) == (function.file, function.line):
+                return False
+            covered |= inside
+    return covered == declarations
 
 
 def _may_mean_function(code: str, name: str) -> bool:
