@@ -84,7 +84,7 @@ def peak_megabytes(command: list, programs: tuple[str, ...] = ("",)) -> float:
 
 def compile_case(name: str, nvcc: Path, repeat: int) -> None:
     arguments = ["-c", *FILES[name], "-o", "out.o"]
-    commands = [[nvcc, *arguments], [SHIM, "--nvshim-frontend=source", *arguments]]
+    commands = [[nvcc, *arguments], [SHIM, *arguments]]
     their_memory, our_memory = map(peak_megabytes, commands)  # also warms the file cache
     theirs, ours = side_by_side(commands, repeat)
     print(
@@ -114,7 +114,7 @@ def start_up(nvcc: Path, repeat: int) -> None:
 def scaling() -> None:
     for count in (40, 400):
         Path("many.cu").write_text("".join(map(KERNEL.format, range(count))))
-        command = [SHIM, "--nvshim-frontend=source", "-arch=sm_90", "-c", "many.cu"]
+        command = [SHIM, "-arch=sm_90", "-c", "many.cu"]
         table = subprocess.check_output([*command, "--time=-"], text=True)
         rows = [line.split(" , ") for line in table.splitlines()[1:]]
         seconds = sum(float(row[-2]) for row in rows if row[-3] == "nvshim") / 1000

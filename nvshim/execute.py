@@ -71,8 +71,8 @@ class _Session:
         self._slots = slots
         self._wants_token = False
         self._started: list[Step] = []
-        units = sum(step.kind is Kind.DEVICE for step in steps)
-        self._should_preload = units > 1 and context.settings.frontend != "nvcc"
+        self._units = sum(step.kind is Kind.DEVICE for step in steps)
+        self._should_preload = self._units > 0 and context.settings.frontend != "nvcc"
 
     def try_start(self, index: int) -> bool:
         if not self._slots.acquire(len(self._jobs)):
@@ -92,8 +92,10 @@ class _Session:
         return self._jobs.wait(self._slots.pipe if wanted else None)
 
     def _preload(self) -> None:
-        """Import the device compiler once for several units, while cicc keeps the steps busy."""
-        if self._should_preload and any(step.kind is Kind.CICC for step in self._started):
+        """Import the device compiler while cicc runs, if a core is idle or units can share it."""
+        pays = self._units > 1 or len(self._jobs) < self._slots.limit
+        kinds = {step.kind for step in self._started}
+        if self._should_preload and pays and Kind.CICC in kinds and Kind.DEVICE not in kinds:
             self._should_preload = False
             with suppress(Exception):  # each unit meets the same fault, and reports it
                 import_module("nvshim.backend")

@@ -6,7 +6,6 @@ interposer is named cicc, and all that it needs travels in one argument, which t
 
 import json
 import os
-import re
 import shlex
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Sequence
@@ -19,6 +18,7 @@ from nvshim.context import Context
 from nvshim.errors import NvshimError
 from nvshim.execute import execute
 from nvshim.launchers import code_digest
+from nvshim.plan.ask import PLAIN_PREFIX
 from nvshim.plan.cicc import makes_real_ptx
 from nvshim.plan.command import Command
 from nvshim.plan.jobs import Jobs
@@ -70,7 +70,7 @@ def printed_plan(plan: Plan, context: Context, given: Sequence[Assignment]) -> s
     text = "".join(f"{PREFIX}{line}\n" for line in lines)
     # The scratch folder ends with this process. Like nvcc, name files in the folder around it.
     text = text.replace(f"{context.scratch}/", f"{context.scratch.parent}/")
-    return re.sub(r"tmpxft_[0-9a-f]{8}_", f"tmpxft_{os.getpid():08x}_", text)
+    return text.replace(PLAIN_PREFIX, f"tmpxft_{os.getpid():08x}_")
 
 
 def _cicc_line(index: int, plan: Plan, context: Context, given: Sequence[Assignment]) -> str:

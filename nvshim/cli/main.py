@@ -1,5 +1,6 @@
 """The entry point. It starts before every compile and link, so it imports as little as it can."""
 
+import gc
 import os
 import signal
 import sys
@@ -10,11 +11,17 @@ from nvshim.cli import COMMANDS
 from nvshim.errors import NvshimError, describe, report
 from nvshim.toolchain import load_site_packages
 
+# A compiler makes many objects and keeps most, so frequent collections would only cost time.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
 
 def main() -> None:
     _undo_python_start_up()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
-        sys.exit(_dispatch(sys.argv[1:]))
+        status = _dispatch(sys.argv[1:])
+        gc.freeze()  # spares the collection at exit
+        sys.exit(status)
     except (NvshimError, OSError) as error:
         report("error", describe(error))
         sys.exit(1)

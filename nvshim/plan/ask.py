@@ -4,13 +4,13 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
-from zlib import crc32
 
 from nvshim.arguments import Arguments
 from nvshim.plan.jobs import Jobs
 from nvshim.plan.parse import operand, parse_plan
 from nvshim.plan.step import Plan
 
+PLAIN_PREFIX = "tmpxft_00000000_"  # of temporary files, where nvcc puts its process id
 _APPEND = "NVCC_APPEND_FLAGS"
 # With several threads the plan comes out shuffled, and a dry run would fill the time table.
 _OVERRIDES = {"threads": "1", "time": os.devnull}
@@ -31,7 +31,7 @@ def await_plan(nvcc: Path, arguments: Arguments, jobs: Jobs) -> tuple[Plan, int]
     if " -optf " in text and not arguments.has("verbose"):
         start_dry_run(nvcc, arguments, jobs, "--verbose")
         text, status = _await_text(jobs)
-    text = _without_process_id(_OPTIONS_FILE.sub(r"#$ \3 \2", text), arguments, jobs.scratch)
+    text = _without_process_id(_OPTIONS_FILE.sub(r"#$ \3 \2", text), jobs.scratch)
     for name in filter(arguments.has, _OVERRIDES):
         text = re.sub(
             rf"nvcc warning : incompatible redefinition for option '{name}'.*\n", "", text
@@ -53,11 +53,7 @@ def stdin_file(plan: Plan, scratch: Path) -> Path:
     return Path(next((name for name in names if name.endswith("_stdin")), scratch / "stdin"))
 
 
-def _without_process_id(text: str, arguments: Arguments, scratch: Path) -> str:
-    """Names of temporary files reach the object, so they must be reproducible.
-
-    They also name the members that -lib adds to an archive, so they must differ with the inputs.
-    """
-    number = crc32(os.fsencode("\0".join(arguments.inputs)))
+def _without_process_id(text: str, scratch: Path) -> str:
+    """Names of temporary files reach the object. In a private folder they need not be unique."""
     found = re.search(re.escape(f"{scratch}/") + r"(tmpxft_[0-9a-f]+_)", text)
-    return text.replace(found[1], f"tmpxft_{number:08x}_") if found else text
+    return text.replace(found[1], PLAIN_PREFIX) if found else text

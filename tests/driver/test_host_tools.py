@@ -19,7 +19,6 @@ def check(run, cuda_tool, tmp_path):
     [
         "-ccbin clang++ -g -Werror all-warnings -Xcompiler -Wall,-Werror",
         "-ccbin g++ -g -Werror all-warnings -Xcompiler -Wall,-Wextra,-Werror,-fopenmp",
-        "-O2 -Xcompiler -flto",
         "-Xcompiler -fsanitize=address",
     ],
 )
@@ -33,6 +32,14 @@ def test_host_compiler_options(options, shim, root, check, on_gpu):
         on_gpu("./a.out", env={"ASAN_OPTIONS": "protect_shadow_gap=0:detect_leaks=0"}).stdout
         == "ok\n"
     )
+
+
+def test_host_link_time_optimisation(shim, root, check, on_gpu):
+    """As under nvcc, a second fatbin in the same host LTO link would clash with the first."""
+    shim("--nvshim-frontend=source", "-c", "-O2", "-Xcompiler=-flto", root / "fixtures/saxpy.cu")
+    shim("--no-device-link", "-Xcompiler=-flto", "saxpy.o")
+    check("a.out")
+    assert on_gpu("./a.out").stdout == "ok\n"
 
 
 def test_files_named_after_the_object_keep_their_names(shim, root, tmp_path):

@@ -112,12 +112,11 @@ def test_an_options_file_may_be_a_pipe(run, root, tmp_path):
     assert OURS in run("bash", "-c", line, root / "bin/nvcc", cwd=tmp_path).stdout
 
 
-def test_an_archive_gains_members_of_the_same_name(shim, run, tmp_path):
-    (tmp_path / "other").mkdir()
-    (tmp_path / "other/a.cu").write_text(KERNEL.replace("k(", "other("))
-    for source in ("a.cu", "other/a.cu"):
-        shim("-lib", source, "-o", "k.a")
-    assert len(run("ar", "t", tmp_path / "k.a").stdout.split()) == 2
+def test_an_archive_is_made_anew(shim, run, tmp_path):
+    run("ar", "cr", "k.a", "a.cu", cwd=tmp_path)
+    shim("-lib", "a.cu", "-o", "k.a")
+    (member,) = run("ar", "t", tmp_path / "k.a").stdout.split()
+    assert member.endswith("_a.o")
 
 
 def test_output_to_a_device_leaves_the_device(shim):

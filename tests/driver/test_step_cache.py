@@ -16,7 +16,8 @@ def cached(shim, tmp_path):
     compiler.chmod(0o755)
     (tmp_path / "value.h").write_text("#define VALUE 1\n")
     (tmp_path / "a.cu").write_text(
-        '#include "value.h"\n__global__ void k(float *p) { int unused; *p = VALUE * *p / 3; }\n'
+        '#include "value.h"\n__global__ void k(float *p) { int unused; '
+        "for (int i = 0; i < 4; i++) p[i] = VALUE * p[i] / 3; }\n"
     )
 
     def compile_(*arguments):
