@@ -51,10 +51,6 @@ class Instruction:
         attachments = _ATTACHMENTS.search(self._text)
         return attachments.start() if attachments else len(self._text)
 
-    def _join(self, body: str, attachments: Mapping[str, str | None]) -> None:
-        tail = "".join(f", !{kind} {node}" for kind, node in attachments.items() if node)
-        self.text = f"{self.result} = {body}{tail}" if self.result else body + tail
-
     @property
     def body(self) -> str:
         """The text between the result and the metadata. Assigning keeps both of those."""
@@ -62,7 +58,8 @@ class Instruction:
 
     @body.setter
     def body(self, body: str) -> None:
-        self._join(body, self.metadata)
+        head = f"{self.result} = " if self.result else ""
+        self.text = head + body + self._text[self._body_end() :]
 
     @property
     def metadata(self) -> Mapping[str, str]:
@@ -77,7 +74,10 @@ class Instruction:
 
     def attach(self, kind: str, node: str | None) -> None:
         """Set an attachment, or remove it with None."""
-        self._join(self.body, {**self.metadata, kind: node})
+        if node or f"!{kind} " in self._text:
+            attachments = {**self.metadata, kind: node}.items()
+            tail = "".join(f", !{name} {value}" for name, value in attachments if value)
+            self.text = self._text[: self._body_end()] + tail
 
     @property
     def call(self) -> Call:
@@ -254,4 +254,4 @@ class Block:
             self.last = previous
 
     def __str__(self) -> str:
-        return f"{self.label[1:]}:\n" + "".join(f"{i.records}  {i.text}\n" for i in self)
+        return f"{self.label[1:]}:\n" + "".join([f"{i.records}  {i._text}\n" for i in self])

@@ -22,10 +22,10 @@ class CallGraph:
         self.callees: dict[str, list[str]] = {}
         self.calls_indirectly: set[str] = set()
         for function in module.definitions:
-            body = function.body or ""
-            called = dict.fromkeys(_DIRECT_CALL.findall(body) if devices else ())
+            body = (function.body or "") if devices else ""  # with kernels alone there is no call
+            called = dict.fromkeys(_DIRECT_CALL.findall(body))
             self.callees[function.name] = [names[name] for name in called if name in devices]
-            mentions.append(_DIRECT_CALL.sub("(", body) if devices else "")
+            mentions.append(_DIRECT_CALL.sub("(", body))
             if _INDIRECT_CALL.search(body):
                 self.calls_indirectly.add(function.name)
         mentioned = devices.intersection(_GLOBAL.findall("\n".join(mentions)))

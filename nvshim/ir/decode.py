@@ -78,14 +78,13 @@ def decode_operation(body: str) -> Operation:
     operands: list[Value] = []
     spans = []
     while at < size and parts[at] not in ("align", "void", "label"):
-        end = value_end(parts, at)
-        if end == size and len(operands) == 1 and parts[0] != "extractvalue":
+        if len(operands) == 1 and value_end(parts, at) == size and parts[0] != "extractvalue":
             type_ = operands[0].type  # `add i32 %a, %b` writes the type once
         elif starts_type(parts[at]):
             type_, at = read_type(parts, at)
-            end = value_end(parts, at)
         else:
             break
+        end = value_end(parts, at)
         operands.append(Value(type_, " ".join(parts[at:end])))
         spans.append((at, end))
         if end < size and parts[end] != ",":

@@ -52,6 +52,7 @@ class Function:
         self._blocks: list[Block] | None = None
         self._users: defaultdict[str, list[Instruction]] | None = None
         self._heads: dict[Block, list[Block]] = {}  # split off, and not yet in _blocks
+        self._labelled: dict[str, Block] = {}
         self._fresh: dict[str, int] = {}
         parts = syntax.words(header.removesuffix("{"))[1:]
         self.metadata = {w[1:]: parts[i + 1] for i, w in enumerate(parts) if _is_attachment(w)}
@@ -104,7 +105,7 @@ class Function:
     def body(self, text: str | None) -> None:
         self._body = text
         self._blocks = self._users = None
-        self._fresh.clear()
+        self._fresh, self._labelled, self._heads = {}, {}, {}
 
     @property
     def blocks(self) -> list[Block]:
@@ -126,16 +127,20 @@ class Function:
         """
         tail = instruction.block
         head, side = Block(tail.label, self), Block(self.fresh_name("then"), self)
+        self._labelled = self._labelled or {block.label: block for block in self.blocks}
         tail.label = self.fresh_name("rest")
-        for user in self._mentions(head.label):
-            if user.opcode == "phi":
-                user.substitute({head.label: tail.label})
+        self._labelled.update((block.label, block) for block in (head, side, tail))
         if instruction.previous:
             head.first, head.last = tail.first, instruction.previous
             head.last.next = None
             tail.join(None, instruction)
             for moved in head:
                 moved.block = head
+        for successor in set(tail.successors):
+            phi = self._labelled[successor].first
+            while phi and phi.opcode == "phi":
+                phi.substitute({head.label: tail.label})
+                phi = phi.next
         self._heads.setdefault(tail, []).extend((head, side))
         branch = head.append(f"br i1 {condition}, label {side.label}, label {tail.label}")
         return branch, side.append(f"br label {tail.label}")
@@ -154,8 +159,9 @@ class Function:
             elif line[0] != " " and (label := _LABEL.match(text)):
                 blocks.append(Block("%" + label[1], self))
             else:
-                while text[-1] == "[" or (text[:7] == "switch " and "]" not in line):
-                    line = next(lines)
+                if text[-1] == "[":  # a switch goes on to the line with its "]"
+                    while "]" not in (line := next(lines)).rpartition('"')[2]:
+                        text += "\n" + line
                     text += "\n" + line
                 blocks[-1].append(text).records = records
                 records = ""

@@ -4,6 +4,7 @@ It reads text laid out as LLVM prints it: one item on a line, and "}" alone at t
 function. It checks nothing; LLVM's verifier judges what `str(module)` gives.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 
 from nvshim.ir import syntax
@@ -28,6 +29,7 @@ __all__ = [
     "parse_type",
 ]
 
+_GROUP = re.compile(r"#\d+")
 _KEPT = "llvm.compiler.used"
 
 
@@ -147,11 +149,13 @@ class Module:
 
     def __str__(self) -> str:
         functions = [str(function) for function in self.functions.values()]  # may add groups
-        groups = self.attribute_groups.texts.items()
+        variables = "\n".join([*map(str, self.globals.values()), *self.aliases])
+        used = {name for text in (variables, *functions) for name in _GROUP.findall(text)}
+        groups = [group for group in self.attribute_groups.texts.items() if group[0] in used]
         sections = [
             "\n".join(self.header),
             "\n".join(f"{name} = type {body}" for name, body in self.types.definitions.items()),
-            "\n".join([*map(str, self.globals.values()), *self.aliases]),
+            variables,
             *functions,
             "\n".join(f"attributes {name} = {{ {text} }}" for name, text in groups),
             "\n".join(f"{name} = {text}" for name, text in self.metadata.texts.items()),

@@ -61,7 +61,7 @@ class Session:
             ir = str(module)
         for step in steps:
             with loading.blaming(step.name):
-                ir = str(llvm.parse(step.run(ir)))
+                llvm.verify(ir := step.run(ir))
             yield step.name, ir
         if point == "optimized" and not self._link_time:
             for name in (step.name for step in self._steps if step.point == "link"):

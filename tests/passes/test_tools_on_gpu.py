@@ -152,7 +152,7 @@ def test_the_tutorial_hands_a_buffer_to_host_code(
     )
     hooks = [f"--link-ir={examples}/tally.cu", f"--link-host={examples}/tally_host.cpp"]
     nvshim(
-        "--pass=tally.py", *hooks, *flags, "-arch=sm_80", root / "fixtures/saxpy.cu", "-o", "saxpy"
+        "--pass=tally.py", *hooks, *flags, "-arch=native", root / "fixtures/saxpy.cu", "-o", "saxpy"
     )
     assert on_gpu("./saxpy").stdout == "ok\nbytes on device 0: 12000\n"
 
@@ -173,7 +173,8 @@ def test_units_share_a_hooks_variables_only_with_rdc(
 ):
     (tmp_path / "hooks.cu").write_text(WARP_HOOK)
     (tmp_path / "first.cu").write_text(UNIT.replace("NAME", "first"))
-    main = 'extern "C" void run_first(); int main() { run_first(), run_second(); cudaDeviceSynchronize(); }'
+    main = 'extern "C" void run_first();'
+    main += " int main() { run_first(), run_second(); cudaDeviceSynchronize(); }"
     (tmp_path / "second.cu").write_text(UNIT.replace("NAME", "second") + main)
     passes = [f"--pass={examples}/trace.py", "--link-ir=hooks.cu", "--cache=cache"]
     nvshim(*passes, f"-rdc={rdc}", "first.cu", "second.cu", "-o", "both")

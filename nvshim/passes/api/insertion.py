@@ -34,7 +34,7 @@ class Inserter(NamedTuple):
         self.workspace.will_change(self.position.block.function, leaks)
         values = map(self.convert, arguments, [parameter.type for parameter in callee.parameters])
         call = f"{callee.result.text} {callee.reference}({', '.join(map(str, values))})"
-        return self.emit(f"call {callee.calling_convention} {call}", callee.result)
+        return self.emit("call " + f"{callee.calling_convention} {call}".lstrip(), callee.result)
 
     def _callee(self, name: str, arguments: tuple[Argument, ...], result: Type) -> model.Function:
         module = self.workspace.module

@@ -1,5 +1,6 @@
 """The module that a pass receives, and the decorator that makes a function a pass."""
 
+import gc
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -123,6 +124,11 @@ class Module:
 
 
 def run_pass(function: Callable[[Module], None], ir: str, context: Context, point: str) -> str:
-    module = Module(ir, context, point)
-    function(module)
-    return module._workspace.finish()
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1_000_000)  # the model is many small objects, and none of them is garbage
+    try:
+        module = Module(ir, context, point)
+        function(module)
+        return module._workspace.finish()
+    finally:
+        gc.set_threshold(*thresholds)

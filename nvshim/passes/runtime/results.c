@@ -175,10 +175,12 @@ static cudaError_t deliver_all(int device)
     if (error)
         return error;
     error = cudaGetSymbolAddress((void **)&address, &directory);
-    if (error == cudaErrorNoKernelImageForDevice || error == cudaErrorSymbolNotFound ||
-        error == cudaErrorInvalidSymbol) {
+    if (error == cudaErrorSymbolNotFound || error == cudaErrorInvalidSymbol)
+        warn("passes have no results", "they did not run on the code for this device's architecture");
+    if (error == cudaErrorSymbolNotFound || error == cudaErrorInvalidSymbol ||
+        error == cudaErrorNoKernelImageForDevice) {
         cudaGetLastError();
-        return cudaSuccess; /* the unit has no buffers for this device's architecture */
+        return cudaSuccess;
     }
     for (struct entry entry; !error; address++) {
         error = cudaMemcpy(&entry, address, sizeof entry, cudaMemcpyDeviceToHost);
