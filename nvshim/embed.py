@@ -1,5 +1,6 @@
 """Puts fatbins and IR into host objects."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -39,7 +40,10 @@ def unit_ir(unit: Unit) -> UnitIr | None:
     """What to embed for a compiled unit, if it was asked for bitcode and has IR."""
     if unit.bitcode is None or not unit.bitcode.exists():
         return None
-    return UnitIr(unit.source.name, unit.options, unit.link_time, unit.bitcode.read_bytes())
+    frontend = json.loads(unit.record.read_bytes())["frontend"]
+    return UnitIr(
+        unit.source.name, unit.options, frontend, unit.link_time, unit.bitcode.read_bytes()
+    )
 
 
 def write_source(

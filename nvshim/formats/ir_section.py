@@ -28,6 +28,7 @@ class UnitIr:
 
     source: str  # the file's name, for messages
     options: CodeOptions
+    frontend: str  # "source" or "ptx"
     link_time: bool  # compiled with -dlto
     bitcode: bytes
 
@@ -41,6 +42,7 @@ def record(ir: UnitIr, fatbin: Bytes) -> bytes:
         "fatbin": fingerprint(fatbin),
         "source": ir.source,
         "options": asdict(ir.options),
+        "frontend": ir.frontend,
         "link_time": ir.link_time,
         "size": len(ir.bitcode),
     }
@@ -83,5 +85,5 @@ def _decode(fields: dict[str, Any], packed: Bytes) -> tuple[str, UnitIr]:
     }
     bitcode = compression.expand_zstd(packed, fields["size"])
     return fields["fatbin"], UnitIr(
-        fields["source"], CodeOptions(**options), fields["link_time"], bitcode
+        fields["source"], CodeOptions(**options), fields["frontend"], fields["link_time"], bitcode
     )

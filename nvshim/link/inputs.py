@@ -119,19 +119,24 @@ def shared_options(options: CodeOptions) -> CodeOptions:
     )
 
 
+def _traits(ir: UnitIr) -> tuple[tuple[str, object], ...]:
+    # The front ends agree on the call ABI of PTX but give one function different types in IR.
+    return (("frontend", ir.frontend), *vars(shared_options(ir.options)).items())
+
+
 def _largest_alike_group(units: list[LinkUnit]) -> list[LinkUnit]:
-    kinds = [shared_options(unit.ir.options) for unit in units]
-    if not kinds:
+    if not units:
         return []
-    common = Counter(kinds).most_common(1)[0][0]
-    for unit, kind in zip(units, kinds, strict=True):
-        if differing := [name for name, value in vars(kind).items() if value != vars(common)[name]]:
+    traits = {unit: _traits(unit.ir) for unit in units}
+    common = Counter(traits.values()).most_common(1)[0][0]
+    for unit in units:
+        if differing := [name for name, value in traits[unit] if (name, value) not in common]:
             report(
                 "note",
                 f"{unit.part.name} is linked as ordinary relocatable code:"
                 f" it differs from the other units in {', '.join(differing)}",
             )
-    return [unit for unit, kind in zip(units, kinds, strict=True) if kind == common]
+    return [unit for unit in units if traits[unit] == common]
 
 
 def _has_only_nvidia_ir(code: Fatbin, target: Arch) -> bool:

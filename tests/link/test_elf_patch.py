@@ -46,7 +46,7 @@ def code(name):
 
 def ir(name):
     options = CodeOptions("sm_90", ftz=True, ptxas_options=("-O2",))
-    return UnitIr(f"{name}.cu", options, True, name.encode() * 99)
+    return UnitIr(f"{name}.cu", options, "source", True, name.encode() * 99)
 
 
 def printed(name):

@@ -195,3 +195,9 @@ def test_a_link_pass_hands_results_to_the_host(main, helper, shim, on_gpu, tmp_p
     assert on_gpu("./a.out", env={"NVSHIM_RESULTS": "results"}).stdout == "ok\n"
     (result,) = tmp_path.glob("results/*/*.bin")
     assert result.read_bytes() == bytes([42]) + bytes(7)
+
+
+def test_ir_of_the_two_front_ends_is_not_mixed(main, helper, shim, linked_functions):
+    result = shim(*LINK, "-dlink", main, helper("-dlto", route="ptx"))
+    assert "differs from the other units in frontend" in result.stderr
+    assert HELPER in linked_functions("a_dlink.o")
