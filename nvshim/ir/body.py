@@ -181,17 +181,9 @@ class Instruction:
         return self.previous is None and self.block.first is not self
 
     def insert_before(self, text: str) -> "Instruction":
-        return self._insert(text, self.previous, self)
-
-    def insert_after(self, text: str) -> "Instruction":
-        return self._insert(text, self, self.next)
-
-    def _insert(
-        self, text: str, previous: "Instruction | None", next_: "Instruction | None"
-    ) -> "Instruction":
         if self.is_erased:
             raise ValueError(f"this instruction was erased: {self._text}")
-        return self.block.link(Instruction(text, self.block), previous, next_)
+        return self.block.link(Instruction(text, self.block), self.previous, self)
 
     def erase(self) -> None:
         """Remove the instruction. Its uses must go too: see `Function.replace_uses`."""
