@@ -156,3 +156,15 @@ def test_a_link_so_long_that_nvcc_uses_an_options_file(
     assert "nvlink -optf" in nvcc("--dryrun", *arguments).stderr
     shim(*arguments)
     assert linked_functions("a.out") == {"_Z6kernelffbPi"}
+
+
+def test_an_exported_function_that_calls_a_host_function_traps(shim, tmp_path):
+    (tmp_path / "a.cu").write_text(
+        "int on_host(int);\n"
+        "template <class T> __host__ __device__ T both(T n) { return on_host(n); }\n"
+        "__device__ int exported(int n) { return n ? both(n) : 7; }\n"
+    )
+    shim("--nvshim-frontend=source", "-w", "-arch=sm_90", "-rdc=true", "-ptx", "a.cu")
+    ptx = (tmp_path / "a.ptx").read_text()
+    assert "trap;" in ptx
+    assert "on_host" not in ptx

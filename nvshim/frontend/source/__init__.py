@@ -27,7 +27,7 @@ def translate(unit: Unit, reference: ptx.Module, toolchain: Toolchain, keep_line
     kept = restore_wide_integers(kept, source, reference, cicc, unit.scratch)
     inherited = inherited_alignments(items, kept, source, cicc, options, toolchain, unit.scratch)
 
-    texts = list(repairs.plain_c(kept, inherited))
+    texts = list(repairs.plain_c(kept, inherited, options.relocatable))
     if options.relocatable:
         texts += clang.alignment_queries(kept)
     flags = _flags(unit, cicc, kept, reference.version, toolchain) + _debug_flags(unit, keep_lines)

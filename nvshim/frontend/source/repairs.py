@@ -29,11 +29,16 @@ _RUNTIME_FUNCTION = re.compile(r"_Zn[wa]|_Zd[la]|__cxa_")
 _WRAPPER_HEADER = re.compile(r"/(?:crt/\w+|sm_\d+_\w+|(?:device|vector)_\w*functions)\.h(?:pp)?$")
 
 
-def plain_c(kept: list[Item], alignments: Mapping[str, int]) -> Iterator[str]:
+def plain_c(
+    kept: list[Item], alignments: Mapping[str, int], relocatable: bool = False
+) -> Iterator[str]:
     """The text of each item that clang should see, with `alignments` put back on their records."""
     defined = {item.name for item in kept if item.kind is Kind.FUNCTION}
     yield "#undef __noinline__"  # a macro in the headers of toolkit 12.9
-    yield from (f"int {name}();" for name in sorted(_host_functions(kept)))
+    # Under -rdc a unit exports functions that no kernel calls, as Thrust's allocators, and cicc
+    # takes their calls of host functions as unreachable.
+    host_function = "#define {}(...) (__builtin_trap(), 0)" if relocatable else "int {}();"
+    yield from map(host_function.format, sorted(_host_functions(kept)))
     for item in kept:
         if _is_supplied(item, defined):
             continue
@@ -48,7 +53,7 @@ def plain_c(kept: list[Item], alignments: Mapping[str, int]) -> Iterator[str]:
 def _host_functions(kept: list[Item]) -> set[str]:
     """Functions that `__host__ __device__` code names, but that cicc never declares.
 
-    Such a call must prove dead: the comparison with cicc's PTX refuses any that is left.
+    Without -rdc, such a call must prove dead: the comparison with cicc's PTX refuses any left.
     """
     declared = {name for item in kept for name in (item.name, *item.enumerators)}
     return {
