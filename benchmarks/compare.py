@@ -128,6 +128,7 @@ def _describe(nvcc: Path) -> str:
 @click.option("--jobs", type=click.IntRange(1), default=os.cpu_count(), help="Builds at once.")
 @click.option("--rounds", type=click.IntRange(1), default=1, help="Runs, of which the best counts.")
 @click.option("--timeout", default=60.0, show_default=True, help="Seconds for each run.")
+@click.option("--title", help="Names the programs in saved results. The default is the folder.")
 @click.option("--json", "output", type=click.Path(path_type=Path), help="Save the results.")
 def main(
     folder: Path,
@@ -140,6 +141,7 @@ def main(
     jobs: int,
     rounds: int,
     timeout: float,
+    title: str | None,
     output: Path | None,
 ) -> None:
     """Build each program of FOLDER with nvcc and with nvshim, and compare their kernel times.
@@ -168,18 +170,21 @@ def main(
         for build in builds:
             build.result()
     if stage != "build":
-        sys.exit(_run_all(bench, programs, rounds, output))
+        sys.exit(_run_all(bench, programs, rounds, title or folder.resolve().name, output))
 
 
-def _run_all(bench: Bench, programs: list[Program], rounds: int, output: Path | None) -> int:
-    results = Results(_describe(bench.nvcc), {})
+def _run_all(
+    bench: Bench, programs: list[Program], rounds: int, title: str, output: Path | None
+) -> int:
+    arguments = {each.name: shlex.join(each.arguments) for each in programs if each.arguments}
+    results = Results(title, _describe(bench.nvcc), arguments, {})
     for program in programs:
         results.programs[program.name] = runs = bench.measure(program, rounds)
         click.echo(table_row(program.name, runs))
         if output:
             output.write_text(json.dumps(results.as_json(), indent=1) + "\n")
     click.echo(results.machine)
-    for name in list(bench.variants)[1:]:
+    for name in results.variants:
         click.echo(f"{name}: {summary(results.ratios(name))}")
     return any(run.problem for runs in results.programs.values() for run in runs.values())
 

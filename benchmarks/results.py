@@ -18,7 +18,9 @@ class Run:
 
 @dataclass(frozen=True)
 class Results:
+    title: str
     machine: str
+    arguments: dict[str, str]  # what each program was run with
     programs: dict[str, dict[str, Run]]  # by program, then by variant
 
     def as_json(self) -> dict[str, object]:
@@ -31,7 +33,11 @@ class Results:
             name: {variant: Run(**run) for variant, run in runs.items()}
             for name, runs in saved["programs"].items()
         }
-        return Results(saved["machine"], programs)
+        return Results(saved["title"], saved["machine"], saved["arguments"], programs)
+
+    @property
+    def variants(self) -> list[str]:
+        return [name for name in next(iter(self.programs.values())) if name != REFERENCE]
 
     def ratios(self, variant: str) -> dict[str, float]:
         """Kernel time over nvcc's, for the programs that ran well under both."""

@@ -2,11 +2,11 @@
 
 import re
 
-from nvshim.ir import llvm, target, widening
+from nvshim.ir import llvm, motion, target, widening
 from nvshim.ir.model import Module
+from nvshim.ir.narrow_stores import cut_before_storing
 from nvshim.unit import CodeOptions
 
-WIDEN = False
 _MIDDLE = "load-store-vectorizer"
 _HEADER = re.compile(r"^\.version \S+\n\.target \w+", re.MULTILINE)
 # LLVM has no static kernels, and nvlink drops a visible one that the host refers to as static.
@@ -26,19 +26,22 @@ def emit_ptx(
         "-nvptx-rsqrt-approx-opt=false",  # nvcc fuses only where both halves are approximate
         "-disable-machine-sink",
         "-spec-exec-max-speculation-cost=0",
+        "-disable-lsr",  # ptxas reduces strength itself, and with fewer registers
         *llvm_options,
     )
     machine = target.machine(options, ptx_version, 0 if options.debug else max(level, 1))
     handle = llvm.parse(ir)
-    if WIDEN and level == 3 and not options.debug:
+    if level == 3 and not options.debug:
         target.run_back_end(handle, machine, stop_after=_MIDDLE)
         target.run_passes(handle, options, "instruction_namer")
         module = Module.parse(str(handle))
-        if widening.widen(module):
+        hoisted = [each for each in module.definitions if motion.hoist_loads(each)]
+        if widening.widen(module) or hoisted:
             handle = llvm.parse(str(module))
         ptx = target.run_back_end(handle, machine, start_after=_MIDDLE)
     else:
         ptx = machine.emit_assembly(handle)
+    ptx = cut_before_storing(ptx)
     # LLVM may have been given an older architecture or PTX version than the toolkit's.
     header = f".version {ptx_version[0]}.{ptx_version[1]}\n.target {options.arch}"
     return _HEADER.sub(header, _STATIC_KERNEL.sub("", ptx), count=1)

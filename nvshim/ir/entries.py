@@ -5,8 +5,13 @@ from collections.abc import Mapping
 
 from nvshim.formats import ptx
 
-_LOOP_PART = re.compile(r"^(\$\w+):|\bbra(?:\.uni)?\s+(\$\w+);|\bld\.global", re.MULTILINE)
+_LOOP_PART = re.compile(
+    r"^(\$\w+):|\bbra(?:\.uni)?\s+(\$\w+);|\bld\.(?:global|shared)", re.MULTILINE
+)
 _CALLEE = re.compile(r"\bcall(?:\.uni)?\s+(?:\(\w+\),\s*)?([%$\w]+)")
+_POLLING = re.compile(
+    r"\bld\.(?:volatile|acquire|relaxed)(?![.\w]*\.(?:shared|local))|\bmembar\.(?:gl|sys)|\bfence\.\w+\.(?:gpu|sys)"
+)
 _WORD = re.compile(r"[$\w]+")
 _SYSTEM_CALLS = frozenset({"vprintf", "malloc", "free", "__assertfail"})
 
@@ -17,17 +22,22 @@ def has_launch_bounds(kernel: ptx.Function) -> bool:
 
 
 def synchronises_grid(kernel: ptx.Function) -> bool:
-    """Cooperative groups find the grid's barrier through the driver's registers."""
-    return "%envreg" in kernel.text
+    """Cooperative groups use the driver's registers; a hand-written barrier polls memory.
+
+    A kernel with launch bounds has said for itself how many blocks it needs.
+    """
+    polls = not has_launch_bounds(kernel) and bool(_POLLING.search(kernel.text))
+    return polls or "%envreg" in kernel.text
 
 
 def callees(kernel: ptx.Function) -> set[str]:
-    """The names of the functions it calls, and the registers that hold those called indirectly."""
-    return set(_CALLEE.findall(kernel.text)) - _SYSTEM_CALLS
+    """What it calls, by name or by register, apart from the system's and libdevice's routines."""
+    names = set(_CALLEE.findall(kernel.text)) - _SYSTEM_CALLS
+    return {name for name in names if not name.startswith("__internal_")}
 
 
 def most_loads_in_a_loop(kernel: ptx.Function) -> int:
-    """Of global memory, between a label and a branch back to it."""
+    """Of global or shared memory, between a label and a branch back to it."""
     loads = most = 0
     loads_before: dict[str, int] = {}
     for match in _LOOP_PART.finditer(kernel.text):
@@ -68,9 +78,7 @@ class Donor:
     def offers(self, name: str) -> bool:
         """Only if each variable and function that the kernel names is the same in both."""
         kernel = self._donor.functions.get(name)
-        if kernel is None or ".loc" in kernel.text.replace(".local", ""):
-            return False
-        if kernel.directives != self._module.functions[name].directives:
+        if kernel is None or kernel.directives != self._module.functions[name].directives:
             return False
         words = set(_WORD.findall(kernel.text))
         shared = words & (self._donor.variables.keys() | self._donor.functions.keys())

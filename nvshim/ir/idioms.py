@@ -1,11 +1,15 @@
 """Loops that are one instruction on a GPU, which nvcc recognises and LLVM does not for NVPTX."""
 
+import re
+
 from nvshim.ir.model import Block, Function, Instruction
+
+_LOWEST_BIT = re.compile(r", -1\b.*\n(?:.*\n){0,3}.* = and ")
 
 
 def count_set_bits(function: Function) -> bool:
     """Give `for (c = 0; v; c++) v &= v - 1` a trip count, from which LLVM does the rest."""
-    if ", -1" not in (function.body or "") or " = phi " not in (function.body or ""):
+    if not _LOWEST_BIT.search(function.body or ""):
         return False
     loops = [block for block in function.blocks if block.label in block.successors]
     return bool([block for block in loops if _count_rounds(block)])

@@ -3,13 +3,14 @@
 import os
 import weakref
 from collections.abc import Iterable, Sequence
+from typing import TypeAlias
 
 import llvmlite.binding as binding
 
 from nvshim import process
 from nvshim.errors import NvshimError
 
-Handle = binding.ModuleRef
+Handle: TypeAlias = binding.ModuleRef
 
 # Otherwise the parser verifies a module with debug information itself, and aborts on a broken one.
 binding.set_option("nvshim", "-disable-auto-upgrade-debug-info")

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 
-from nvshim.ir import copies, idioms, libdevice, llvm, overflow, target, unrolling
+from nvshim.ir import copies, idioms, libdevice, llvm, motion, overflow, target, unrolling
 from nvshim.ir.model import Function, Module
 from nvshim.settings import Settings
 from nvshim.unit import CodeOptions
 
 _LEVEL_FOR_FAST_COMPILE = {"0": 3, "min": 2, "mid": 1, "max": 0}
 _ALWAYS = (
-    "-pragma-unroll-threshold=1000000",
+    "-pragma-unroll-threshold=40000",  # a little past where nvcc gives up too
     "-unroll-remainder",
+    "-unroll-runtime-epilog",  # left-over rounds that came first would spoil alignment
     # Sinking and speculation move arithmetic away from its loads, which keeps those alive.
     "-instcombine-code-sinking=false",
     "-spec-exec-max-speculation-cost=0",
@@ -21,16 +22,17 @@ _ALWAYS = (
 class Recipe:
     """The budgets of the tuned pipeline, in LLVM's units of about one instruction."""
 
-    full_unroll: int = 300
+    full_unroll: int = 800
     array_unroll: int = 4000  # for loops that index a local array
     loop_weight: int = 128  # heavier loops gain nothing from partial unrolling
     partial_unroll: int = 400
-    second_unroll: int = 256
+    second_unroll: int = 400
+    hoist: bool = True
     extra: tuple[str, ...] = ()
 
 
 TUNED = Recipe()
-LEAN = Recipe(full_unroll=100, array_unroll=300, partial_unroll=100, second_unroll=0)
+LEAN = Recipe(full_unroll=100, array_unroll=300, partial_unroll=100, second_unroll=0, hoist=False)
 
 
 def level(options: CodeOptions, settings: Settings) -> int:
@@ -72,8 +74,13 @@ def optimize(
     chosen = level(options, settings)
     if chosen == 0:
         return ir
-    run = _Run(options, settings.llvm_options, recipe, lifted)
-    handle = run.tuned(ir, for_link) if chosen == 3 else run.standard(ir, chosen)
+    run = _Run(options, settings.llvm_options, recipe)
+    if chosen < 3:
+        handle = run.standard(ir, chosen)
+    elif lifted:
+        handle = run.light(ir)
+    else:
+        handle = run.tuned(ir, for_link)
     _infer_address_spaces(handle, options)
     target.run_back_end_pass(handle, options, "load-store-vectorizer")
     return unrolling.resume(str(handle))
@@ -94,7 +101,6 @@ class _Run:
     options: CodeOptions
     llvm_options: tuple[str, ...]
     recipe: Recipe
-    lifted: bool
 
     def _budget(self, full: int, partial: int = 0, uncertain: int = 3) -> None:
         """Every option is given each time, since LLVM cannot forget one. The user's come last.
@@ -118,8 +124,16 @@ class _Run:
         module = Module.parse(ir)
         libdevice.release(module)
         handle = llvm.parse(str(module))
-        self._budget(self.recipe.full_unroll // 2, 75 if level == 2 else 0)
+        self._budget(150, 75 if level == 2 else 0)
         target.run_standard(handle, self.options, level, quiet=not self.llvm_options)
+        return handle
+
+    def light(self, ir: str) -> llvm.Handle:
+        """For lifted code, which cicc has already inlined and unrolled."""
+        handle = llvm.parse(ir)
+        self._budget(0)
+        _tidy(handle, self.options)
+        target.run_passes(handle, self.options, "instruction_combine", "simplify_cfg")
         return handle
 
     def tuned(self, ir: str, for_link: bool) -> llvm.Handle:
@@ -139,6 +153,7 @@ class _Run:
 
     def _unroll_fully(self, handle: llvm.Handle) -> llvm.Handle:
         """Inline the math, and spend a large budget on loops that keep an array in memory."""
+        target.run_passes(handle, self.options, "instruction_namer")
         module = Module.parse(unrolling.resume(str(handle)))
         math = libdevice.release(module)
         functions = [each for each in module.definitions if each.reference not in math]
@@ -146,8 +161,9 @@ class _Run:
         others = [each for each in functions if each not in with_arrays and _may_gain(each)]
         others += [each for each in functions if idioms.count_set_bits(each)]
         for function in functions:
-            if not self.lifted:
-                libdevice.fuse_reciprocals(function)
+            libdevice.fuse_reciprocals(function)
+            if self.recipe.hoist and "@__nv_" in (function.body or ""):
+                motion.hoist_loads(function)
             if not function.name.startswith("__internal_"):
                 _align_arrays(function)
         handle = llvm.parse(str(module))
@@ -161,6 +177,7 @@ class _Run:
 
     def _unroll_partly(self, handle: llvm.Handle) -> llvm.Handle:
         """Expand copies, and unroll light loops so that their loads overlap."""
+        target.run_passes(handle, self.options, "instruction_namer")
         module, recipe = Module.parse(unrolling.resume(str(handle))), self.recipe
         with_copies = [each.name for each in module.definitions if copies.expand(each)]
         names = [

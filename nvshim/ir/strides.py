@@ -1,4 +1,4 @@
-"""An estimate of how far apart a value is in neighbouring threads. Only for choosing, never for proof."""
+"""How far apart a value is in neighbouring threads: an estimate, which proves nothing."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,7 +7,22 @@ from nvshim.ir.model import Instruction
 from nvshim.ir.types import TypeTable
 
 _DEPTH = 40
-_SAME = frozenset(["sext", "zext", "trunc", "addrspacecast", "ptrtoint", "inttoptr", "freeze", "and", "urem", "srem"])
+_SAME = frozenset(
+    {
+        *(
+            "sext",
+            "zext",
+            "trunc",
+            "addrspacecast",
+            "ptrtoint",
+            "inttoptr",
+            "freeze",
+            "and",
+            "urem",
+        ),
+        *("srem",),
+    }
+)
 
 
 @dataclass(frozen=True)

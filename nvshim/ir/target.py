@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
+from typing import TypeAlias
 
 import llvmlite.binding as binding
 
@@ -13,7 +14,7 @@ from nvshim.unit import CodeOptions
 
 TRIPLE = "nvptx64-nvidia-cuda"
 NEWEST_PTX = (9, 0)
-_Manager = binding.newpassmanagers.NewPassManager
+_Manager: TypeAlias = binding.newpassmanagers.NewPassManager
 
 # What LLVM 22 knows.
 _ARCHITECTURES = (50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 88, 89, 90)

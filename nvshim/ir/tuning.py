@@ -1,12 +1,13 @@
 """Optimised IR to final PTX, judged by trial runs of ptxas with nvcc's PTX as the yardstick."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from nvshim.errors import Unsupported
 from nvshim.formats import ptx
 from nvshim.ir import codegen, entries, pipeline, ptxas
+from nvshim.ir.model import Module
 from nvshim.ir.ptxas import Usage
 from nvshim.settings import Settings
 from nvshim.unit import CodeOptions
@@ -14,6 +15,7 @@ from nvshim.unit import CodeOptions
 _BATCH_LOADS, _BATCH_FROM, _BATCH_REGISTERS = 8, 40, 64
 _CLIFFS = ((64, 80), (128, 160))  # a limit, and the most registers that may be squeezed into it
 _STACK_SLACK = 16
+_LASTING_SPACES = (1, 4)  # global and constant memory
 _LOUD_OPTIONS = ("-v", "--verbose")
 
 
@@ -46,7 +48,8 @@ def finish(ir: str, job: Job) -> Finished:
         return Finished(text)
     usage = trial.kernels
     tuner.measure_reference(text, usage)
-    if pipeline.level(job.options, job.settings) == 3:
+    # Line tables are numbered for the whole file, so a kernel that has them cannot be swapped.
+    if pipeline.level(job.options, job.settings) == 3 and not job.options.line_info:
         text, usage = tuner.replace_losers(text, usage)
     text = tuner.limit_registers(text, usage)
     tuner.keep_cubin(text)
@@ -65,9 +68,9 @@ class _Tuner:
         self._reference: dict[str, Usage] = {}
         self._clean_text: str | None = None  # what trial.cubin came from, with no message
 
-    def emit(self, ir: str) -> str:
+    def emit(self, ir: str, most_level: int = 3) -> str:
         job = self._job
-        level = pipeline.level(job.options, job.settings)
+        level = min(pipeline.level(job.options, job.settings), most_level)
         return codegen.emit_ptx(ir, job.options, job.ptx_version, job.settings.llvm_options, level)
 
     def assemble(self, text: str, only: tuple[str, ...] = ()) -> ptxas.Trial:
@@ -101,30 +104,34 @@ class _Tuner:
             measured = self._assemble_reference(suspects).kernels
             self._reference = {name: measured[name] for name in suspects if name in measured}
 
-    def _other_versions(self) -> Iterator[str]:
+    def _lean_version(self, kernels: set[str]) -> str | None:
         job = self._job
-        if job.frontend_ir:
-            yield pipeline.optimize(
-                job.frontend_ir, job.options, job.settings, recipe=pipeline.LEAN
-            )
-        if job.alternative:
-            yield job.alternative()
+        if job.frontend_ir is None:
+            return None
+        ir = _with_only(kernels, job.frontend_ir)
+        return pipeline.optimize(ir, job.options, job.settings, recipe=pipeline.LEAN)
+
+    def _alternative_version(self, kernels: set[str]) -> str | None:
+        try:
+            return self._job.alternative and _with_only(kernels, self._job.alternative())
+        except Unsupported:
+            return None
 
     def replace_losers(self, text: str, usage: dict[str, Usage]) -> tuple[str, dict[str, Usage]]:
         """Take a kernel that loses to nvcc's from the first other pipeline where it does not."""
-        usage, versions = dict(usage), self._other_versions()
-        while losers := [k for k, theirs in self._reference.items() if _loses(usage[k], theirs)]:
-            try:
-                donor = entries.Donor(text, self.emit(next(versions)))
-            except (StopIteration, Unsupported):
-                break
+        for version in (self._lean_version, self._alternative_version):
+            losers = {k for k, theirs in self._reference.items() if _loses(usage[k], theirs)}
+            if not losers or (ir := version(losers)) is None:
+                continue
+            donor = entries.Donor(text, self.emit(ir, most_level=2))
             if offered := {name for name in losers if donor.offers(name)}:
                 tried = self.assemble(donor.graft(offered), tuple(sorted(offered))).kernels
                 won = {
-                    k for k in offered & tried.keys() if not _loses(tried[k], self._reference[k])
+                    name: tried[name]
+                    for name in offered & tried.keys()
+                    if not _loses(tried[name], self._reference[name])
                 }
-                text = donor.graft(won)
-                usage.update({name: tried[name] for name in won})
+                text, usage = donor.graft(set(won)), usage | won
         return text, usage
 
     def limit_registers(self, text: str, usage: dict[str, Usage]) -> str:
@@ -161,10 +168,20 @@ class _Tuner:
             cubin.replace(cubin.with_stem("final"))
 
 
+def _with_only(kernels: set[str], ir: str) -> str:
+    """Without the other kernels. Variables are pinned, as LLVM no longer sees all their uses."""
+    module = Module.parse(ir)
+    for kernel in module.kernels:
+        if kernel.name not in kernels:
+            kernel.body = "  ret void\n"
+    variables = [each for each in module.globals.values() if each.address_space in _LASTING_SPACES]
+    module.keep(each.generic_address for each in variables if not each.constant)
+    return str(module)
+
+
 def _is_suspect(kernel: ptx.Function, usage: Usage) -> bool:
-    if usage.spills or usage.stack > _STACK_SLACK or entries.synchronises_grid(kernel):
-        return True
-    return usage.warps < ptxas.WARPS_IN_BLOCK and not entries.has_launch_bounds(kernel)
+    could_lose = _loses(usage, Usage(registers=0))
+    return could_lose or (usage.registers > 32 and entries.synchronises_grid(kernel))
 
 
 def _user_limits(options: CodeOptions) -> bool:

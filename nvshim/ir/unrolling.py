@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from nvshim.ir import syntax
 from nvshim.ir.loops import Loop, find_loops
 from nvshim.ir.model import Function, Instruction, Module
+from nvshim.ir.striding import StridedLoop
 
 _UNROLL = "llvm.loop.unroll."
 # LLVM reads any number but 0 as true, which tells our pause from the user's `#pragma unroll 1`.
@@ -12,14 +13,19 @@ _PAUSE = '!{!"llvm.loop.unroll.disable", i32 2}'
 _RESUMED = '!{!"nvshim.loop.rolled"}'
 _STOP = '!{!"llvm.loop.unroll.disable"}'
 FIRST_COUNT = 4
-_WITHOUT_LOADS = 8  # the count for a loop that does not wait for global memory
+_SHORT_LOOP = 8  # rounds
 _MOST_LOADS = 32  # in one round of an unrolled loop
 
 _FREE = frozenset({"phi", "bitcast", "addrspacecast", "freeze", "extractvalue", "insertvalue"})
 _ARITHMETIC = frozenset(
-    ["phi", "add", "sub", "mul", "shl", "lshr", "ashr", "and", "or", "xor", "sdiv", "udiv", "srem", "urem", "zext", "sext", "trunc", "select", "icmp", "freeze", "getelementptr", "addrspacecast"]
+    {
+        *("phi", "add", "sub", "mul", "shl", "lshr", "ashr", "and", "or"),
+        *("xor", "sdiv", "udiv", "srem", "urem", "zext", "sext", "trunc", "select"),
+        *("icmp", "freeze", "getelementptr", "addrspacecast"),
+    }
 )
 _INTEGER_INTRINSICS = ("llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax", "llvm.abs")
+_WRITES = ("store", "atomicrmw", "cmpxchg")
 _POINTER_FLOW = ("getelementptr", "addrspacecast", "phi", "select")
 
 
@@ -126,36 +132,55 @@ def select_light_loops(function: Function, limit: int, budget: int) -> bool:
     Short loops so keep most of the gain, which one large step would leave to its remainder.
     """
     found = False
-    for loop in find_loops(function) if " = phi " in (function.body or "") else ():
+    loops = find_loops(function) if " = phi " in (function.body or "") else []
+    nested = {block for loop in loops if not loop.is_innermost for block in loop.blocks}
+    for loop in loops:
         if loop.has_property(f"{_UNROLL}disable"):
             continue
         weight = sum(map(_weight, loop.instructions())) if loop.is_innermost else limit + 1
-        if weight <= limit:
-            count = _second_count(loop, weight, budget)
+        if weight > limit:
+            _pause(loop)
+            found |= not loop.has_property(f"{_UNROLL}disable")
+            continue
+        found = True
+        count = _second_count(loop, budget // max(weight, 1), loop.header in nested)
+        if not _run_ahead(loop, count):
             then = f'!{{!"{_UNROLL}count", i32 {count}}}' if count > 1 else _STOP
             loop.replace_properties("nvshim.", f'!{{!"{_UNROLL}followup_unrolled", {then}}}')
-        else:
-            _pause(loop)
-        found |= not loop.has_property(f"{_UNROLL}disable")
     return found
 
 
-def _second_count(loop: Loop, weight: int, budget: int) -> int:
-    """Loads overlap only within a block, and not across a store that they might depend on."""
-    if len(loop.blocks) > 1:
-        return 1
-    accesses = [each.opcode for each in loop.header if _touches_global_memory(each)]
-    loads = accesses.count("load")
-    if loads < len(accesses):
-        return 1
-    most = min(_MOST_LOADS // loads if loads else _WITHOUT_LOADS, budget // weight) // FIRST_COUNT
-    return max(count for count in (1, 2, 4, 8) if count <= max(most, 1))
+def _global_loads(loop: Loop) -> int:
+    """Those that could overlap with the next round's: none if a store may come between."""
+    accesses = [each for each in loop.header if "addrspace(3)" not in each.text]
+    is_restricted = any("noalias" in each.attributes for each in loop.header.function.parameters)
+    if len(loop.blocks) > 1 or (
+        not is_restricted and any(each.opcode in _WRITES for each in accesses)
+    ):
+        return 0
+    return sum(each.opcode == "load" for each in accesses)
 
 
-def _touches_global_memory(instruction: Instruction) -> bool:
-    text = instruction.text
-    is_access = instruction.opcode in ("load", "store", "atomicrmw", "cmpxchg")
-    return is_access and ("addrspace(1)" in text or "addrspace(" not in text)
+def _second_count(loop: Loop, affordable: int, is_nested: bool) -> int:
+    """A nested loop, or one that stores, is usually short, and would pay in registers for nothing."""
+    loads, stores = _global_loads(loop), any(each.opcode in _WRITES for each in loop.instructions())
+    if len(loop.blocks) > 1 or (stores and not loads):
+        return 1
+    rounds = min(affordable, _MOST_LOADS // max(loads, 1))
+    if is_nested or stores or not loads:
+        rounds = min(rounds, _SHORT_LOOP)
+    return max(count for count in (1, 2, 4, 8) if count <= max(rounds // FIRST_COUNT, 1))
+
+
+def _run_ahead(loop: Loop, second_count: int) -> bool:
+    strided = StridedLoop.match(loop.header) if _global_loads(loop) else None
+    if strided is None or loop.has_property(f"{_UNROLL}count"):
+        return False
+    loop.replace_properties(_UNROLL, _STOP)
+    for doublings in (3, 1) if second_count > 2 else (2,):
+        latch = strided.run_ahead(doublings)
+        Loop(latch.block, (latch.block,), (latch.block,), True).replace_properties(_UNROLL, _STOP)
+    return True
 
 
 def _weight(instruction: Instruction) -> int:
@@ -167,8 +192,7 @@ def _weight(instruction: Instruction) -> int:
         opcode == "call"
         and (
             "@llvm.sqrt." in text
-            or (".rn." in text
-            and ("sqrt." in text or "div." in text or "rcp." in text))
+            or (".rn." in text and ("sqrt." in text or "div." in text or "rcp." in text))
         )
     ):
         return 20 if " double " in text else 10

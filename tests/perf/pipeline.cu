@@ -34,6 +34,35 @@ __global__ void unmet_pragma(const int *next, int *out) {
   *out = 1;
 }
 
+__global__ void huge_pragma(float *x) {
+#pragma unroll
+  for (int i = 0; i < 100000; i++) x[i & 7] += x[8];
+}
+
+__global__ void grid_stride(const float *in, float *out, int n) {
+  float total = 0;
+  for (int i = threadIdx.x; i < n; i += gridDim.x * blockDim.x) total += in[i];
+  out[threadIdx.x] = total;
+}
+
+__global__ void row(const float *in, float *out) {
+  const float *own = in + 4 * threadIdx.x;
+  out[threadIdx.x] = own[0] + own[1] + own[2] + own[3];
+}
+
+__global__ void window(const float *in, float *out) {
+  const float *own = in + threadIdx.x;
+  out[threadIdx.x] = own[0] + own[1] + own[2] + own[3];
+}
+
+__global__ void late_load(const float *in, float *out) { *out = sinf(in[0]) / in[8] + in[16]; }
+
+__global__ void set_bits(unsigned v, int *out) {
+  int count = 0;
+  for (; v; count++) v &= v - 1;
+  *out = count;
+}
+
 __global__ void array(const unsigned *in, unsigned *out) {
   unsigned w[96];
   for (int i = 0; i < 8; i++) w[i] = in[i];

@@ -59,6 +59,32 @@ def test_a_large_struct_is_copied_in_whole_vectors(compiled):
     assert all(each.startswith("v") for each in accesses)
 
 
+def test_a_pragma_does_not_unroll_without_bound(compiled):
+    assert compiled()[0]["huge_pragma"].count("st.global") < 100
+
+
+def test_a_grid_stride_loop_overlaps_its_loads_without_dividing(compiled):
+    kernel = compiled()[0]["grid_stride"]
+    assert max(block.count("ld.global") for block in kernel.split("bra")) == 8
+    assert "div." not in kernel
+
+
+def test_neighbouring_loads_become_a_vector_where_all_threads_may_be_aligned(compiled):
+    kernels, _ = compiled()
+    assert sorted(re.findall(r"ld\.global\.(v4)?", kernels["row"])) == ["", "", "", "", "v4"]
+    assert ".v4" not in kernels["window"]
+
+
+def test_loads_start_before_slow_arithmetic(compiled):
+    assert compiled()[0]["late_load"].partition("bra")[0].count("ld.global") == 3
+
+
+def test_counting_bits_is_one_instruction(compiled):
+    kernel = compiled()[0]["set_bits"]
+    assert "popc" in kernel
+    assert "and." not in kernel
+
+
 def test_a_local_array_moves_to_registers(compiled):
     assert ".local" not in compiled()[0]["array"]
 
