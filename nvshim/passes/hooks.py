@@ -27,7 +27,7 @@ class Hooks:
             self._paths.append(path.resolve())
 
     def find(self, name: str) -> Function | None:
-        for module in self._loaded():
+        for module in self.load():
             function = module.functions.get(name)
             if function and not function.is_declaration and function.linkage not in _PRIVATE:
                 return function
@@ -35,14 +35,14 @@ class Hooks:
 
     def mangled(self, name: str) -> bool:
         """Whether a hook of this name exists, but lacks its `extern "C"`."""
-        symbols = (symbol for module in self._loaded() for symbol in module.functions)
+        symbols = (symbol for module in self.load() for symbol in module.functions)
         return any(demangle(symbol).startswith(f"{name}(") for symbol in symbols)
 
     def link_into(self, unit: Module, shared: bool) -> Module:
         """The unit with private copies of the hooks. If `shared`, units share their variables."""
         if not self._paths:
             return unit
-        hooks = Module.parse(llvm.link(str(module) for module in self._loaded()))
+        hooks = Module.parse(llvm.link(str(module) for module in self.load()))
         wanted = {
             function.name
             for function in hooks.definitions
@@ -57,7 +57,8 @@ class Hooks:
             linked.functions[name].linkage = "internal"
         return linked
 
-    def _loaded(self) -> Iterable[Module]:
+    def load(self) -> Iterable[Module]:
+        """Each file as a module, read and compiled once."""
         for path in self._paths:
             if path not in self._modules:
                 try:
@@ -65,7 +66,8 @@ class Hooks:
                 except OSError as error:
                     raise NvshimError(f"link-ir: cannot read {path}: {error.strerror}") from error
                 except NvshimError as error:
-                    raise NvshimError(f"link-ir: {path}: {error}") from error
+                    place = "" if path.suffix == ".cu" else f"{path}: "  # nvcc names it
+                    raise NvshimError(f"link-ir: {place}{error}") from error
         return self._modules.values()
 
     def _load(self, path: Path) -> Module:

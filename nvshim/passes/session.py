@@ -53,6 +53,7 @@ class Session:
         steps = [step for step in self._steps if step.point == point]
         if point == "link" and not steps:
             return
+        self._context.hooks.load()  # now, so that no pass is blamed for a bad file
         if self._known is None:
             self._known = set(Module.parse(ir).functions)
         if steps and self._settings.kernel is not None:
