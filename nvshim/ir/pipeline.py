@@ -8,8 +8,10 @@ from nvshim.settings import Settings
 from nvshim.unit import CodeOptions
 
 _LEVEL_FOR_FAST_COMPILE = {"0": 3, "min": 2, "mid": 1, "max": 0}
+# `#pragma unroll` multiplies the budget. Like nvcc's, it is not endless: ptxas takes minutes
+# over a matrix product whose main loop is unrolled.
+_PRAGMA_FACTOR = 8
 _ALWAYS = (
-    "-pragma-unroll-threshold=40000",  # a little past where nvcc gives up too
     "-unroll-remainder",
     "-unroll-runtime-epilog",  # left-over rounds that came first would spoil alignment
     # Sinking and speculation move arithmetic away from its loads, which keeps those alive.
@@ -111,6 +113,7 @@ class _Run:
         llvm.set_options(
             *_ALWAYS,
             f"-unroll-threshold={full}",
+            f"-pragma-unroll-threshold={_PRAGMA_FACTOR * max(full, TUNED.full_unroll)}",
             f"-unroll-partial-threshold={partial}",
             f"-unroll-max-count={unrolling.FIRST_COUNT if partial else 1}",
             f"-unroll-max-upperbound={uncertain}",

@@ -67,9 +67,8 @@ class StridedLoop:
         entry = _incoming(phis[0], again=False)[1]
         for phi in phis:
             own, start = phi.value.text, _incoming(phi, again=False)[0]
-            guard.append(
-                f"{first[own]} = phi {phi.type} [ {start}, {entry} ], [ {values[own]}, {body.label} ]"
-            )
+            ways = f"[ {start}, {entry} ], [ {values[own]}, {body.label} ]"
+            guard.append(f"{first[own]} = phi {phi.type} {ways}")
             carried = f"[ {_incoming(phi, again=True)[0]}, {self.block.label} ]"
             phi.body = f"phi {phi.type} [ {first[own]}, {guard.label} ], {carried}"
         self._test(guard, name, first[self.index.text], doublings)

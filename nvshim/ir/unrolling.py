@@ -73,7 +73,7 @@ def select_array_loops(function: Function) -> bool:
     if len(others) == len(loops):
         return False
     for loop in others:
-        _pause(loop)
+        loop.replace_properties("nvshim.", _PAUSE)
     return True
 
 
@@ -162,7 +162,7 @@ def _global_loads(loop: Loop) -> int:
 
 
 def _second_count(loop: Loop, affordable: int, is_nested: bool) -> int:
-    """A nested loop, or one that stores, is usually short, and would pay in registers for nothing."""
+    """A nested loop, or one that stores, is usually short, and not worth more registers."""
     loads, stores = _global_loads(loop), any(each.opcode in _WRITES for each in loop.instructions())
     if len(loop.blocks) > 1 or (stores and not loads):
         return 1
