@@ -30,7 +30,12 @@ FILES = {
         *(f"-gencode=arch=compute_{sm},code=sm_{sm}" for sm in (80, 86, 90)),
     ],
 }
-PASS = "import nvshim\n@nvshim.device_pass(at='optimized')\ndef edit_{}(module): pass\n"
+PASS = """import nvshim
+
+@nvshim.device_pass(at="optimized")
+def edit(module):
+    module.text += "@edit_{} = addrspace(1) global i32 0\\n"
+"""
 KERNEL = """__global__ void k{0}(float *y, const float *x, int n) {{
   float sum = 0;
   for (int i = threadIdx.x; i < n; i += {0} + 1) sum += x[i] * x[i + {0}];
@@ -47,13 +52,12 @@ class Times:
 
 def timed(command: list) -> Times:
     start = time.perf_counter()
-    _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ, **_QUIET), 0)
+    quiet = (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)
+    pid = os.posix_spawn(command[0], command, os.environ, file_actions=[quiet])
+    _, status, usage = os.wait4(pid, 0)
     if status:
         sys.exit(f"failed: {' '.join(map(str, command))}")
     return Times(time.perf_counter() - start, usage.ru_utime + usage.ru_stime)
-
-
-_QUIET = {"file_actions": [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]}
 
 
 def side_by_side(commands: list[list], repeat: int) -> list[Times]:
@@ -82,25 +86,28 @@ def peak_megabytes(command: list, programs: tuple[str, ...] = ("",)) -> float:
     return peak * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-def compile_case(name: str, nvcc: Path, repeat: int) -> None:
-    arguments = ["-c", *FILES[name], "-o", "out.o"]
-    commands = [[nvcc, *arguments], [SHIM, *arguments]]
-    their_memory, our_memory = map(peak_megabytes, commands)  # also warms the file cache
+def compile_time(commands: list[list], repeat: int) -> str:
     theirs, ours = side_by_side(commands, repeat)
-    print(
-        f"{name}: nvcc {theirs.wall:.2f} s, {theirs.cpu:.2f} CPU s, {their_memory:.0f} MB; "
-        f"wall {ours.wall / theirs.wall:.2f}, CPU {ours.cpu / theirs.cpu:.2f}, "
-        f"memory {our_memory / their_memory:.2f}",
-        flush=True,
-    )
-    cached = [*commands[1], "--nvshim-cache=cache"]
-    Path("edit.py").write_text(PASS.format(0))
-    timed([*cached, "--nvshim-pass=edit.py"])
-    rebuilds = []
-    for number in range(1, repeat + 1):
+    ratios = f"wall {ours.wall / theirs.wall:.2f}, CPU {ours.cpu / theirs.cpu:.2f}"
+    return f"{ratios} (nvcc {theirs.wall:.2f} s)"
+
+
+def compile_memory(commands: list[list], _repeat: int) -> str:
+    theirs, ours = map(peak_megabytes, commands)
+    return f"memory {ours / theirs:.2f} (nvcc {theirs:.0f} MB)"
+
+
+def cached_rebuild(commands: list[list], repeat: int) -> str:
+    nvcc, shim = commands
+    walls = []
+    for number in range(repeat + 1):  # the first fills the cache
         Path("edit.py").write_text(PASS.format(number))
-        rebuilds.append(timed([*cached, "--nvshim-pass=edit.py"]).wall)
-    print(f"{name}: cached rebuild after editing a pass {median(rebuilds) / theirs.wall:.2f}")
+        walls.append(timed([*shim, "--nvshim-cache=cache", "--nvshim-pass=edit.py"]).wall)
+    (theirs,) = side_by_side([nvcc], repeat)
+    return f"cached rebuild after editing a pass {median(walls[1:]) / theirs.wall:.2f}"
+
+
+MEASURES = {"memory": compile_memory, "time": compile_time, "cache": cached_rebuild}
 
 
 def start_up(nvcc: Path, repeat: int) -> None:
@@ -126,6 +133,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=[*FILES, "start-up", "scaling"])
     parser.add_argument("--repeat", type=int, default=3)
+    parser.add_argument("--measure", action="append", choices=MEASURES, help="default: all")
     options = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     nvcc = find_nvcc(Path(name) if (name := os.environ.get("NVSHIM_NVCC")) else None)
@@ -137,7 +145,9 @@ def main() -> None:
             elif case == "scaling":
                 scaling()
             else:
-                compile_case(case, nvcc, options.repeat)
+                commands = [[program, "-c", *FILES[case]] for program in (nvcc, SHIM)]
+                for measure in options.measure or MEASURES:
+                    print(f"{case}: {MEASURES[measure](commands, options.repeat)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -3,8 +3,12 @@
 python=${NVSHIM_PYTHON:-$root/.venv/bin/python}
 stamp=$root/.venv/ready${extras:+-$extras}
 
+is_ready() {
+    [ -e "$stamp" ] && [ ! "$root/pyproject.toml" -nt "$stamp" ]
+}
+
 install() {
-    [ -e "$stamp" ] && return  # another launcher did it while this one waited
+    is_ready && return  # another launcher did it while this one waited
     echo "nvshim: setting up $root/.venv" >&2
     if [ ! -e "$root/.venv/ready" ]; then
         for base in python3 python3.14 python3.13 python3.12 python3.11 ""; do
@@ -14,12 +18,11 @@ install() {
         "$base" -m venv "$root/.venv" || return
     fi
     # The search for nvcc may try this very launcher, which must not wait for the lock.
-    NVSHIM_PYTHON=$python "$python" -P "$root/scripts/requirements.py" $extras >"$root/.venv/needs" &&
-        "$python" -m pip install --quiet --disable-pip-version-check -r "$root/.venv/needs" &&
+    NVSHIM_PYTHON=$python "$python" -P "$root/scripts/install.py" $extras &&
         touch "$root/.venv/ready" "$stamp"
 }
 
-if [ -z "$NVSHIM_PYTHON" ] && [ ! -e "$stamp" ]; then
+if [ -z "$NVSHIM_PYTHON" ] && ! is_ready; then
     # The lock lets `make -j` start many launchers at once. Standard output belongs to the build.
     (flock 9 && install) 9>"$root/.venv.lock" >&2 </dev/null || {
         echo "nvshim: error: could not set up $root/.venv;" \

@@ -96,7 +96,7 @@ def test_launchers_started_at_once_set_up_one_environment(root, tmp_path):
     python = script(
         tmp_path / "path/python3",
         f'case "$*" in *-m\\ venv*) mkdir -p "$3/bin" && cp "$0" "$3/bin/python";;\n'
-        f'*pip\\ install*) sleep 0.2; echo noise; echo installed >> "{tmp_path}/log";;\n'
+        f'*install.py*) sleep 0.2; echo noise; echo installed >> "{tmp_path}/log";;\n'
         "*__main__.py*) echo ran;; esac",
     )
     env = {"PATH": f"{python.parent}:{os.environ['PATH']}"}

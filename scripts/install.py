@@ -1,0 +1,30 @@
+"""Fills a checkout's .venv: the dependencies, the extras named, and nvcc if the machine has none."""
+
+import os
+import sys
+import sysconfig
+import tomllib
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT))
+
+from nvshim import process  # noqa: E402
+from nvshim.toolchain import NoToolkit, find_nvcc  # noqa: E402
+
+
+def main() -> None:
+    Path(sysconfig.get_path("purelib"), "nvshim.pth").write_bytes(os.fsencode(ROOT) + b"\n")
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = sys.argv[1:]
+    try:
+        find_nvcc(Path(name) if (name := os.environ.get("NVSHIM_NVCC")) else None)
+    except NoToolkit:
+        extras.append("cuda")
+    optional = [name for extra in extras for name in project["optional-dependencies"][extra]]
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    process.become([*pip, *project["dependencies"], *optional])
+
+
+if __name__ == "__main__":
+    main()
