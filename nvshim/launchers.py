@@ -61,15 +61,8 @@ def code_digest(context: Context) -> str:
             os.urandom(16) if settings.dump_ir else b"",  # a hit would write no dump
             *map(cache.identity, programs),
             *(file.read_bytes() for file in files),
-            *(_preprocessed(file, tools.nvcc) for file in (*settings.link_ir, *settings.link_host)),
         ]
     )
-
-
-def _preprocessed(file: Path, nvcc: Path) -> bytes:
-    """A hook's source with the headers that it includes."""
-    is_source = file.suffix not in (".ll", ".bc", ".o")
-    return process.capture([nvcc, "-E", "-x", "cu", file]).stdout if is_source else b""
 
 
 def with_stamp(plan: Plan, context: Context) -> Plan:

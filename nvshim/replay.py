@@ -19,7 +19,7 @@ from nvshim.errors import NvshimError
 from nvshim.execute import execute
 from nvshim.launchers import code_digest
 from nvshim.plan.ask import PLAIN_PREFIX
-from nvshim.plan.cicc import makes_real_ptx
+from nvshim.plan.cicc import lto_output, makes_real_ptx
 from nvshim.plan.command import Command
 from nvshim.plan.jobs import Jobs
 from nvshim.plan.parse import PREFIX, parse_plan
@@ -30,7 +30,6 @@ from nvshim.settings import resolve
 from nvshim.toolchain import NVSHIM, Toolchain
 
 _ARGUMENT = "--nvshim-step="
-_ADVICE = "Build without sccache; ccache works, and so does nvshim's own cache=DIR"
 
 
 @dataclass(frozen=True)
@@ -76,8 +75,7 @@ def printed_plan(plan: Plan, context: Context, given: Sequence[Assignment]) -> s
 def _cicc_line(index: int, plan: Plan, context: Context, given: Sequence[Assignment]) -> str:
     step, later = plan.steps[index], plan.steps[index + 1 :]
     program, *words = step.command.words
-    ltoir = step.command.value("-o" if step.command.has("-lto") else "-olto") or ""
-    link_time = bool(readers(ltoir, later))
+    link_time = bool(readers(lto_output(step.command), later))
     if not makes_real_ptx(step.command) and not link_time:
         check_bypass(step, context.settings)
         return Command.of(program.value, *words).text
@@ -110,15 +108,8 @@ def _interposed_plan(words: Sequence[str], scratch: Path) -> tuple[Plan, Context
     """The steps that stand for one printed cicc line."""
     request = _Request.decode(words[0] if words else "")
     settings = resolve(from_environment(request.settings))
-    needs = {
-        "-dlto": request.link_time,
-        "embed-ir": settings.embed_ir,
-        "link-host": settings.link_host,
-    }
-    for name in (name for name, is_asked in needs.items() if is_asked):
-        raise NvshimError(
-            f"{name} changes the host object, which a replayed plan cannot. {_ADVICE}"
-        )
+    if request.link_time or settings.embed_ir or settings.link_host:
+        raise _refusal("-dlto, embed-ir and link-host")
     toolchain = Toolchain(**{name: Path(path) for name, path in request.toolchain.items()})
     context = Context(
         Arguments(tuple(words), (), ()), settings, toolchain, Path(request.folder), scratch, 0
@@ -128,17 +119,22 @@ def _interposed_plan(words: Sequence[str], scratch: Path) -> tuple[Plan, Context
     steps, unit = with_interposed_unit(cicc, next(iter(ptxas), None), request.output, context)
     check = Step(
         Kind.OTHER,
-        Command((), "check"),
+        Command((), "-- nvshim: check for result buffers --"),
         outputs=cicc.outputs[:1],
-        task=lambda: _check(unit.scratch),
+        task=lambda: _check_buffers(unit.scratch),
     )
     return Plan((), (*steps, check), folders=(unit.scratch,)), context
 
 
-def _check(scratch: Path) -> None:
+def _check_buffers(scratch: Path) -> None:
     from nvshim.passes.host import BUFFERS_MARK
 
     if (scratch / BUFFERS_MARK).exists():
-        raise NvshimError(
-            f"result buffers need host code, which a replayed plan cannot add. {_ADVICE}"
-        )
+        raise _refusal("passes with result buffers")
+
+
+def _refusal(features: str) -> NvshimError:
+    return NvshimError(
+        f"{features} add to the host object, which a replayed plan cannot do. "
+        "Build without sccache; ccache works, and so does nvshim's own cache=DIR"
+    )

@@ -1,4 +1,4 @@
-"""Fills a checkout's .venv: the dependencies, the extras named, and nvcc if the machine has none."""
+"""Fills a checkout's .venv: the dependencies, the extras named, and nvcc if there is none."""
 
 import os
 import sys

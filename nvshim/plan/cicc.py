@@ -4,6 +4,7 @@ from nvshim.plan.command import Command
 from nvshim.plan.parse import operand
 from nvshim.unit import CodeOptions
 
+ALSO_LTO = "-olto"
 LINE_INFO = "-generate-line-info"
 
 # cicc's options from -arch on. Those before it, spelt with two dashes, shape the lowered C itself.
@@ -24,6 +25,11 @@ SYNTAX_ONLY = "--device-syntax-only"
 def makes_real_ptx(cicc: Command) -> bool:
     """False for NVIDIA's own IR, and for the dummy PTX of a syntax check."""
     return not any(map(cicc.has, ("--emit-optix-ir", "-lto", SYNTAX_ONLY)))
+
+
+def lto_output(cicc: Command) -> str:
+    """The file for NVIDIA's LTO-IR: the only output with -lto, a second one with -olto."""
+    return cicc.value("-o" if cicc.has("-lto") else ALSO_LTO) or ""
 
 
 def unknown_option(cicc: Command) -> str | None:

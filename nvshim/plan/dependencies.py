@@ -45,8 +45,13 @@ class Rule:
             for name, system in _INCLUDE.findall(text)
             if (self.system_headers or not system) and not name.startswith(b"<")
         ]
-        names = dict.fromkeys([self.source, *included, *map(str, extra)])
+        names = dict.fromkeys([self.source, *included, *map(_for_make, extra)])
         files = [name.replace(" ", "\\ ") for name in names]
         rule = f"{self.target} : " + " \\\n    ".join(files) + "\n"
         phony = "".join(f"\n{file}:\n" for file in files[1:]) if self.phony_targets else ""
         return os.fsencode(rule + phony)
+
+
+def _for_make(file: Path) -> str:
+    """nvshim's own entries are absolute, so they may hold characters that nvcc's never meet."""
+    return str(file).replace("$", "$$").replace("#", "\\#").replace(":", "\\:")

@@ -7,8 +7,9 @@ from nvshim import tasks
 from nvshim.context import Context
 from nvshim.plan.dependencies import Rule
 from nvshim.plan.step import Kind, Plan, Step
+from nvshim.rewrite.lto import with_ptx_for_lto
 from nvshim.rewrite.objects import with_own_fatbins
-from nvshim.rewrite.units import with_ptx_for_lto, with_units
+from nvshim.rewrite.units import with_units
 
 
 def rewrite(plan: Plan, context: Context) -> Plan:

@@ -12,64 +12,18 @@ from nvshim import tasks
 from nvshim.context import Context
 from nvshim.errors import NvshimError
 from nvshim.plan import cicc
-from nvshim.plan.command import Command, is_complete
+from nvshim.plan.command import is_complete
 from nvshim.plan.parse import Image, images, operand
-from nvshim.plan.step import Kind, Step, assembler_of, final_output, own_step, readers
+from nvshim.plan.step import Kind, Step, assembler_of, final_output, own_step
 from nvshim.settings import Settings
 from nvshim.unit import CiccRun, CodeOptions, Unit
 
 Units = dict[str, Unit]  # by the unit's own PTX file
-_LINK_TIME = "-olto"  # stays on a cicc step as a mark, until the step becomes a unit
 _LOWERED_FILES = {
     "--gen_c_file_name": "lowered.c",
     "--stub_file_name": "lowered.stub.c",
     "--gen_device_file_name": "lowered.gpu",
 }
-
-
-def with_ptx_for_lto(steps: Sequence[Step]) -> list[Step]:
-    """Replace NVIDIA's LTO images by relocatable cubins, which nvshim's own IR will accompany."""
-    result: list[Step] = []
-    ptx_of: dict[str, Step] = {}  # by the LTO-IR file that the cicc step was to write
-    for index, step in enumerate(steps):
-        ltoir = step.command.value("-o" if step.command.has("-lto") else _LINK_TIME) or ""
-        if step.kind is Kind.CICC and readers(ltoir, steps[index + 1 :]):
-            step = ptx_of[ltoir] = _making_ptx(step, ltoir)
-        elif step.kind is Kind.FATBINARY:
-            for image in images(step.command):
-                if image.file in ptx_of:
-                    step, *assembly = _with_cubin(step, image, ptx_of[image.file])
-                    result += assembly
-        result.append(step)
-    return result
-
-
-def _making_ptx(step: Step, ltoir: str) -> Step:
-    if not step.command.has("-lto"):
-        return step
-    ptx = str(Path(ltoir).with_suffix(".lto.ptx"))
-    command = step.command.without("-lto").without("-gen-opt-lto").replacing(ltoir, ptx)
-    outputs = tuple(ptx if file == ltoir else file for file in step.outputs)
-    return replace(step, command=command.adding(_LINK_TIME, ltoir), outputs=outputs)
-
-
-def _with_cubin(fatbinary: Step, image: Image, maker: Step) -> list[Step]:
-    """The fatbinary step with a cubin and PTX for its LTO image, and any ptxas step for that."""
-    ptx, command = maker.command.value("-o") or "", fatbinary.command
-    inputs = (*(file for file in fatbinary.inputs if file != image.file), ptx)
-    present = {(other.kind, other.sm) for other in images(command)}
-    if ("ptx", image.sm) not in present:  # like LTO-IR, it serves later architectures too
-        command = command.adding(Image("ptx", image.sm, ptx).option)
-    if ("elf", image.sm) in present:
-        return [replace(fatbinary, command=command.without(image.option), inputs=inputs)]
-    cubin = Image("elf", image.sm, str(Path(image.file).with_suffix(".lto.cubin")))
-    options = (command.value("--cmdline") or "--compile-only").split()
-    ptxas = Command.of("ptxas", f"-arch=sm_{image.sm}", "-m64", *options, ptx, "-o", cubin.file)
-    command = command.replacing(image.option, cubin.option)
-    return [
-        replace(fatbinary, command=command, inputs=(*inputs, cubin.file)),
-        Step(Kind.PTXAS, ptxas, (ptx,), (cubin.file,), maker.source, maker.arch),
-    ]
 
 
 def with_units(steps: Sequence[Step], context: Context) -> tuple[list[Step], Units]:
@@ -150,7 +104,7 @@ class _Builder:
         module_id = self._module_ids.get(step.command.value("--module_id_file_name") or "", "")
         options = cicc.code_options(step.command, ptxas.command if ptxas else None)
         unit = self._unit(step.source, module_id, options)
-        if step.command.has(_LINK_TIME):
+        if step.command.has(cicc.ALSO_LTO):
             unit = replace(unit, bitcode=unit.scratch / "device.bc", link_time=True)
         reference, unit = _as_reference(step, unit, self.context.settings)
         if ptxas:
@@ -233,13 +187,12 @@ def check_bypass(step: Step, settings: Settings) -> None:
 
 def _as_reference(step: Step, unit: Unit, settings: Settings) -> tuple[Step, Unit]:
     """The cicc step that writes a unit's reference PTX and lowered C, and the unit told of it."""
-    dropped = (step.command.value("-o"), step.command.value(_LINK_TIME))
-    command = step.command.without_option(_LINK_TIME)
+    dropped = (step.command.value("-o"), step.command.value(cicc.ALSO_LTO))
+    command = step.command.without_option(cicc.ALSO_LTO)
     # A -ptx plan names none of these files, and cicc writes the lowered C only with all three.
     for option, name in _LOWERED_FILES.items():
-        command = (
-            command if command.has(option) else command.adding(option, f"{unit.scratch}/{name}")
-        )
+        if not command.has(option):
+            command = command.adding(option, f"{unit.scratch}/{name}")
     lowered_c = command.value("--gen_device_file_name") or ""
     # Passes get source lines from lifted PTX too. With a cache, adding a pass must not rerun cicc.
     needs_lines = settings.instruments or (settings.cache and settings.frontend != "nvcc")

@@ -46,6 +46,18 @@ def test_make_finds_nvshim_on_the_path_and_follows_headers(run, root, project, o
     assert on_gpu("./scale").stdout == "70\n"
 
 
+def test_editing_a_pass_rebuilds_in_any_folder(run, root, tmp_path):
+    folder = shutil.copytree(root / "fixtures/projects/scale", tmp_path / "a b$x#:c")
+    script = folder / "nothing.py"
+    script.write_text("import nvshim\n@nvshim.device_pass()\ndef nothing(module): pass\n")
+    make = ["make", "scale.o", f"NVCC={root}/bin/nvcc --nvshim-pass=nothing.py"]
+    run(*make, cwd=folder)
+    run(*make, "--question", cwd=folder)
+    later = (folder / "scale.o").stat().st_mtime_ns + 1
+    os.utime(script, ns=(later, later))
+    assert run(*make, "--question", cwd=folder, check=False).returncode == 1
+
+
 @pytest.mark.parametrize("generator", ["Unix Makefiles", "Ninja"])
 def test_cmake(generator, run, root, project, real_nvcc, on_gpu):
     need("ninja" if generator == "Ninja" else "make")
