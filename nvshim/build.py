@@ -8,6 +8,7 @@ from pathlib import Path
 from nvshim import launchers, process
 from nvshim.arguments import Arguments
 from nvshim.context import Context, cuda_major_of, toolchain_of
+from nvshim.errors import report
 from nvshim.execute import execute, write_text
 from nvshim.plan.ask import await_plan, stdin_file
 from nvshim.plan.jobs import Jobs
@@ -30,6 +31,10 @@ def build(
         write_text("".join(f"{PREFIX}{name}={value}\n" for name, value in plan.variables))
     if status or not plan.steps:
         return status
+    if arguments.has("fdevice-time-trace"):  # nvcc leaves it out of the plan that it prints
+        report(
+            "warning", "-fdevice-time-trace writes no trace under nvshim; --time lists the steps"
+        )
     if stdin is not None:
         stdin_file(plan, jobs.scratch).write_bytes(stdin)
     context = _context(plan, nvcc, arguments, resolve(given), jobs.scratch, launcher)

@@ -119,6 +119,17 @@ def test_an_archive_is_made_anew(shim, run, tmp_path):
     assert member.endswith("_a.o")
 
 
+def test_ptx_inputs_and_relocatable_links(shim, nvcc, run, cuda_tool, tmp_path):
+    (tmp_path / "b.cu").write_text(KERNEL.replace("k(", "other("))
+    nvcc("-ptx", "-rdc=true", "b.cu")
+    shim("-dc", "b.ptx", "--nvshim-dump-ir=ir")
+    assert "@_Z5otherPi" in next(tmp_path.glob("ir/b-*/*/50-optimized.ll")).read_text()
+    shim("--relocatable-link", "-rdc=true", "a.cu", "b.o", "-o", "both.o")
+    shim("-dlink", "-cubin", "both.o", "-o", "all.cubin")
+    symbols = run(cuda_tool("cuobjdump"), "-res-usage", tmp_path / "all.cubin").stdout
+    assert "_Z1kPi" in symbols and "_Z5otherPi" in symbols
+
+
 def test_output_to_a_device_leaves_the_device(shim):
     shim("-c", "a.cu", "-o", os.devnull)
     assert not os.path.isfile(os.devnull)  # noqa: PTH113
