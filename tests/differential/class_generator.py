@@ -11,7 +11,7 @@ PRELUDE = "enum class Small : short {};\ntemplate <class T> struct After { char 
 # What each profile may use, beside members, arrays, bases and constructors. The mixtures that
 # are left out are those that the front end refuses.
 PROFILES = {
-    "plain": {"empty", "bits", "union", "virtual", "member-align"},
+    "plain": {"empty", "bits", "union", "virtual", "virtual-base", "member-align"},
     "aligned": {"empty", "align", "member-align", "union", "template", "virtual"},
     "packed": {"packed", "bits", "member-align", "empty", "union"},
     "pragma": {"pragma", "bits", "empty", "union"},
@@ -55,7 +55,7 @@ def _class(rng, features, name, earlier):
         lineage = base.ancestors | {base.name}
         is_guarded = new.is_packed or base.is_packed
         if not (new.is_union or base.is_union or lineage & new.ancestors or is_guarded):
-            is_virtual = maybe("virtual", 0.1)
+            is_virtual = maybe("virtual-base", 0.1)
             bases.append("virtual " * is_virtual + base.name)
             new.bases += [] if is_virtual else [base.name]
             new.ancestors |= lineage

@@ -21,13 +21,26 @@ def stored_constants(path):
     return facts
 
 
+def on_the_host(text, kernel, count, folder, nvcc, run):
+    """What the kernel stores when it is compiled as an ordinary function."""
+    main = f'int main() {{ int out[99]; {kernel}(out); for (int i = 0; i < {count}; i++) printf("%u ", out[i]); }}'
+    (folder / "host.cpp").write_text(f"#include <cstdio>\n#include <vector_types.h>\n{text}{main}")
+    nvcc("-std=c++20", "-w", "host.cpp", "-o", "host")
+    return [int(word) for word in run(folder / "host").stdout.split()]
+
+
 @pytest.mark.parametrize("seed", range(FILES))
 @pytest.mark.parametrize("profile", PROFILES)
-def test_generated_classes_are_laid_out_as_by_nvcc(profile, seed, tmp_path, nvcc, shim):
-    (tmp_path / "classes.cu").write_text(generate(seed, profile, CLASSES_PER_FILE))
+def test_generated_classes_are_laid_out_as_by_nvcc(profile, seed, tmp_path, nvcc, shim, run):
+    text = generate(seed, profile, CLASSES_PER_FILE)
+    (tmp_path / "classes.cu").write_text(text)
     flags = ("-std=c++20", "-w", "-arch=sm_90", "-ptx", "classes.cu")
     nvcc(*flags, "-o", "nvcc.ptx")
     shim(*flags, "-o", "shim.ptx", "--nvshim-frontend=source")
-    expected = stored_constants(tmp_path / "nvcc.ptx")
+    expected, got = (stored_constants(tmp_path / name) for name in ("nvcc.ptx", "shim.ptx"))
     assert len(expected) == CLASSES_PER_FILE
-    assert stored_constants(tmp_path / "shim.ptx") == expected
+    # For a few classes with virtual or several bases, nvcc's device code disagrees with its own
+    # host code. The data comes from the host, so there the host's layout is the right one.
+    for kernel, facts in expected.items():
+        if got[kernel] != facts:
+            assert got[kernel] == on_the_host(text, kernel, len(facts), tmp_path, nvcc, run), facts

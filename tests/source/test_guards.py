@@ -59,6 +59,11 @@ REFUSED = {
         "((P *)out)[1].c = 1;",
         "bit-fields of the packed",
     ),
+    "aligned class with a virtual base": (
+        "struct E {}; struct alignas(64) B : virtual E {}; struct D : B { char c; };",
+        "((D *)out)[1].c = 1;",
+        "has virtual bases",
+    ),
     "for header": ("", "for (int a = x, x = 0; x < a; x++) out[x] = a;", "`x` in k hides"),
     "dynamic shared memory": (
         "extern __shared__ int x[];",
@@ -112,6 +117,7 @@ REFUSED = {
 
 ACCEPTED = """
 #include <cmath>
+#include <cuda/std/bit>
 #include <limits>
 unsigned __int128 on_host(unsigned __int128 n) { return n * n; }
 struct Either { union { long halves[2]; unsigned __int128 whole; }; };

@@ -21,6 +21,7 @@ from nvshim.toolchain import Toolchain
 from nvshim.unit import CiccRun, CodeOptions
 
 _ALIGNED_RECORD = re.compile(r"\}[^{};]*__aligned__[^{};]*;\s*$")
+_OWN_PART = "__SO__"  # a class without its virtual bases, as another embeds it
 _MARKER = "__nvshim_marker"
 _ATTRIBUTE = rf"(?:(?:alignas|__attribute__|__attribute)\s*{PARENTHESES}|\[\[.*?\]\])"
 # The preprocessor puts line markers around macros that come from system headers.
@@ -61,15 +62,13 @@ def inherited_alignments(
         if item.is_record and item.name in risky and marker not in item.text:
             raise Unsupported(f"cannot follow the alignment of {item.name[:80]}")
     printed, true = measure(kept), measure(marked)
-    # A base's own part is only a view into a complete object, and need not recur.
-    for name in sorted(names - true.keys()):
-        if not name.startswith("__SO__"):
+    for name in sorted(names):
+        if name not in true and not name.startswith(_OWN_PART):
             raise Unsupported(f"cannot tell what alignment {name[:80]} inherits")
-    return {
-        name: true[name]
-        for name in names
-        if not name.startswith("__SO__") and true[name] > printed[name]
-    }
+        # cicc pads a class with virtual bases for the alignment that it has lost.
+        if name.startswith(_OWN_PART) and true.get(name, 0) > printed[name]:
+            raise Unsupported(f"the aligned class {name[6:86]} has virtual bases")
+    return {name: true[name] for name in names if true.get(name, 0) > printed[name]}
 
 
 def _bases_at_risk(items: list[Item], records: list[Item]) -> tuple[set[str], set[str]]:
@@ -77,11 +76,10 @@ def _bases_at_risk(items: list[Item], records: list[Item]) -> tuple[set[str], se
     aligned = [
         item
         for item in items
-        if item.is_record and "__aligned__" in item.text and _ALIGNED_RECORD.search(item.text)
+        if item.text.startswith("struct") and "__aligned__" in item.text and _ALIGNED_RECORD.search(item.text)
     ]
     empty = {item.name for item in aligned if not layouts.members(item)}
-    # A class with virtual bases is embedded as its own part, `__SO__4Base`, without attributes.
-    parts = {record.name.removeprefix("__SO__") for record in records}
+    parts = {record.name.removeprefix(_OWN_PART) for record in records}
     embedded = {
         item.name
         for item in aligned

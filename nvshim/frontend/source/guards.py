@@ -27,6 +27,7 @@ def check(items: list[Item], kept: list[Item], source: Preprocessed) -> None:
         layouts.faults(items, kept, source),
         _nans(kept, source),
         _dropped_attributes(source),
+        _grid_constant_queries(kept, source),
     ):
         raise Unsupported(reason)
 
@@ -35,8 +36,6 @@ def _types(kept: list[Item]) -> Iterator[str]:
     for item in kept:
         for name in sorted(item.words & _FOREIGN_TYPES):
             yield f"it uses {name}, which the lowered C does not describe"
-        if item.kind is Kind.PROTOTYPE and _GRID_CONSTANT_QUERY.match(item.name):
-            yield "it asks about __grid_constant__, which the lowered C drops"
         if item.kind is Kind.FUNCTION and not item.words.isdisjoint(_SPACES):
             yield f"{item.name[:80]} declares a variable of another memory space in its body"
         # In arithmetic both compilers read long double as double, but nvcc gives it 16 bytes.
@@ -64,3 +63,11 @@ def _dropped_attributes(source: Preprocessed) -> Iterator[str]:
     if "local_maxnreg" in source.text or "nv_abi" in source.text:
         for file, number in sorted(source.lines_matching(_DROPPED_ATTRIBUTE)):
             yield f"the lowered C drops the register or ABI attribute at {file}:{number}"
+
+
+def _grid_constant_queries(kept: list[Item], source: Preprocessed) -> Iterator[str]:
+    """The libraries only ask where an object lies, but a user may rely on the answer."""
+    if any(item.kind is Kind.PROTOTYPE and _GRID_CONSTANT_QUERY.match(item.name) for item in kept):
+        files = {file for file, _ in source.lines_matching(re.compile("grid_constant"))}
+        if not all(map(source.is_library, files)):
+            yield "it asks about a __grid_constant__, which the lowered C drops"

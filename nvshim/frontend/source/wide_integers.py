@@ -42,6 +42,8 @@ def restore_wide_integers(
     if _MACHINE_MODE.search(source.text):  # a spelling that cannot be swapped
         raise Unsupported(_REASON)
     swapped = _TYPE.sub(_other_sign, source.text)
+    # libcu++'s byteswap halves a width that is odd once its 128-bit overload is signed.
+    swapped = swapped.replace("numeric_limits<_Full>::digits / 2", "sizeof(_Full) * 4")
     twins: dict[tuple[Kind, str], list[Item]] = {}
     for item in probe.lower_again(cicc, swapped, scratch / "int128", "128-bit integers"):
         twins.setdefault((item.kind, item.name), []).append(item)
