@@ -7,7 +7,13 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
+
+from nvshim import embed
+from nvshim.formats import container
+from nvshim.formats.elf import Elf
+from nvshim.ir import llvm
 
 SOURCES = Path(__file__).resolve().parent / "lto"
 SHIM = SOURCES.parent.parent / "bin/nvcc"
@@ -47,23 +53,35 @@ def kernel(nvcc: str, arch: str, folder: Path) -> None:
         print(f"{form:18}{milliseconds:8.3f}{milliseconds / times['nvshim -dlto']:17.3f}")
 
 
-def scaling(counts: list[int], arch: str, folder: Path) -> None:
-    def build(number: int) -> Path:
-        macros = f"-DUNIT={number}", f"-DPREVIOUS={max(number - 1, 0)}"
-        output = folder / f"{number}.o"
-        run(SHIM, arch, "-dc", "-dlto", *macros, SOURCES / "unit.cu", "-o", output)
-        return output
+def make_units(count: int, arch: str, folder: Path) -> list[Path]:
+    """Compiles one unit and renames its symbols, which is far quicker than compiling each."""
+    run(SHIM, arch, "-dc", "-dlto", SOURCES / "unit.cu", "-o", folder / "unit.o")
+    (part,) = container.read(folder / "unit.o")
+    (code,) = part.code
+    module_id = bytes(Elf(part.data).contents_of("__nv_module_id")).rstrip(b"\0")
+    ir = llvm.from_bitcode(code.ir[0].bitcode)
+    objects = [folder / f"{number}.o" for number in range(count)]
+    for number, path in enumerate(objects):
+        own, other = f"{number:04}", f"{number ^ 1:04}"
+        host = part.data.replace(module_id, module_id[:-4] + own.encode())
+        bitcode = llvm.to_bitcode(ir.replace("SELF", own).replace("PEER", other))
+        renamed = [replace(code.ir[0], bitcode=bitcode)]
+        host = host.replace(b"SELF", own.encode())
+        path.write_bytes(embed.with_fatbin(host, bytes(code.fatbin.stored), renamed))
+    return objects
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        objects = list(pool.map(build, range(max(counts))))
-    print(f"{'units':>6}{'link, s':>10}{'largest process, MB':>21}")
+
+def scaling(counts: list[int], arch: str, folder: Path) -> None:
+    objects = make_units(max(counts), arch, folder)
+    print(f"{'units':>6}{'wall, s':>10}{'CPU, s':>10}{'largest process, MB':>21}")
     for count in counts:
         command = [SHIM, arch, "-dlto", "-dlink", *objects[:count], "-o", folder / "linked.o"]
         start = time.perf_counter()
         _, status, usage = os.wait4(os.posix_spawn(SHIM, command, os.environ), 0)
         if status:
             sys.exit(f"the link of {count} units failed")
-        print(f"{count:6}{time.perf_counter() - start:10.2f}{usage.ru_maxrss / 1024:21.0f}")
+        wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+        print(f"{count:6}{wall:10.2f}{cpu:10.2f}{usage.ru_maxrss / 1024:21.0f}")
 
 
 def main() -> None:
@@ -71,7 +89,7 @@ def main() -> None:
     parser.add_argument("measure", choices=["kernel", "scaling"])
     parser.add_argument("--arch", default="sm_90")
     parser.add_argument("--nvcc", default="nvcc", help="NVIDIA's nvcc")
-    parser.add_argument("--units", type=int, nargs="+", default=[2, 20, 200])
+    parser.add_argument("--units", type=int, nargs="+", default=[2, 20, 200], help="even counts")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if arguments.measure == "kernel":

@@ -1,14 +1,10 @@
-// One of many units, numbered UNIT. Its kernel calls the function of the unit numbered PREVIOUS.
-#define JOIN(a, b) a##b
-#define NAMED(prefix, number) JOIN(prefix, number)
+// One of many units. Its kernel calls a function of its own and one of another unit.
+// lto.py puts numbers in place of the names' endings.
+__device__ float shape_PEER(float x);
 
-__device__ float NAMED(shape_, PREVIOUS)(float x);
+__device__ float shape_SELF(float x) { return x > 3 ? sqrtf(x) + 3 : expf(x / 7); }
 
-__device__ float NAMED(shape_, UNIT)(float x) {
-    return x > UNIT ? sqrtf(x) + UNIT : expf(x / (UNIT + 1));
-}
-
-__global__ void NAMED(kernel_, UNIT)(float *values, int count) {
+__global__ void kernel_SELF(float *values, int count) {
     for (int i = threadIdx.x; i < count; i += blockDim.x)
-        values[i] = NAMED(shape_, PREVIOUS)(values[i]) * NAMED(shape_, UNIT)(i);
+        values[i] = shape_PEER(values[i]) * shape_SELF(i);
 }

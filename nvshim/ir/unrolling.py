@@ -14,6 +14,7 @@ _RESUMED = '!{!"nvshim.loop.rolled"}'
 _STOP = '!{!"llvm.loop.unroll.disable"}'
 FIRST_COUNT = 4
 _SHORT_LOOP = 8  # rounds
+_SHORT_ARITHMETIC = 16  # weight
 _MOST_LOADS = 32  # in one round of an unrolled loop
 
 _FREE = frozenset({"phi", "bitcast", "addrspacecast", "freeze", "extractvalue", "insertvalue"})
@@ -146,8 +147,16 @@ def select_light_loops(function: Function, limit: int, budget: int) -> bool:
         count = _second_count(loop, budget // max(weight, 1), loop.header in nested)
         if not _run_ahead(loop, count):
             then = f'!{{!"{_UNROLL}count", i32 {count}}}' if count > 1 else _STOP
+            if loop.header not in nested and _is_short_arithmetic(loop, weight):
+                then = _PAUSE  # LLVM's own last step would forbid ptxas to go on
             loop.replace_properties("nvshim.", f'!{{!"{_UNROLL}followup_unrolled", {then}}}')
     return found
+
+
+def _is_short_arithmetic(loop: Loop, weight: int) -> bool:
+    """The counter and the branch are much of such a loop, and ptxas unrolls it further."""
+    touches_memory = any(each.opcode in ("load", *_WRITES) for each in loop.instructions())
+    return len(loop.blocks) == 1 and weight <= _SHORT_ARITHMETIC and not touches_memory
 
 
 def _global_loads(loop: Loop) -> int:
@@ -174,7 +183,8 @@ def _second_count(loop: Loop, affordable: int, is_nested: bool) -> int:
 
 def _run_ahead(loop: Loop, second_count: int) -> bool:
     strided = StridedLoop.match(loop.header) if _global_loads(loop) else None
-    if strided is None or loop.has_property(f"{_UNROLL}count"):
+    # Below a constant bound nothing wraps, and LLVM can count the rounds after all.
+    if strided is None or strided.bound[0] != "%" or loop.has_property(f"{_UNROLL}count"):
         return False
     loop.replace_properties(_UNROLL, _STOP)
     for doublings in (3, 1) if second_count > 2 else (2,):

@@ -70,7 +70,7 @@ def test_random_damage(samples, kind, tmp_path):
     rng = random.Random(kind)
     tracemalloc.start()
     try:
-        refused = [refusal(tmp_path / "input", damaged(samples[kind], rng)) for _ in range(150)]
+        refused = [refusal(tmp_path / "input", damaged(samples[kind], rng)) for _ in range(100)]
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

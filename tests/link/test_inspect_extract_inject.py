@@ -172,8 +172,11 @@ def test_inject_into_relocatable_code_drops_its_stale_bitcode(
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (SCALE, "_Z5otherPii", "kernel scale(int*, int) is missing"),
-        (SCALE, "_Z5otherPii", "kernel other(int*, int) is not in the object"),
+        (
+            SCALE,
+            "_Z5otherPii",
+            "other(int*, int) is not in the object\n  kernel scale(int*, int) is missing",
+        ),
         (
             f".u32 {SCALE}_param_1",
             f".u64 {SCALE}_param_1",

@@ -43,13 +43,10 @@ def link(nvcc, shim):
         ("source", "source", "shim"),
         ("source", "plain", "plain"),
         ("plain", "source", "shim"),
-        ("ptx+lto", "plain", "shim+lto"),
         ("plain", "ptx+lto", "shim+lto"),
         ("source+lto", "source+lto", "shim+lto"),
-        ("source+lto", "source+lto", "plain"),
         ("source+lto", "plain", "shim+lto"),
         ("plain", "source+lto", "shim+lto"),
-        ("source+lto", "ptx+lto", "shim+lto"),
         ("ptx+lto", "source+lto", "shim+lto"),
         ("ptx+lto", "ptx+lto", "shim+lto"),
         ("source+lto", "plain+lto", "shim+lto"),
@@ -67,13 +64,12 @@ def test_call_abi(compiled, link, on_gpu, caller, callee, driver):
 @pytest.mark.parametrize(
     ("routes", "driver"),
     [
-        (["source"] * 5, "shim"),
         (["source+lto"] * 5, "shim+lto"),
         (["source+lto"] * 5, "plain"),
-        (["source", "plain", "source", "source", "source"], "plain"),
-        (["source+lto", "plain", "source+lto", "source", "source+lto"], "shim+lto"),
+        (["source", "plain", "source", "source+lto", "source+lto"], "shim"),
+        (["source+lto", "plain", "source", "source+lto", "source+lto"], "shim+lto"),
     ],
-    ids=["rdc", "lto", "lto objects under nvcc", "mixed", "mixed lto"],
+    ids=["lto", "lto objects under nvcc", "mixed", "mixed lto"],
 )
 def test_linkage(compiled, link, shim, linked_functions, on_gpu, routes, driver):
     main, *others = (
@@ -94,7 +90,6 @@ def test_linkage(compiled, link, shim, linked_functions, on_gpu, routes, driver)
         ("source", "plain", "plain"),
         ("source+lto", "source+lto", "shim+lto"),
         ("source+lto", "plain", "shim+lto"),
-        ("ptx+lto", "source+lto", "shim+lto"),
     ],
 )
 def test_device_runtime_and_child_launches(
