@@ -27,15 +27,16 @@ SENSITIVE = {
     "powf",
     "sincosf",
     "sqrtf",
+    "y1f",
     "tanhf",
 }
 
 
 def agrees(line, options):
-    # These add two products, and either may be fused. Near a zero, that last bit grows.
-    fused = re.match(r"check_(?:y1|yn|jn)f? differs in \d+ results by up to (\d+):", line)
+    # These add two products, and either may be fused.
+    fused = re.match(r"check_y[1n] differs in \d+ results by up to (\d+):", line)
     if fused and "-fmad=false" not in options:
-        return int(fused[1]) <= 4096
+        return int(fused[1]) <= 8
     return line.endswith(" agrees")
 
 
@@ -106,6 +107,10 @@ def test_math(options, precision, headers, gpu_architecture, differential, tmp_p
     if options and not gpu_architecture:
         chosen = [each for each in chosen if {each.name, f"{each.name}f"} & SENSITIVE]
     differential(catalogue.write_checks(chosen, tmp_path / "math.cu"), *options)
+
+
+def test_division_and_bit_casts_under_fast_math(differential):
+    differential(FIXTURES / "language.cu", "--use_fast_math")
 
 
 def test_integer_arithmetic(headers, differential, tmp_path):
