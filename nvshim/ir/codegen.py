@@ -26,7 +26,7 @@ def emit_ptx(
         "-nvptx-rsqrt-approx-opt=false",  # nvcc fuses only where both halves are approximate
         "-disable-machine-sink",
         "-spec-exec-max-speculation-cost=0",
-        f"-disable-lsr={int(level == 3)}",  # ptxas mostly does better on its own
+        "-disable-lsr",  # ptxas mostly does better on its own
         *llvm_options,
     )
     machine = target.machine(options, ptx_version, 0 if options.debug else max(level, 1))

@@ -7,7 +7,7 @@ import re
 
 from nvshim.ir.model import Function, Instruction, Value
 
-_INTRINSIC = re.compile(r"llvm\.(memcpy|memset)\.p")
+_INTRINSIC = re.compile(r"llvm\.(memcpy|memmove|memset)\.p")
 _ALIGNMENT = re.compile(r"\balign (\d+)")
 _TYPES = {16: "<4 x i32>", 8: "i64", 4: "i32", 2: "i16", 1: "i8"}
 _MOST_INLINE = 32  # accesses; more become a loop
@@ -40,7 +40,9 @@ def expand(function: Function) -> bool:
 def _is_expandable(call: Instruction) -> bool:
     if "@llvm.mem" not in call.text or not _INTRINSIC.match(call.callee or ""):
         return False
-    _, source, size, is_volatile = call.operands
+    to, source, size, is_volatile = call.operands
+    if "@llvm.memmove" in call.text and (size.integer or 0) > _MOST_INLINE * _width(to, source):
+        return False  # a loop would have to choose its direction
     is_known = source.type.kind == "pointer" or source.integer == 0
     return is_known and bool(size.integer) and is_volatile.text == "false"
 
@@ -49,8 +51,7 @@ def _expand(call: Instruction) -> None:
     function = call.block.function
     to, source, length, _ = call.operands
     size = length.integer or 0
-    pointers = [each for each in (to, source) if each.type.kind == "pointer"]
-    width = min(16, *map(_alignment, pointers))
+    width = _width(to, source)
     to, source = Value(to.type, to.text), Value(source.type, source.text)
     loads, stores, offset = [], [], 0
     if size // width > _MOST_INLINE:
@@ -65,10 +66,14 @@ def _expand(call: Instruction) -> None:
         loads += load
         stores += store
         offset += width
-    # All the loads come first: they then overlap, and a copy onto itself stays right.
+    # All the loads come first: they then overlap, and `memmove` stays right.
     for text in (*loads, *stores):
         call.insert_before(text).attach("dbg", call.metadata.get("dbg"))
     call.erase()
+
+
+def _width(*operands: Value) -> int:
+    return min(16, *(_alignment(each) for each in operands if each.type.kind == "pointer"))
 
 
 def _alignment(pointer: Value) -> int:

@@ -11,7 +11,8 @@ _COSTLY = re.compile(
     r"__nv_(a?(sin|cos|tan)h?|atan2|(sin|cos)pi|exp(2|10|m1)?|log(2|10|1p)?|powi?|r?cbrt|r?hypot"
     r"|erf(c|cx|inv|cinv)?|normcdf(inv)?|[lt]gamma|[jy][01n]|cyl_bessel_i[01]|fmod|remainder)f?"
 )
-_PURE = "noinline nounwind willreturn nosync nofree speculatable memory(none)"
+# Not `speculatable`: LLVM takes a call for cheap, and would run it on both sides of a branch.
+_PURE = "noinline nounwind willreturn nosync nofree memory(none)"
 _ONE = "float 1.000000e+00"
 _APPROXIMATE_DIVISION = re.compile(r"llvm\.nvvm\.div\.(?:full|approx)(\.ftz)?(?:\.f)?")
 _APPROXIMATE_ROOT = re.compile(r"llvm\.nvvm\.sqrt\.approx(\.ftz)?\.f")
@@ -41,9 +42,24 @@ def hold_costly(module: Module) -> set[str]:
             function.attributes.discard("alwaysinline", "convergent")
             function.attributes.add(_PURE)
             held.add(function.reference)
+            if function.result.text == "double":
+                _keep_short_branches(function)
         else:
             function.attributes.add("alwaysinline")
     return held
+
+
+def _keep_short_branches(function: Function) -> None:
+    """ptxas makes one predicated instruction of each, where a select on doubles costs three.
+
+    LLVM leaves a branch alone if it believes that the arm is rare.
+    """
+    exits = {block.label: block.successors for block in function.blocks}
+    rare = function.module.metadata.add('!{!"branch_weights", i32 1, i32 2000}')
+    for block in function.blocks:
+        arm, *rest = block.successors or [""]
+        if block.last and block.last.opcode == "br" and rest and exits[arm] == rest:
+            block.last.attach("prof", rare)
 
 
 def release(module: Module) -> set[str]:
@@ -55,15 +71,15 @@ def release(module: Module) -> set[str]:
     return {function.reference for function in functions}
 
 
-def approximate_reciprocals(function: Function, options: CodeOptions) -> None:
-    """cicc prints every division as `fdividef`, which reads the options, except that of 1."""
+def approximate_divisions(function: Function, options: CodeOptions) -> None:
+    """cicc prints divisions as `fdividef`, which reads the options, but not 1/x or libdevice's."""
     if options.prec_div or " fdiv " not in (function.body or ""):
         return
     for each in function.instructions():
-        if each.opcode == "fdiv" and str(each.operands[0]) == _ONE:
+        if each.opcode == "fdiv" and str(each.operands[1]).startswith("float %"):
             name = "llvm.nvvm.div.full" + ".ftz" * options.ftz
             division = function.module.declare(name, "float", ["float", "float"])
-            each.body = f"call float {division.reference}({_ONE}, {each.operands[1]})"
+            each.body = f"call float {division.reference}({each.operands[0]}, {each.operands[1]})"
 
 
 def fuse_reciprocals(function: Function) -> None:

@@ -120,7 +120,8 @@ def _traces(function: Function) -> Iterator[list[tuple[Block, bool]]]:
 
 def _until_arms_meet(start: Block, blocks: dict[str, Block], ways_in: Counter[str]) -> list[Block]:
     """The blocks up to the first that all paths reach; none if one loops, leaves or comes in."""
-    reached, passed = Counter(start.successors), []
+    reached = Counter(start.successors)
+    passed: list[Block] = []
     while len(passed) < _MOST_BLOCKS:
         label = next((each for each, ways in reached.items() if ways == ways_in[each]), None)
         if label is None:

@@ -26,15 +26,14 @@ class Recipe:
 
     full_unroll: int = 800
     array_unroll: int = 4000  # for loops that index a local array
-    loop_weight: int = 128  # heavier loops gain nothing from partial unrolling
-    partial_unroll: int = 400
+    loop_weight: int = 256  # heavier loops gain nothing from partial unrolling
+    partial_unroll: int = 1000
     second_unroll: int = 400
     hoist: bool = True
-    extra: tuple[str, ...] = ()
 
 
 TUNED = Recipe()
-LEAN = Recipe(full_unroll=100, array_unroll=300, partial_unroll=100, second_unroll=0, hoist=False)
+LEAN = Recipe(full_unroll=300, second_unroll=0, hoist=False)
 
 
 def level(options: CodeOptions, settings: Settings) -> int:
@@ -77,18 +76,46 @@ def optimize(
     if chosen == 0:
         return ir
     run = _Run(options, settings.llvm_options, recipe)
+    if options.ftz:
+        ir = _with_integers_apart(ir, True)
     if chosen < 3:
         handle = run.standard(ir, chosen)
     elif lifted:
         handle = run.light(ir)
     else:
         handle = run.tuned(ir, for_link)
+    if options.ftz:  # the vectoriser would take the attribute as a ban
+        handle = llvm.parse(_with_integers_apart(str(handle), False))
     _infer_address_spaces(handle, options)
     target.run_back_end_pass(handle, options, "load-store-vectorizer")
     return unrolling.resume(str(handle))
 
 
+def _with_integers_apart(ir: str, apart: bool) -> str:
+    """InstCombine trades tests on floats for tests on their bits, though only the former flush."""
+    module = Module.parse(ir)
+    for function in module.definitions:
+        if apart and "noimplicitfloat" not in function.attributes:  # lifted code has it for good
+            function.attributes.add('noimplicitfloat "nvshim-for-now"')
+        elif not apart and "nvshim-for-now" in function.attributes:
+            function.attributes.discard("noimplicitfloat", "nvshim-for-now")
+    return str(module)
+
+
+def _allow_selects(allowed: bool) -> None:
+    """Whether short branches may become selects.
+
+    That lets the user's loops unroll. In libdevice and lifted code, ptxas does better with them.
+    """
+    llvm.set_options(
+        f"-two-entry-phi-node-folding-threshold={4 * allowed}",
+        f"-phi-node-folding-threshold={2 * allowed}",
+        f"-speculate-one-expensive-inst={int(allowed)}",
+    )
+
+
 def _tidy(handle: llvm.Handle, options: CodeOptions) -> None:
+    _allow_selects(False)
     target.run_passes(handle, options, "always_inliner", "global_dead_code_eliminate")
     if not options.debug:
         target.run_passes(handle, options, "sroa", "simplify_cfg", "dead_code_elimination")
@@ -104,12 +131,15 @@ class _Run:
     llvm_options: tuple[str, ...]
     recipe: Recipe
 
-    def _budget(self, full: int, partial: int = 0, uncertain: int = 3) -> None:
+    def _budget(
+        self, full: int, partial: int = 0, uncertain: int = 3, selects: bool = False
+    ) -> None:
         """Every option is given each time, since LLVM cannot forget one. The user's come last.
 
         A loop that may end early is unrolled fully only if it makes at most `uncertain` rounds,
         as the tests between its copies keep their loads from overlapping.
         """
+        _allow_selects(selects)
         llvm.set_options(
             *_ALWAYS,
             f"-unroll-threshold={full}",
@@ -119,7 +149,6 @@ class _Run:
             f"-unroll-max-upperbound={uncertain}",
             # A loop with a variable stride needs a division for its trip count.
             f"-scev-cheap-expansion-budget={64 if partial else 4}",
-            *self.recipe.extra,
             *self.llvm_options,
         )
 
@@ -127,15 +156,15 @@ class _Run:
         module = Module.parse(ir)
         libdevice.release(module)
         handle = llvm.parse(str(module))
-        self._budget(150, 75 if level == 2 else 0)
+        self._budget(150, 75 if level == 2 else 0, selects=True)
         target.run_standard(handle, self.options, level, quiet=not self.llvm_options)
         return handle
 
     def light(self, ir: str) -> llvm.Handle:
         """For lifted code, which cicc has already inlined and unrolled."""
         handle = llvm.parse(ir)
-        self._budget(0)
         _tidy(handle, self.options)
+        self._budget(0)
         target.run_passes(handle, self.options, "instruction_combine", "simplify_cfg")
         return handle
 
@@ -148,7 +177,7 @@ class _Run:
         module = Module.parse(ir)
         unrolling.pause_costly_loops(module, libdevice.hold_costly(module))
         handle = llvm.parse(str(module))
-        self._budget(self.recipe.full_unroll)
+        self._budget(self.recipe.full_unroll, selects=True)
         target.run_standard(handle, self.options, 3, quiet=not self.llvm_options)
         # With address spaces known, accesses to shared and to global memory no longer alias.
         _infer_address_spaces(handle, self.options)
@@ -167,10 +196,9 @@ class _Run:
             libdevice.fuse_reciprocals(function)
             if self.recipe.hoist and "@__nv_" in (function.body or ""):
                 motion.hoist_loads(function)
-            if not function.name.startswith("__internal_"):
-                _align_arrays(function)
+            _align_arrays(function)
         handle = llvm.parse(str(module))
-        self._budget(self.recipe.array_unroll, uncertain=32)
+        self._budget(self.recipe.array_unroll, uncertain=32, selects=True)
         for _ in range(2):  # the second round folds what the first moved to registers
             target.simplify(handle, self.options, [each.name for each in with_arrays])
         target.run_passes(handle, self.options, "always_inliner", "global_dead_code_eliminate")
@@ -207,12 +235,10 @@ def _may_gain(function: Function) -> bool:
 
 def _align_arrays(function: Function) -> None:
     """Local arrays that stay in memory can then be filled and read 16 bytes at a time."""
-    if " = alloca " in (function.body or ""):
-        for instruction in function.blocks[0]:
-            if instruction.opcode == "alloca" and (kind := instruction.operation.named_type):
-                size, (start, _, old) = (
-                    function.module.types.layout(kind).size,
-                    instruction.body.rpartition(", align "),
-                )
-                if size >= 32 and old.isdigit() and int(old) < 16:
-                    instruction.body = f"{start}, align 16"
+    if " = alloca " not in (function.body or "") or function.name.startswith("__internal_"):
+        return
+    for each in function.blocks[0]:
+        if each.opcode == "alloca" and (kind := each.operation.named_type):
+            start, _, alignment = each.body.rpartition(", align ")
+            if alignment in ("1", "2", "4", "8") and function.module.types.layout(kind).size >= 32:
+                each.body = f"{start}, align 16"

@@ -59,7 +59,9 @@ def finish(ir: str, job: Job) -> Finished:
 def _loses(ours: Usage, theirs: Usage) -> bool:
     """Up to 64 registers, overlapped loads are worth more than the warps that they cost."""
     fewer_warps = ours.warps < min(theirs.warps, ptxas.WARPS_IN_BLOCK)
-    return fewer_warps or ours.spills > theirs.spills or ours.stack > theirs.stack + _STACK_SLACK
+    # Spills are no loss where they replace a larger array that nvcc left in memory.
+    slack = 0 if ours.spills > theirs.spills else _STACK_SLACK
+    return fewer_warps or ours.stack > theirs.stack + slack
 
 
 class _Tuner:
@@ -125,14 +127,29 @@ class _Tuner:
                 continue
             donor = entries.Donor(text, self.emit(ir, most_level=2))
             if offered := {name for name in losers if donor.offers(name)}:
-                tried = self.assemble(donor.graft(offered), tuple(sorted(offered))).kernels
+                trial = self._held_to_reference(donor.graft(offered), offered)
+                tried = self.assemble(trial, tuple(sorted(offered))).kernels
                 won = {
                     name: tried[name]
                     for name in offered & tried.keys()
                     if not _loses(tried[name], self._reference[name])
                 }
-                text, usage = donor.graft(set(won)), usage | won
+                text, usage = self._held_to_reference(donor.graft(set(won)), set(won)), usage | won
         return text, usage
+
+    def _held_to_reference(self, text: str, names: set[str]) -> str:
+        """With the limits that launches may need, so that a few registers too many do not lose."""
+        limits = {
+            each.name: limit
+            for each in ptx.parse(text).kernels
+            if each.name in names and not _has_own_limits(each, self._job.options)
+            if (
+                limit := _launch_limit(
+                    each, Usage(ptxas.MOST_REGISTERS), self._reference[each.name]
+                )
+            )
+        }
+        return entries.with_register_limits(text, limits)
 
     def limit_registers(self, text: str, usage: dict[str, Usage]) -> str:
         """Apply the limits that launches need, and those for speed unless they cause spills."""
@@ -146,11 +163,12 @@ class _Tuner:
             if (limit := _launch_limit(each, usage[each.name], self._reference.get(each.name)))
         }
         wished = {}
-        if pipeline.level(job.options, job.settings) == 3 and not _user_limits(job.options):
+        if pipeline.level(job.options, job.settings) == 3:
             wished = {
                 each.name: limit
                 for each in kernels
-                if each.name not in needed and (limit := _speed_limit(each, usage[each.name]))
+                if each.name not in needed and not _has_own_limits(each, job.options)
+                if (limit := _speed_limit(each, usage[each.name]))
             }
         if wished:
             tried = self.assemble(entries.with_register_limits(text, needed | wished)).kernels
@@ -184,9 +202,9 @@ def _is_suspect(kernel: ptx.Function, usage: Usage) -> bool:
     return could_lose or (usage.registers > 32 and entries.synchronises_grid(kernel))
 
 
-def _user_limits(options: CodeOptions) -> bool:
-    named = ("maxrregcount", "maxntid", "minnctapersm")
-    given = " ".join(options.ptxas_options)
+def _has_own_limits(kernel: ptx.Function, options: CodeOptions) -> bool:
+    named = ("maxnreg", "maxrregcount", "maxntid", "reqntid", "minnctapersm")
+    given = " ".join([*kernel.directives, *options.ptxas_options])
     return options.max_registers is not None or any(name in given for name in named)
 
 
@@ -204,8 +222,6 @@ def _launch_limit(kernel: ptx.Function, ours: Usage, theirs: Usage | None) -> in
 
 
 def _speed_limit(kernel: ptx.Function, usage: Usage) -> int | None:
-    if kernel.directives.keys() & {"maxntid", "reqntid", "maxnreg", "minnctapersm"}:
-        return None
     if usage.registers > _BATCH_FROM:
         return next((limit for limit, most in _CLIFFS if limit < usage.registers <= most), None)
     # Left alone, ptxas aims for 32 registers, and waits for each load before it starts the next.

@@ -6,7 +6,8 @@ TYPES = ("unsigned char", "unsigned short", "unsigned", "unsigned long", "float"
 
 # Each thread keeps to its own slice of memory, in which its two pointers may overlap.
 _KERNEL = """
-__global__ void k{number}(char *first, char *second, unsigned long *out, int pitch, int n, int step) {{
+__global__ void k{number}(char *first, char *second, unsigned long *out,
+                          int pitch, int n, int step) {{
   using T = {type};
   T *a = (T *)(first + threadIdx.x * pitch), *b = (T *)(second + threadIdx.x * pitch);
   unsigned long h = threadIdx.x;
@@ -27,7 +28,9 @@ def _statement(pick: random.Random, depth: int, index: str) -> str:
         "h += bits(sqrtf(h & 1023) / float(n + 1));",
         "h += bits(expf(h & 7));",
         "for (unsigned v = h; v; h += 3) v &= v - 1;",
-        f"{{ using S = Several<T, {pick.choice([3, 4, 40])}>; S s = *(S *){p}; *(S *){q} = s; }}",
+        f"{{ using S = Several<T, {pick.choice([3, 4])}>; S s = *(S *){p}; *(S *){q} = s; }}",
+        # No overlap here: nvcc drops the temporary of a large struct, and copies forwards.
+        f"{{ using S = Several<T, {20 + 5 * start}>; S s = *(S *){p}; *(S *)({p} + 64) = s; }}",
     ]
     if depth < 2:
         i = f"i{depth}"

@@ -77,6 +77,7 @@ __global__ void twice(const float *in, float *out) {
 }
 
 __global__ void fused(float *x) { x[0] = x[1] * x[2] + x[3]; }
+__global__ void is_zero(int *x) { x[0] = __int_as_float(x[1]) == 0.f; }
 __global__ void quotient(float *x) { x[0] = x[1] / x[2]; }
 __global__ void inverse_root(float *x) { x[0] = 1.f / sqrtf(x[1]); }
 __global__ void neighbours(const int *in, int *out, int i) { *out = in[i - 1] + in[i + 1]; }

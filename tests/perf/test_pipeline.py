@@ -114,6 +114,12 @@ def test_floating_point_instructions_are_nvccs(compiled, nvcc, tmp_path, flags):
         assert operations(compiled(*flags)[0][name]) == operations(reference[name].text), name
 
 
+def test_a_float_comparison_stays_one_when_it_flushes_denormals(compiled):
+    kernels, _ = compiled("--use_fast_math")
+    assert re.search(r"setp?\.eq\.ftz\.[\w.]*f32", kernels["is_zero"])
+    assert kernels["wide"].count(".v4.") + kernels["wide"].count(".v2.b64") == 4
+
+
 def test_lower_levels_do_less(compiled):
     loads = [compiled(f"--nvshim-opt={n}")[0]["sum"].count("ld.global") for n in range(3)]
     assert loads[0] == loads[1] == 1 < loads[2] < compiled()[0]["sum"].count("ld.global")

@@ -20,7 +20,7 @@ def repair(module: Module, options: CodeOptions, alignments: Mapping[str, int]) 
     _give_empty_objects_a_byte(module)
     module.metadata.texts.pop("!llvm.ident", None)  # libdevice's
     for function in module.definitions:
-        libdevice.approximate_reciprocals(function, options)
+        libdevice.approximate_divisions(function, options)
     for function in module.functions.values():
         function.attributes.discard(*_NOISE, "target-cpu", "target-features")
         function.qualifiers = []
