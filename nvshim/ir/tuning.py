@@ -1,7 +1,7 @@
 """Optimised IR to final PTX, judged by trial runs of ptxas with nvcc's PTX as the yardstick."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nvshim.errors import Unsupported
@@ -97,14 +97,14 @@ class _Tuner:
 
     def measure_reference(self, text: str, usage: dict[str, Usage]) -> None:
         """Only for the kernels that could lose to it, since this doubles their time in ptxas."""
-        suspects = tuple(
-            kernel.name
-            for kernel in ptx.parse(text).kernels
-            if kernel.name in usage and _is_suspect(kernel, usage[kernel.name])
-        )
-        if suspects:
-            measured = self._assemble_reference(suspects).kernels
-            self._reference = {name: measured[name] for name in suspects if name in measured}
+        kernels = [each for each in ptx.parse(text).kernels if each.name in usage]
+        if suspects := {each.name: each for each in kernels if _is_suspect(each, usage[each.name])}:
+            measured = self._assemble_reference(tuple(suspects)).kernels
+            self._reference = {
+                name: _yardstick(kernel, measured[name])
+                for name, kernel in suspects.items()
+                if name in measured
+            }
 
     def _lean_version(self, kernels: set[str]) -> str | None:
         job = self._job
@@ -197,8 +197,14 @@ def _with_only(kernels: set[str], ir: str) -> str:
     return str(module)
 
 
+def _yardstick(kernel: ptx.Function, theirs: Usage) -> Usage:
+    """A kernel that says how many blocks it wants may have all the registers that this leaves."""
+    is_free = "minnctapersm" in kernel.directives and not entries.synchronises_grid(kernel)
+    return replace(theirs, registers=ptxas.MOST_REGISTERS) if is_free else theirs
+
+
 def _is_suspect(kernel: ptx.Function, usage: Usage) -> bool:
-    could_lose = _loses(usage, Usage(registers=0))
+    could_lose = _loses(usage, _yardstick(kernel, Usage(registers=0)))
     return could_lose or (usage.registers > 32 and entries.synchronises_grid(kernel))
 
 

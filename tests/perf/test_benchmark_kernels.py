@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from nvshim.demangle import demangle
+from nvshim.formats import ptx
 from nvshim.ir.ptxas import WARPS_IN_BLOCK, read_usage
 
 STACK_MARGIN = 32  # bytes: arrays are aligned to 16
@@ -35,17 +36,20 @@ def flags(root, joined):
 
 @pytest.fixture(scope="module")
 def built(run, root, joined, flags):
-    return run(root / "bin/nvcc", "--nvshim-frontend=source", *flags, "-o", joined.with_suffix(""))
+    settings = "--nvshim-frontend=source", f"--nvshim-dump-ir={joined.parent}/ir"
+    return run(root / "bin/nvcc", *settings, *flags, "-o", joined.with_suffix(""))
 
 
-def test_registers_stack_and_spills_stay_near_nvccs(nvcc, flags, built, programs):
+def test_registers_stack_and_spills_stay_near_nvccs(nvcc, flags, built, joined, programs):
+    kernels = ptx.parse(next(joined.parent.glob("ir/*/*/90-device.ptx")).read_text()).functions
     ours, theirs = read_usage(built.stderr), read_usage(nvcc("-cubin", *flags).stderr)
     assert ours.keys() == theirs.keys()
     assert len(ours) >= len(programs) >= 24
     for symbol, usage in ours.items():
         context = demangle(symbol)[:200], usage, theirs[symbol]
-        # Any count up to 64 is allowed; above it, one step of occupancy.
-        assert usage.warps >= min(theirs[symbol].warps - 4, WARPS_IN_BLOCK), context
+        # Above 64 registers, one step of occupancy, unless the kernel names its own occupancy.
+        if "minnctapersm" not in kernels[symbol].directives:
+            assert usage.warps >= min(theirs[symbol].warps - 4, WARPS_IN_BLOCK), context
         assert usage.stack <= theirs[symbol].stack + STACK_MARGIN, context
         assert usage.spills <= theirs[symbol].spills + STACK_MARGIN, context
 
