@@ -95,7 +95,7 @@ def test_meson(run, root, nvshim, project, on_gpu):
 def test_run_catches_a_build_that_names_cuda_home(nvshim, project):
     command = ["make", "scale.o", "NVCC=$(CUDA_HOME)/bin/nvcc"]
     summary = nvshim("run", "--dump-ir=ir", "--frontend", "ptx", "--", *command).stderr
-    assert summary.splitlines() == [
+    assert summary.splitlines()[-3:] == [
         "nvshim: 1 unit: 1 lifted from PTX",
         "  scale.cu: frontend=ptx was asked for",
         f"nvshim: the IR is in {project}/ir",

@@ -124,6 +124,8 @@ def test_ptx_inputs_and_relocatable_links(shim, nvcc, run, cuda_tool, tmp_path):
     nvcc("-ptx", "-rdc=true", "b.cu")
     shim("-dc", "b.ptx", "--nvshim-dump-ir=ir")
     assert "@_Z5otherPi" in next(tmp_path.glob("ir/b-*/*/50-optimized.ll")).read_text()
+    if "--relocatable-link" not in nvcc("--help").stdout:
+        pytest.skip("this nvcc has no --relocatable-link")
     shim("--relocatable-link", "-rdc=true", "a.cu", "b.o", "-o", "both.o")
     shim("-dlink", "-cubin", "both.o", "-o", "all.cubin")
     symbols = run(cuda_tool("cuobjdump"), "-res-usage", tmp_path / "all.cubin").stdout
