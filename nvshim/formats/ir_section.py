@@ -79,7 +79,7 @@ def read(section: Bytes) -> Iterator[tuple[str, UnitIr]]:
 
 
 def _decode(fields: dict[str, Any], packed: Bytes) -> tuple[str, UnitIr]:
-    options = {
+    options: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value
         for name, value in fields["options"].items()
     }
