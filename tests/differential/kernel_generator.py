@@ -117,7 +117,8 @@ class Kernel:
         pragma = rng.choice(["", "", "\n#pragma unroll\n", "\n#pragma unroll 2\n"])
         return rng.choice(
             [
-                f"{pragma}for (int {counter} = 0; {counter} < {rng.randint(1, 4)}; {counter}++) {body}",
+                f"{pragma}for (int {counter} = 0; {counter} < {rng.randint(1, 4)};"
+                f" {counter}++) {body}",
                 f"for (int {counter} = {limit}; {counter} > 0; {counter} -= 2) {body}",
                 f"{{ int {counter} = {limit}; do {body} while (--{counter} > 0); }}",
                 f"{{ const short steps[] = {{3, -1, 4}}; for (auto {counter} : steps) {body} }}",

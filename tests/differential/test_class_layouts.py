@@ -23,7 +23,8 @@ def stored_constants(path):
 
 def on_the_host(text, kernel, count, folder, nvcc, run):
     """What the kernel stores when it is compiled as an ordinary function."""
-    main = f'int main() {{ int out[99]; {kernel}(out); for (int i = 0; i < {count}; i++) printf("%u ", out[i]); }}'
+    show = f'for (int i = 0; i < {count}; i++) printf("%u ", out[i]);'
+    main = f"int main() {{ int out[99]; {kernel}(out); {show} }}"
     (folder / "host.cpp").write_text(f"#include <cstdio>\n#include <vector_types.h>\n{text}{main}")
     nvcc("-std=c++20", "-w", "host.cpp", "-o", "host")
     return [int(word) for word in run(folder / "host").stdout.split()]

@@ -15,7 +15,10 @@ def test_generated_kernels_give_nvccs_results(seed, tmp_path, nvcc, shim, on_gpu
     # Without fusion, floating-point results must agree to the bit.
     flags = ("-std=c++17", "-w", "-arch=sm_90", "-fmad=false", "kernels.cu")
     shim(*flags, "-o", "shim", "--nvshim-frontend=source")
-    nvcc(*flags, "-o", "reference")
+    reference = nvcc(*flags, "-o", "reference", check=False)
+    if "must be register" in reference.stderr:
+        pytest.skip("nvcc writes invalid PTX for a virtual call in this program")
+    assert reference.returncode == 0, reference.stderr
     expected = on_gpu("./reference").stdout.splitlines()
     assert sum("cudaSuccess" in line for line in expected) == KERNELS_PER_FILE
     assert on_gpu("./shim").stdout.splitlines() == expected

@@ -8,7 +8,8 @@ REFUSED = {
     "128-bit arithmetic": ("", "out[0] = ((__int128)out[1] * out[2]) >> 64;", "128-bit"),
     "128-bit type through a trait": (
         "template <class> struct Wide { using type = unsigned __int128; };"
-        "template <class T> __device__ long high(T a) { return ((typename Wide<T>::type)a << 70) >> 66; }",
+        "template <class T> __device__ long high(T a) {"
+        "  return ((typename Wide<T>::type)a << 70) >> 66; }",
         "out[0] = high(out[1]);",
         "128-bit",
     ),
@@ -24,7 +25,7 @@ REFUSED = {
         "long double",
     ),
     "packed base": (
-        "struct B { long v; __device__ B() {} }; struct __attribute__((packed)) P : B { char c; };",
+        "struct B { long v; __device__ B() {} };struct __attribute__((packed)) P : B { char c; };",
         "((P *)out)[1].c = 1;",
         "packed class",
     ),

@@ -77,14 +77,40 @@ def test_repaired_programs_compute_what_nvccs_do(flags, root, nvcc, shim, on_gpu
 @pytest.mark.parametrize(
     ("lowered", "repaired"),
     [
-        ('__asm("mov.u32 %0, %laneid;" : "=r" (x))', '__asm("mov.u32 %0, %%laneid;" : "=r" (x) :  : )'),
-        ('__asm("mov.u32 %0, %%cl" "ock;" : "=r" (x))', '__asm volatile("mov.u32 %0, %%clock;" : "=r" (x) :  : )'),
-        ('__asm("ld.u32 %0, [%1];" : "=r" (x) : "l" (f(a, b)))', '__asm volatile("ld.u32 %0, [%1];" : "=r" (x) : "l" (f(a, b)) : )'),
-        ('__asm("add.cc.u32 %0, %0, 1;" : "+r" (x))', '__asm volatile("add.cc.u32 %0, %0, 1;" : "+r" (x) :  : )'),
-        ('__asm("cvt%1.s32.f32 %0;" : "=r" (x) : "C" (((const char (*)[5])".rpi")))', '__asm("cvt.rpi.s32.f32 %0;" : "=r" (x) : "n" (0) : )'),
+        (
+            '__asm("mov.u32 %0, %laneid;" : "=r" (x))',
+            '__asm("mov.u32 %0, %%laneid;" : "=r" (x) :  : )',
+        ),
+        (
+            '__asm("mov.u32 %0, %%cl" "ock;" : "=r" (x))',
+            '__asm volatile("mov.u32 %0, %%clock;" : "=r" (x) :  : )',
+        ),
+        (
+            '__asm("ld.u32 %0, [%1];" : "=r" (x) : "l" (f(a, b)))',
+            '__asm volatile("ld.u32 %0, [%1];" : "=r" (x) : "l" (f(a, b)) : )',
+        ),
+        (
+            '__asm("add.cc.u32 %0, %0, 1;" : "+r" (x))',
+            '__asm volatile("add.cc.u32 %0, %0, 1;" : "+r" (x) :  : )',
+        ),
+        (
+            '__asm("cvt%1.s32.f32 %0;" : "=r" (x) : "C" (((const char (*)[5])".rpi")))',
+            '__asm("cvt.rpi.s32.f32 %0;" : "=r" (x) : "n" (0) : )',
+        ),
         ('__asm("mov.u32 %r1, %%tid.x;")', '__asm volatile("mov.u32 %r1, %tid.x;")'),
         ('puts("__asm(\\"%x\\")")', 'puts("__asm(\\"%x\\")")'),
     ],
-)  # fmt: skip
+)
 def test_inline_ptx(lowered, repaired):
     assert repair_inline_ptx(lowered) == repaired
+
+
+def test_results_are_aligned_for_the_call_abi(tmp_path, shim):
+    (tmp_path / "a.cu").write_text(
+        "__device__ float2 direct(float2 *p) { return *p; }\n"
+        "__global__ void k(float2 (*f)(), float2 *p) { *p = f(); }\n"
+    )
+    shim(*SOURCE, "-rdc=true", "-ptx", "a.cu")
+    functions = ptx.parse((tmp_path / "a.ptx").read_text()).functions.values()
+    signatures = [each for function in functions for each in (function, *function.prototypes)]
+    assert [result.align for each in signatures for result in each.results] == [8, 8]

@@ -76,7 +76,9 @@ def _bases_at_risk(items: list[Item], records: list[Item]) -> tuple[set[str], se
     aligned = [
         item
         for item in items
-        if item.text.startswith("struct") and "__aligned__" in item.text and _ALIGNED_RECORD.search(item.text)
+        if item.text.startswith("struct")
+        and "__aligned__" in item.text
+        and _ALIGNED_RECORD.search(item.text)
     ]
     empty = {item.name for item in aligned if not layouts.members(item)}
     parts = {record.name.removeprefix(_OWN_PART) for record in records}

@@ -102,7 +102,7 @@ def _give_empty_objects_a_byte(module: Module) -> None:
 
 
 def _resized_line(line: str, sized: Mapping[str, str]) -> str:
-    """Member offsets stay as cicc printed them, and a store must not reach an overlapping member."""
+    """Member offsets stay as printed, and a store must not reach an overlapping member."""
     words = line.split(None, 3)
     if words[:1] == ["store"] and words[1] in sized:
         return ""
@@ -136,7 +136,8 @@ def _align_results(function: Function, alignments: Mapping[str, int]) -> None:
     """The call ABI aligns a result as its class is aligned, which an LLVM type does not record."""
 
     def attribute(type_: Type) -> str:
-        alignment = alignments.get(type_.text.partition(".")[2], 0) if type_.kind == "named" else 0
+        # `%struct.float2` gains a number when libdevice has a type of the same name.
+        alignment = alignments.get(type_.text.split(".")[1], 0) if type_.kind == "named" else 0
         is_raised = alignment > function.module.types.layout(type_).alignment
         return f"alignstack({alignment})" if is_raised else ""
 

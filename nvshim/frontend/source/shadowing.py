@@ -70,7 +70,7 @@ def _split_parameters(text: str) -> Iterator[str]:
 
 
 def _is_out_of_reach(name: str, function: Item, kept: list[Item], source: Preprocessed) -> bool:
-    """Whether `name` is dynamic shared memory that only other functions declare, in their bodies."""
+    """Whether `name` is dynamic shared memory declared only inside other functions."""
     if not any(item.name == name and item.words >= {"extern", "__shared__"} for item in kept):
         return False
     spelt = re.escape(name)
