@@ -1,5 +1,6 @@
 """The optimisation pipeline. docs/performance.md gives the reason for each stage."""
 
+import re
 from dataclasses import dataclass
 
 from nvshim.ir import copies, idioms, libdevice, llvm, motion, overflow, target, unrolling
@@ -99,7 +100,19 @@ def _with_integers_apart(ir: str, apart: bool) -> str:
             function.attributes.add('noimplicitfloat "nvshim-for-now"')
         elif not apart and "nvshim-for-now" in function.attributes:
             function.attributes.discard("noimplicitfloat", "nvshim-for-now")
+        if apart and " fcmp " in (function.body or ""):
+            _fence_zero_tests(function)
     return str(module)
+
+
+def _fence_zero_tests(function: Function) -> None:
+    """The attribute does not stop `bitcast(i) == 0.0` from becoming a test of `i`."""
+    for each in list(function.instructions()):
+        if each.opcode == "fcmp" and re.search(r"(oeq|une) float %\S+, -?0\.0+e\+00", each.text):
+            fence = function.module.declare("llvm.arithmetic.fence.f32", "float", ["float"])
+            fenced = function.fresh_name("flushed")
+            each.insert_before(f"{fenced} = call float {fence.reference}({each.operands[0]})")
+            each.body = each.body.replace(f"{each.operands[0]},", f"float {fenced},", 1)
 
 
 def _allow_selects(allowed: bool) -> None:
