@@ -30,7 +30,8 @@ REFUSED = {
         "packed class",
     ),
     "base under #pragma pack": (
-        "struct B { __device__ B() {} long v; char c; };\n#pragma pack(2)\nstruct P : B { char d; };",
+        "struct B { __device__ B() {} long v; char c; };\n#pragma pack(2)\n"
+        "struct P : B { char d; };",
         "((P *)out)[1].d = 1;",
         "merges another class into the packed P",
     ),
@@ -154,3 +155,9 @@ def test_lookalikes_are_accepted(tmp_path, shim):
     assert ".param .align 16 .b8 _Z1kPxi6Either5Shape6Packedi_param_2[16]" in (
         (tmp_path / "a.ptx").read_text()
     )
+
+
+def test_variadic_function_is_not_shared_with_other_units(tmp_path, shim):
+    (tmp_path / "a.cu").write_text("__device__ int f(int n, ...) { return n; }")
+    result = shim("-rdc=true", "-ptx", "a.cu", "--nvshim-frontend=source", check=False)
+    assert "shares a variadic function" in result.stderr

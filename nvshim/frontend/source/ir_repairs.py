@@ -28,6 +28,7 @@ def repair(module: Module, options: CodeOptions, alignments: Mapping[str, int]) 
             function.attributes.set_string("denormal-fp-math-f32", "preserve-sign,preserve-sign")
         _check_aggregates(function)
         if options.relocatable:
+            _check_variadic(function)
             _align_results(function, alignments)
 
 
@@ -117,6 +118,13 @@ def _check_aggregates(function: Function) -> None:
         raise Unsupported(f"{function.name[:80]} passes a union with bytes that LLVM would skip")
     if "...)" in (body := function.body or "") and re.search(r"\.\.\.\) .*byval\(", body):
         raise Unsupported("it passes a struct to a variadic function")
+
+
+def _check_variadic(function: Function) -> None:
+    """nvcc lays out the extra arguments otherwise, and the other side may be its code."""
+    is_shared = function.variadic and function.linkage != "internal"
+    if is_shared or re.search(r"\.\.\.\) %", function.body or ""):
+        raise Unsupported("under -rdc it shares a variadic function, or calls one by pointer")
 
 
 def _hides_bytes(type_: Type, module: Module, in_union: bool = False) -> bool:
