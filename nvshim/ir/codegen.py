@@ -7,6 +7,7 @@ from nvshim.ir.model import Module
 from nvshim.ir.narrow_stores import cut_before_storing
 from nvshim.unit import CodeOptions
 
+_HAND_WRITTEN_MMA = "mma.sync.aligned.m"  # as inline PTX spells it; wmma has intrinsics
 _MIDDLE = "load-store-vectorizer"
 _HEADER = re.compile(r"^\.version \S+\n\.target \w+", re.MULTILINE)
 # LLVM has no static kernels, and nvlink drops a visible one that the host refers to as static.
@@ -26,7 +27,8 @@ def emit_ptx(
         "-nvptx-rsqrt-approx-opt=false",  # nvcc fuses only where both halves are approximate
         "-disable-machine-sink",
         "-spec-exec-max-speculation-cost=0",
-        "-disable-lsr",  # ptxas mostly does better on its own
+        # ptxas mostly reduces strength better itself, but not around hand-written tensor code.
+        f"-disable-lsr={int(_HAND_WRITTEN_MMA not in ir)}",
         *llvm_options,
     )
     machine = target.machine(options, ptx_version, 0 if options.debug else max(level, 1))
