@@ -67,3 +67,8 @@ def _translate(
         if isinstance(error, ptx.PtxError) and not unit.cicc:
             raise
         raise Unsupported(" ".join(str(error).split())[:400]) from error
+    except (LookupError, ValueError, RecursionError) as error:
+        # The format is undocumented, so another toolkit may write what no rule here expects.
+        if name != "source":
+            raise
+        raise Unsupported(f"its lowered C is not understood ({error!r:.200})") from error
