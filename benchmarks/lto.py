@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from nvshim import embed
+from nvshim.binaries import embed
 from nvshim.formats import container
 from nvshim.formats.elf import Elf
 from nvshim.ir import llvm

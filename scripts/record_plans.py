@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
 from nvshim import process  # noqa: E402
-from nvshim.context import find_toolchain  # noqa: E402
+from nvshim.driver.context import find_toolchain  # noqa: E402
 from nvshim.toolchain import find_nvcc, version_of  # noqa: E402
 
 COMMANDS = [

@@ -13,7 +13,7 @@ import click
 from nvshim import process
 from nvshim.cli import VERSION
 from nvshim.cli.options import SettingsCommand, given_settings
-from nvshim.context import find_toolchain
+from nvshim.driver.context import find_toolchain
 from nvshim.errors import NvshimError
 from nvshim.setting_table import clean_environment
 from nvshim.settings import Settings, resolve

@@ -8,7 +8,7 @@ import click
 
 from nvshim import homes
 from nvshim.cli.options import SettingsCommand, given_settings
-from nvshim.context import find_toolchain
+from nvshim.driver.context import find_toolchain
 from nvshim.setting_table import TABLE, Assignment, to_environment
 from nvshim.settings import resolve
 from nvshim.toolchain import NVSHIM, find_nvcc

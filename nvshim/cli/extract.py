@@ -35,7 +35,7 @@ def extract(file: Path, output: Path | None, arch: str | None) -> None:
         raise NvshimError(f"{output} is the input; name another file for the IR")
 
     def work(_scratch: Path) -> None:
-        from nvshim.extract import extract
+        from nvshim.binaries.extract import extract
         from nvshim.ir import llvm
 
         ir = extract(file, wanted)

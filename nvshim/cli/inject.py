@@ -35,8 +35,8 @@ def inject(host_object: Path, file: Path, output: Path | None, arch: str | None)
     wanted = Arch.parse(arch) if arch else None
 
     def work(scratch: Path) -> None:
-        from nvshim.context import find_toolchain
-        from nvshim.inject import Injection, inject
+        from nvshim.binaries.inject import Injection, inject
+        from nvshim.driver.context import find_toolchain
 
         ptxas = find_toolchain(find_nvcc(resolve(from_environment(os.environ)).nvcc)).ptxas
         inject(Injection(host_object, file, output or host_object, wanted, ptxas, scratch))

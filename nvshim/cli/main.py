@@ -6,8 +6,8 @@ import signal
 import sys
 from pathlib import Path
 
-from nvshim import driver
 from nvshim.cli import COMMANDS
+from nvshim.driver import invocation
 from nvshim.errors import NvshimError, describe, report
 from nvshim.toolchain import load_site_packages
 
@@ -26,7 +26,7 @@ def main() -> None:
         report("error", describe(error))
         sys.exit(1)
     except Exception as error:
-        from nvshim.crash import explain_in_driver
+        from nvshim.driver.crash import explain_in_driver
 
         report("error", explain_in_driver(error))
         sys.exit(1)
@@ -35,10 +35,10 @@ def main() -> None:
 def _dispatch(words: list[str]) -> int:
     first = words[0] if words else "--help"
     if first == "nvcc":
-        return driver.run(words[1:], short_flags=False)
+        return invocation.run(words[1:], short_flags=False)
     if first == "cicc":
         load_site_packages()
-        from nvshim.replay import interpose
+        from nvshim.driver.replay import interpose
 
         return interpose(words[1:])
     if first in (*COMMANDS, "-h", "--help", "--version") or "_NVSHIM_COMPLETE" in os.environ:
@@ -46,7 +46,7 @@ def _dispatch(words: list[str]) -> int:
         from nvshim.cli.group import nvshim
 
         return int(nvshim.main(words or [first], prog_name="nvshim"))
-    return driver.run(words, short_flags=True)
+    return invocation.run(words, short_flags=True)
 
 
 def _undo_python_start_up() -> None:

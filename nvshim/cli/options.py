@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from nvshim.arguments import take_settings
+from nvshim.plan.arguments import take_settings
 from nvshim.setting_table import TABLE, Assignment, Setting, from_environment, overlay
 
 _KEY = "nvshim.settings"

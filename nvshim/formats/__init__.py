@@ -1,0 +1,1 @@
+"""File formats, as bytes and text. Nothing here starts a process."""

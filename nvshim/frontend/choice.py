@@ -3,7 +3,7 @@
 from nvshim import cache
 from nvshim.errors import NvshimError, Unsupported
 from nvshim.formats import ptx
-from nvshim.ir import pipeline
+from nvshim.optimizer import pipeline
 from nvshim.settings import Settings
 from nvshim.toolchain import Toolchain
 from nvshim.unit import Unit

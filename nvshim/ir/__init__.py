@@ -1,0 +1,1 @@
+"""LLVM IR as editable text, and llvmlite's parser, verifier and linker."""

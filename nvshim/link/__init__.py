@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nvshim import backend, process
-from nvshim.assemble import assemble, newest_ptx_version
+from nvshim import process
+from nvshim.device import backend
+from nvshim.device.assemble import assemble, newest_ptx_version
 from nvshim.errors import report
 from nvshim.formats import container, fatbin
 from nvshim.formats.arch import Arch

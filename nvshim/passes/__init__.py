@@ -1,0 +1,1 @@
+"""Users' passes and hooks, their public API, and the built-in tools."""

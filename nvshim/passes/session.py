@@ -7,8 +7,9 @@ from pathlib import Path
 
 from nvshim import cache
 from nvshim.errors import NvshimError, report
-from nvshim.ir import calls, llvm, pipeline
+from nvshim.ir import calls, llvm
 from nvshim.ir.model import Module
+from nvshim.optimizer import pipeline
 from nvshim.passes import buffers, command, host, inputs, loading, origins, selection
 from nvshim.passes.api.module import run_pass
 from nvshim.passes.api.workspace import Context, Workspace

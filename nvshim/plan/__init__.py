@@ -1,0 +1,1 @@
+"""nvcc's plan as typed steps, and the graph that runs them."""

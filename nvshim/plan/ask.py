@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from nvshim.arguments import Arguments
+from nvshim.plan.arguments import Arguments
 from nvshim.plan.jobs import Jobs
 from nvshim.plan.parse import operand, parse_plan
 from nvshim.plan.step import Plan

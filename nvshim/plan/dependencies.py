@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from nvshim.arguments import Arguments
+from nvshim.plan.arguments import Arguments
 
 # Flag 1 marks the start of an included file, and flag 3 a system header.
 _INCLUDE = re.compile(rb'\n# \d+ "(.*)" 1( 3)?')

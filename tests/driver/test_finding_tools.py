@@ -34,8 +34,8 @@ def test_links_and_wrappers_never_lead_back(run, root, real_nvcc, tmp_path):
 def test_a_plain_link_imports_nothing_heavy(shim):
     result = shim("--version", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert "nvshim.driver" in imported
-    assert not imported & {"click", "dataclasses", "llvmlite", "subprocess", "nvshim.build"}
+    assert "nvshim.driver.invocation" in imported
+    assert not imported & {"click", "dataclasses", "llvmlite", "subprocess", "nvshim.driver.build"}
 
 
 def test_env_gives_a_cuda_home_whose_nvcc_is_nvshim(run, root, tmp_path):

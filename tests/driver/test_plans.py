@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from nvshim.arguments import scan
-from nvshim.context import Context, cuda_major_of
+from nvshim.driver.context import Context, cuda_major_of
+from nvshim.driver.rewrite import rewrite
+from nvshim.plan.arguments import scan
 from nvshim.plan.command import Command
 from nvshim.plan.graph import prerequisites
 from nvshim.plan.parse import images, parse_plan
 from nvshim.plan.step import Kind
-from nvshim.rewrite import rewrite
 from nvshim.settings import Settings, Transform
 from nvshim.toolchain import Toolchain
 

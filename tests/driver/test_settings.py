@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from nvshim.arguments import VALUE_OPTIONS, scan, take_settings
 from nvshim.errors import NvshimError
+from nvshim.plan.arguments import VALUE_OPTIONS, scan, take_settings
 from nvshim.setting_table import TABLE, from_environment, overlay, to_environment
 from nvshim.settings import Settings, resolve
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from nvshim.context import find_toolchain
+from nvshim.driver.context import find_toolchain
 from nvshim.formats import container, elf
 
 FIXTURES = Path(__file__).resolve().parents[2] / "fixtures"

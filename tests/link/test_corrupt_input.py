@@ -8,7 +8,7 @@ import tracemalloc
 import pytest
 from click.testing import CliRunner
 
-from nvshim import embed
+from nvshim.binaries import embed
 from nvshim.cli.inspect import inspect
 from nvshim.errors import NvshimError
 from nvshim.formats import archive, compression, container, ir_section

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from nvshim import embed
+from nvshim.binaries import embed
 from nvshim.errors import NvshimError
 from nvshim.formats import archive, container, elf, elf_edit, fatbin
 from nvshim.formats.arch import Arch

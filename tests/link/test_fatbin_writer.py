@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from nvshim import embed
+from nvshim.binaries import embed
 from nvshim.formats import fatbin, fatbinary
 from nvshim.formats.arch import Arch
 from nvshim.formats.fatbin import Linkage

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from nvshim.context import find_toolchain
+from nvshim.driver.context import find_toolchain
 from nvshim.errors import NvshimError
 from nvshim.passes import host, results
 from nvshim.settings import Settings, Transform

@@ -5,8 +5,9 @@ import re
 import pytest
 
 from nvshim.errors import NvshimError
-from nvshim.ir import codegen, llvm
+from nvshim.ir import llvm
 from nvshim.ir.model import Module
+from nvshim.optimizer import codegen
 from nvshim.passes.selection import matches
 from nvshim.unit import CodeOptions
 

@@ -15,8 +15,9 @@ from click.testing import CliRunner
 from llvmlite import binding
 
 from nvshim.cli.report import report
-from nvshim.ir import codegen, llvm, syntax
+from nvshim.ir import llvm, syntax
 from nvshim.ir.model import Module
+from nvshim.optimizer import codegen
 from nvshim.passes import results
 from nvshim.unit import CodeOptions
 

@@ -7,7 +7,7 @@ import pytest
 
 from nvshim.demangle import demangle
 from nvshim.formats import ptx
-from nvshim.ir.ptxas import WARPS_IN_BLOCK, read_usage
+from nvshim.optimizer.ptxas import WARPS_IN_BLOCK, read_usage
 
 STACK_MARGIN = 32  # bytes: arrays are aligned to 16
 

@@ -5,9 +5,10 @@ import random
 import pytest
 
 from nvshim.formats import ptx
-from nvshim.ir import entries, llvm, overflow, ptxas, target
-from nvshim.ir.loops import find_loops
+from nvshim.ir import llvm
 from nvshim.ir.model import Module
+from nvshim.optimizer import entries, overflow, ptxas, target
+from nvshim.optimizer.loops import find_loops
 from nvshim.unit import CodeOptions
 
 ARITHMETIC = """

@@ -8,7 +8,7 @@ import pytest
 
 from nvshim.formats import ptx
 from nvshim.formats.cubin import Cubin
-from nvshim.ir import codegen
+from nvshim.optimizer import codegen
 from nvshim.unit import CodeOptions
 
 SOURCE = Path(__file__).with_name("pipeline.cu")

@@ -6,10 +6,11 @@ import random
 import llvmlite.binding as binding
 import pytest
 
-from nvshim.ir import copies, idioms, llvm, motion, widening
+from nvshim.ir import llvm
 from nvshim.ir.model import Module
-from nvshim.ir.strides import Stride, Strides
-from nvshim.ir.striding import StridedLoop
+from nvshim.optimizer import copies, idioms, motion, widening
+from nvshim.optimizer.strides import Stride, Strides
+from nvshim.optimizer.striding import StridedLoop
 
 SIZES = {"i8": 1, "i16": 2, "i32": 4, "i64": 8}
 POINTER = "ptr addrspace(1)"

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from nvshim.formats.ptx import parse
 from nvshim.frontend.ptx import lift
-from nvshim.ir import codegen, llvm, pipeline
+from nvshim.ir import llvm
+from nvshim.optimizer import codegen, pipeline
 from nvshim.settings import Settings
 from nvshim.unit import CodeOptions
 

@@ -12,7 +12,8 @@ from nvshim.frontend.source.preprocessed import Preprocessed
 from nvshim.frontend.source.reader import Item, Kind, reachable, read_items
 from nvshim.frontend.source.shadowing import refuse_shadowing
 from nvshim.frontend.source.wide_integers import restore_wide_integers
-from nvshim.ir import syntax, target
+from nvshim.ir import syntax
+from nvshim.optimizer import target
 from nvshim.toolchain import Toolchain
 from nvshim.unit import CiccRun, Unit
 

@@ -8,8 +8,8 @@ from nvshim import process
 from nvshim.errors import Unsupported
 from nvshim.frontend.source import builtins
 from nvshim.frontend.source.reader import Item
-from nvshim.ir import target
 from nvshim.ir.model import Module
+from nvshim.optimizer import target
 from nvshim.toolchain import Toolchain
 from nvshim.unit import CodeOptions
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from nvshim.errors import Unsupported
-from nvshim.ir import libdevice, syntax
+from nvshim.ir import syntax
 from nvshim.ir.model import Function, Instruction, Module, Type, parse_type
+from nvshim.optimizer import libdevice
 from nvshim.unit import CodeOptions
 
 _SATURATING_CAST = re.compile(r"llvm\.fpto([su])i\.sat\.i(\d+)\.f(32|64)")

@@ -2,9 +2,10 @@
 
 import re
 
-from nvshim.ir import llvm, motion, target, widening
+from nvshim.ir import llvm
 from nvshim.ir.model import Module
-from nvshim.ir.narrow_stores import cut_before_storing
+from nvshim.optimizer import motion, target, widening
+from nvshim.optimizer.narrow_stores import cut_before_storing
 from nvshim.unit import CodeOptions
 
 _HAND_WRITTEN_MMA = "mma.sync.aligned.m"  # as inline PTX spells it; wmma has intrinsics

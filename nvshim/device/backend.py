@@ -5,16 +5,18 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from nvshim import cache, dump
+from nvshim import cache
+from nvshim.device import dump
+from nvshim.device.stages import Stages
 from nvshim.errors import NvshimError, Unsupported
 from nvshim.formats import ptx
 from nvshim.frontend.choice import canonical_ir, read_reference
 from nvshim.frontend.compare import differences
-from nvshim.ir import llvm, pipeline, tuning
+from nvshim.ir import llvm
 from nvshim.ir.debug import strip_debug_info
 from nvshim.ir.model import Module
+from nvshim.optimizer import pipeline, tuning
 from nvshim.settings import Settings
-from nvshim.stages import Stages
 from nvshim.toolchain import Toolchain
 from nvshim.unit import CodeOptions, Unit
 

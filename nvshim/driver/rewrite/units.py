@@ -8,8 +8,8 @@ from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
-from nvshim import tasks
-from nvshim.context import Context
+from nvshim.driver import tasks
+from nvshim.driver.context import Context
 from nvshim.errors import NvshimError
 from nvshim.plan import cicc
 from nvshim.plan.command import is_complete

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nvshim import process
-from nvshim.arguments import Arguments
 from nvshim.errors import NvshimError
+from nvshim.plan.arguments import Arguments
 from nvshim.plan.parse import parse_plan
 from nvshim.plan.step import Plan
 from nvshim.settings import Settings

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from nvshim import process
-from nvshim.context import Context
+from nvshim.driver.context import Context
 from nvshim.errors import NvshimError
 from nvshim.plan.command import Command
 from nvshim.plan.step import Kind, Plan, Step

@@ -8,8 +8,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from nvshim import embed, process
-from nvshim.context import Context
+from nvshim import process
+from nvshim.binaries import embed
+from nvshim.driver.context import Context
 from nvshim.formats.atomic import write_atomically
 from nvshim.formats.fatbinary import linkage_of, parse
 from nvshim.plan.command import Command

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from functools import partial
 
-from nvshim import tasks
-from nvshim.context import Context
+from nvshim.driver import tasks
+from nvshim.driver.context import Context
+from nvshim.driver.rewrite.lto import with_ptx_for_lto
+from nvshim.driver.rewrite.objects import with_own_fatbins
+from nvshim.driver.rewrite.units import with_units
 from nvshim.plan.dependencies import Rule
 from nvshim.plan.step import Kind, Plan, Step
-from nvshim.rewrite.lto import with_ptx_for_lto
-from nvshim.rewrite.objects import with_own_fatbins
-from nvshim.rewrite.units import with_units
 
 
 def rewrite(plan: Plan, context: Context) -> Plan:
@@ -18,7 +18,7 @@ def rewrite(plan: Plan, context: Context) -> Plan:
     steps = with_own_fatbins(steps, units, context)
     steps = [_implemented(step, context) for step in steps if not _is_needless(step, context)]
     if context.settings.cache:
-        from nvshim.rewrite.reuse import reusing
+        from nvshim.driver.rewrite.reuse import reusing
 
         steps = [reusing(step, context) for step in steps]
     return replace(plan, steps=tuple(steps), folders=tuple(u.scratch for u in units.values()))

@@ -4,7 +4,7 @@ import os
 import signal
 from pathlib import Path
 
-from nvshim.context import Context
+from nvshim.driver.context import Context
 from nvshim.plan.graph import Result
 from nvshim.plan.step import Kind, Step
 

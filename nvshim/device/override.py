@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from nvshim import dump
+from nvshim.device import dump
 from nvshim.errors import NvshimError
 from nvshim.formats import ptx
 

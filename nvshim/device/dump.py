@@ -103,7 +103,7 @@ class Dump:
         return self.settings.kernel is not None and not matches(self.settings.kernel, kernel)
 
     def _shown_ir(self, ir: str) -> str:
-        from nvshim.ir import pipeline  # frontend=nvcc must not need LLVM
+        from nvshim.optimizer import pipeline  # frontend=nvcc must not need LLVM
 
         module = Module.parse(ir)
         if hidden := [kernel for kernel in module.kernels if self._is_hidden(kernel.name)]:

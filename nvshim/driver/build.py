@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 
-from nvshim import launchers, process
-from nvshim.arguments import Arguments
-from nvshim.context import Context, cuda_major_of, toolchain_of
+from nvshim import process
+from nvshim.driver import launchers
+from nvshim.driver.context import Context, cuda_major_of, toolchain_of
+from nvshim.driver.execute import execute, write_text
+from nvshim.driver.rewrite import rewrite
 from nvshim.errors import report
-from nvshim.execute import execute, write_text
+from nvshim.plan.arguments import Arguments
 from nvshim.plan.ask import await_plan, stdin_file
 from nvshim.plan.jobs import Jobs
 from nvshim.plan.parse import PREFIX
 from nvshim.plan.step import Kind, Plan
-from nvshim.rewrite import rewrite
 from nvshim.setting_table import Assignment
 from nvshim.settings import Settings, resolve
 from nvshim.toolchain import version_of
@@ -39,7 +40,7 @@ def build(
         stdin_file(plan, jobs.scratch).write_bytes(stdin)
     context = _context(plan, nvcc, arguments, resolve(given), jobs.scratch, launcher)
     if arguments.has("dryrun"):
-        from nvshim.replay import printed_plan
+        from nvshim.driver.replay import printed_plan
 
         write_text(printed_plan(plan, context, given))
         return 0

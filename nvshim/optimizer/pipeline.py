@@ -3,8 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from nvshim.ir import copies, idioms, libdevice, llvm, motion, overflow, target, unrolling
+from nvshim.ir import llvm
 from nvshim.ir.model import Function, Module
+from nvshim.optimizer import copies, idioms, libdevice, motion, overflow, target, unrolling
 from nvshim.settings import Settings
 from nvshim.unit import CodeOptions
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from nvshim.ir import syntax
-from nvshim.ir.loops import Loop, find_loops
 from nvshim.ir.model import Function, Instruction, Module
-from nvshim.ir.striding import StridedLoop
+from nvshim.optimizer.loops import Loop, find_loops
+from nvshim.optimizer.striding import StridedLoop
 
 _UNROLL = "llvm.loop.unroll."
 # LLVM reads any number but 0 as true, which tells our pause from the user's `#pragma unroll 1`.

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nvshim import dump
+from nvshim.device import dump
+from nvshim.device.override import Edit, find_edits
 from nvshim.errors import NvshimError, report
-from nvshim.override import Edit, find_edits
 from nvshim.settings import Settings
 from nvshim.unit import CodeOptions
 

@@ -8,8 +8,9 @@ Every value must have a name.
 
 from dataclasses import dataclass
 
-from nvshim.ir import motion, syntax
+from nvshim.ir import syntax
 from nvshim.ir.model import Block, Instruction, Value
+from nvshim.optimizer import motion
 
 _LESS = {("slt", True): "slt", ("ult", True): "ult", ("sge", False): "slt", ("uge", False): "ult"}
 _SWAPPED = {"sgt": "slt", "ugt": "ult", "sle": "sge", "ule": "uge"}

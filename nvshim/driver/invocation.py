@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nvshim import process
-from nvshim.arguments import scan, take_settings
+from nvshim.plan.arguments import scan, take_settings
 from nvshim.setting_table import from_environment, overlay
 from nvshim.toolchain import IDENTIFY, IDENTITY, find_nvcc, load_site_packages
 
@@ -32,6 +32,6 @@ def run(words: Sequence[str], short_flags: bool) -> int:
     with Jobs() as jobs:
         start_dry_run(nvcc, arguments, jobs)
         load_site_packages()  # this and the rest of nvshim load while nvcc plans
-        from nvshim.build import build
+        from nvshim.driver.build import build
 
         return build(nvcc, arguments, given, jobs, stdin)

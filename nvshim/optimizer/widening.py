@@ -10,10 +10,10 @@ plus a constant.
 
 from collections.abc import Iterator
 
-from nvshim.ir import motion
-from nvshim.ir.diamond import GLOBAL, SIZES, Access, Diamond, Run, onwards
 from nvshim.ir.model import Block, Function, Instruction, Module
-from nvshim.ir.strides import Strides
+from nvshim.optimizer import motion
+from nvshim.optimizer.diamond import GLOBAL, SIZES, Access, Diamond, Run, onwards
+from nvshim.optimizer.strides import Strides
 
 _MOST_BYTES = 128  # under one test, as all of them are then in registers at once
 

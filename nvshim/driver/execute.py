@@ -10,8 +10,8 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from nvshim import crash
-from nvshim.context import Context
+from nvshim.driver import crash
+from nvshim.driver.context import Context
 from nvshim.errors import NvshimError, describe, report
 from nvshim.plan.graph import Result, run_graph
 from nvshim.plan.jobs import Jobs
@@ -98,7 +98,7 @@ class _Session:
         if self._should_preload and pays and Kind.CICC in kinds and Kind.DEVICE not in kinds:
             self._should_preload = False
             with suppress(Exception):  # each unit meets the same fault, and reports it
-                import_module("nvshim.backend")
+                import_module("nvshim.device.backend")
                 import_module("nvshim.frontend.source")
 
     def show(self, result: Result) -> None:

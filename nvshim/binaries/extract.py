@@ -12,9 +12,10 @@ from nvshim.formats.container import DeviceCode
 from nvshim.formats.cubin import Cubin
 from nvshim.formats.fatbin import Entry
 from nvshim.frontend.ptx import lift
-from nvshim.ir import llvm, pipeline
+from nvshim.ir import llvm
 from nvshim.ir.model import Global, Module
 from nvshim.link import merge
+from nvshim.optimizer import pipeline
 from nvshim.unit import CodeOptions
 
 _DEVICE_RUNTIME = "_cuda_device_runtime_cu_"  # part of cudadevrt's module id, and so of its kernels

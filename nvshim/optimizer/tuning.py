@@ -6,9 +6,9 @@ from pathlib import Path
 
 from nvshim.errors import Unsupported
 from nvshim.formats import ptx
-from nvshim.ir import codegen, entries, pipeline, ptxas
 from nvshim.ir.model import Module
-from nvshim.ir.ptxas import Usage
+from nvshim.optimizer import codegen, entries, pipeline, ptxas
+from nvshim.optimizer.ptxas import Usage
 from nvshim.settings import Settings
 from nvshim.unit import CodeOptions
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nvshim import embed
-from nvshim.assemble import assemble, newest_ptx_version
+from nvshim.binaries import embed
 from nvshim.demangle import demangle
+from nvshim.device.assemble import assemble, newest_ptx_version
 from nvshim.errors import NvshimError, report
 from nvshim.formats import container, elf, fatbin, ptx
 from nvshim.formats.arch import Arch
@@ -17,7 +17,8 @@ from nvshim.formats.cubin import Cubin
 from nvshim.formats.elf import Elf
 from nvshim.formats.fatbin import Entry
 from nvshim.formats.ir_section import UnitIr
-from nvshim.ir import codegen, llvm
+from nvshim.ir import llvm
+from nvshim.optimizer import codegen
 from nvshim.unit import CodeOptions
 
 

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from nvshim import dump
+from nvshim.device import dump
+from nvshim.device.stages import Stages
 from nvshim.errors import NvshimError, Unsupported, report
 from nvshim.formats import ptx
 from nvshim.settings import Settings
-from nvshim.stages import Stages
 from nvshim.toolchain import Toolchain
 from nvshim.unit import Unit
 
@@ -54,7 +54,7 @@ def _compile(
     if name == "nvcc":
         return stages.device_code(lambda: unit.reference_ptx.read_text("utf-8", "surrogateescape"))
     # Imported late, so that frontend=nvcc still works when LLVM does not.
-    from nvshim.backend import compile_through_ir
+    from nvshim.device.backend import compile_through_ir
 
     return compile_through_ir(name, unit, stages, settings, toolchain)
 

@@ -1,0 +1,1 @@
+"""Puts device code into host binaries, and takes it out again."""

@@ -1,0 +1,1 @@
+"""One nvcc invocation: its plan is asked for, rewritten and run."""

@@ -1,0 +1,1 @@
+"""From canonical IR to tuned PTX, with llvmlite."""
