@@ -48,7 +48,7 @@ def _panel(title: str, ratios: dict[str, float]) -> list[str]:
         left, right = sorted((_position(1), _position(ratio)))
         colour = "#c8553d" if ratio > 1 else "#2a7fb8"
         parts += [
-            f'<text x="{_LABEL - 6}" y="{y + 9}" text-anchor="end">{escape(name)}</text>',
+            f'<text x="{_LABEL - 6}" y="{y + 9}" text-anchor="end">{escape(name[:23])}</text>',
             f'<path d="M{left:.1f} {y}H{right:.1f}v10H{left:.1f}z" fill="{colour}"/>',
             f'<text x="{_LABEL + _PLOT + 8}" y="{y + 9}">{ratio:.2f}</text>',
         ]
