@@ -10,6 +10,8 @@ from nvshim.ir.model import Function, Instruction, Value
 _INTRINSIC = re.compile(r"llvm\.(memcpy|memmove|memset)\.p")
 _ALIGNMENT = re.compile(r"\balign (\d+)")
 _TYPES = {16: "<4 x i32>", 8: "i64", 4: "i32", 2: "i16", 1: "i8"}
+_FRAGMENT = re.compile(r"\.sroa\.\d+ = alloca [\[{]")
+_SMALL_STRUCT = 32  # bytes
 _MOST_INLINE = 32  # accesses; more become a loop
 
 _LOOP = """define internal void @{name}({to} %to, {source} %source, i64 %size) alwaysinline {{
@@ -32,6 +34,22 @@ def expand(function: Function) -> bool:
     if "@llvm.mem" not in (function.body or ""):
         return False
     calls = [each for each in function.instructions() if _is_expandable(each)]
+    for call in calls:
+        _expand(call)
+    return bool(calls)
+
+
+def expand_fragments(function: Function) -> bool:
+    """Expands the copies through which a struct's unnamed remainder would stay in memory."""
+    if not _FRAGMENT.search(function.body or ""):
+        return False
+    calls = [
+        each
+        for each in function.instructions()
+        if ".sroa." in each.text
+        and _is_expandable(each)
+        and (each.operands[2].integer or 0) <= _SMALL_STRUCT
+    ]
     for call in calls:
         _expand(call)
     return bool(calls)

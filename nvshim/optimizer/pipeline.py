@@ -49,11 +49,15 @@ def canonicalize(ir: str, options: CodeOptions) -> str:
     handle = llvm.parse(str(module))
     _tidy(handle, options)
     ir = str(handle)
-    if " nsw " not in ir:
+    if " nsw " not in ir and ".sroa." not in ir:
         return ir
     module = Module.parse(ir)
     overflow.wrap_outside_indices(module)
-    return str(module)
+    if not [each for each in module.definitions if copies.expand_fragments(each)]:
+        return str(module)
+    handle = llvm.parse(str(module))
+    _tidy(handle, options)
+    return str(handle)
 
 
 def clean_up(ir: str, options: CodeOptions) -> str:

@@ -94,8 +94,14 @@ REFUSED = {
         "out[0] = f(x);",
         "register or ABI attribute",
     ),
+    "nv_abi": (
+        "",
+        "\n#pragma nv_abi preserve_n_data(16)\nout[0] = ((int (*)())out[1])();",
+        "register or ABI attribute",
+    ),
     "struct to a variadic function": (
-        "__device__ __noinline__ int f(int n, ...) { return n; }",
+        "#include <cstdarg>\n__device__ int f(int n, ...) {"
+        "  va_list all; va_start(all, n); return va_arg(all, int2).y; }",
         "out[0] = f(1, make_int2(x, x));",
         "variadic",
     ),

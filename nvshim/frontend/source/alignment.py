@@ -62,13 +62,16 @@ def inherited_alignments(
         if item.is_record and item.name in risky and marker not in item.text:
             raise Unsupported(f"cannot follow the alignment of {item.name[:80]}")
     printed, true = measure(kept), measure(marked)
-    for name in sorted(names):
-        if name not in true and not name.startswith(_OWN_PART):
-            raise Unsupported(f"cannot tell what alignment {name[:80]} inherits")
-        # cicc pads a class with virtual bases for the alignment that it has lost.
-        if name.startswith(_OWN_PART) and true.get(name, 0) > printed[name]:
-            raise Unsupported(f"the aligned class {name[6:86]} has virtual bases")
-    return {name: true[name] for name in names if true.get(name, 0) > printed[name]}
+    raised = {name: true[name] for name in names if true.get(name, 0) > printed[name]}
+    for record in records:
+        if record.name.startswith(_OWN_PART):
+            raised.pop(record.name, None)  # only a view into a complete object
+        elif record.name not in true:
+            raise Unsupported(f"cannot tell what alignment {record.name[:80]} inherits")
+        elif any(w.startswith(_OWN_PART) and true.get(w, 0) > printed[w] for w in record.words):
+            # cicc pads such a class for the alignment that it has lost.
+            raise Unsupported(f"{record.name[:80]} has an aligned base that has virtual bases")
+    return raised
 
 
 def _bases_at_risk(items: list[Item], records: list[Item]) -> tuple[set[str], set[str]]:

@@ -7,10 +7,14 @@ from itertools import chain
 from nvshim.errors import Unsupported
 from nvshim.frontend.source import layouts
 from nvshim.frontend.source.preprocessed import Preprocessed
-from nvshim.frontend.source.reader import Item, Kind
+from nvshim.frontend.source.reader import PARENTHESES, Item, Kind
 
 _FOREIGN_TYPES = frozenset({"__float128", "_Float128", "_Float16", "__bf16", "_Complex"})
 _SPACES = ("__shared__", "__constant__", "__managed__")  # cicc hoists these to file scope
+_NOT_SCALAR_ARGUMENT = re.compile(
+    rf"va_arg ?\((?:[^(),]|{PARENTHESES})*+, *+"
+    r"(?![^()]*\* *\)|(?:(?:const|int|long|unsigned|double) ?)+\))"
+)
 _DROPPED_ATTRIBUTE = re.compile(r"local_maxnreg|pragma\s+nv_abi")
 _GRID_CONSTANT_QUERY = re.compile(r"__nv_(?:isGridConstant|cvta_\w*grid_constant)")
 _NAN = re.compile(r"__builtin_nan\w*")
@@ -38,6 +42,9 @@ def _types(kept: list[Item]) -> Iterator[str]:
             yield f"it uses {name}, which the lowered C does not describe"
         if item.kind is Kind.FUNCTION and not item.words.isdisjoint(_SPACES):
             yield f"{item.name[:80]} declares a variable of another memory space in its body"
+        # clang splits a struct into separate arguments, which va_arg does not put together again.
+        if "va_arg" in item.code and _NOT_SCALAR_ARGUMENT.search(item.code):
+            yield "a variadic function reads an argument that may be a struct"
         # In arithmetic both compilers read long double as double, but nvcc gives it 16 bytes.
         if "long double" in item.code.replace("(long double)", ""):
             yield "it stores a long double, whose size the lowered C gets wrong"

@@ -117,8 +117,6 @@ def _check_aggregates(function: Function) -> None:
     by_value = [function.result, *(parse_type(text) for text in passed if text)]
     if not function.is_kernel and any(_hides_bytes(each, function.module) for each in by_value):
         raise Unsupported(f"{function.name[:80]} passes a union with bytes that LLVM would skip")
-    if "...)" in (body := function.body or "") and re.search(r"\.\.\.\) .*byval\(", body):
-        raise Unsupported("it passes a struct to a variadic function")
 
 
 def _check_variadic(function: Function) -> None:
