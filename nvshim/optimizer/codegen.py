@@ -9,6 +9,8 @@ from nvshim.optimizer.narrow_stores import cut_before_storing
 from nvshim.unit import CodeOptions
 
 _HAND_WRITTEN_MMA = "mma.sync.aligned.m"  # as inline PTX spells it; wmma has intrinsics
+# GVN looks for another extension of such a constant among all functions, and then aborts.
+_WIDENED_ADDRESS = re.compile(r"= [sz]ext (?:nneg )?i32 [a-z]+ \(")
 _MIDDLE = "load-store-vectorizer"
 _HEADER = re.compile(r"^\.version \S+\n\.target \w+", re.MULTILINE)
 # LLVM has no static kernels, and nvlink drops a visible one that the host refers to as static.
@@ -30,6 +32,7 @@ def emit_ptx(
         "-spec-exec-max-speculation-cost=0",
         # ptxas mostly reduces strength better itself, but not around hand-written tensor code.
         f"-disable-lsr={int(_HAND_WRITTEN_MMA not in ir)}",
+        f"-enable-gvn-memdep={int(not _WIDENED_ADDRESS.search(ir))}",
         *llvm_options,
     )
     machine = target.machine(options, ptx_version, 0 if options.debug else max(level, 1))
@@ -44,6 +47,7 @@ def emit_ptx(
         ptx = target.run_back_end(handle, machine, start_after=_MIDDLE)
     else:
         ptx = machine.emit_assembly(handle)
+    llvm.set_options("-enable-gvn-memdep=1")  # for a later run of the optimiser
     ptx = cut_before_storing(ptx)
     # LLVM may have been given an older architecture or PTX version than the toolkit's.
     header = f".version {ptx_version[0]}.{ptx_version[1]}\n.target {options.arch}"
