@@ -3,16 +3,19 @@
 nvcc --keep -cubin big.cu && python benchmarks/preparation.py big.cudafe1.gpu
 """
 
+import gc
 import resource
 import sys
 import time
 from pathlib import Path
 
+from nvshim.cli.main import OBJECTS_BETWEEN_COLLECTIONS
 from nvshim.formats import ptx
 from nvshim.frontend.source import read_and_check
 from nvshim.frontend.source.preprocessed import Preprocessed
 from nvshim.frontend.source.repairs import plain_c
 
+gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)  # as in a compile
 for lowered in map(Path, sys.argv[1:]):
     stem = str(lowered).removesuffix(".cudafe1.gpu")
     reference = ptx.parse(Path(f"{stem}.ptx").read_text())

@@ -12,12 +12,12 @@ from nvshim.errors import NvshimError, describe, report
 from nvshim.toolchain import load_site_packages
 
 # A compiler makes many objects and keeps most, so frequent collections would only cost time.
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def main() -> None:
     _undo_python_start_up()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     try:
         status = _dispatch(sys.argv[1:])
         gc.freeze()  # spares the collection at exit

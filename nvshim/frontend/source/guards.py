@@ -43,10 +43,10 @@ def _types(kept: list[Item]) -> Iterator[str]:
         if item.kind is Kind.FUNCTION and not item.words.isdisjoint(_SPACES):
             yield f"{item.name[:80]} declares a variable of another memory space in its body"
         # clang splits a struct into separate arguments, which va_arg does not put together again.
-        if "va_arg" in item.code and _NOT_SCALAR_ARGUMENT.search(item.code):
+        if "__builtin_va_arg" in item.words and _NOT_SCALAR_ARGUMENT.search(item.code):
             yield "a variadic function reads an argument that may be a struct"
         # In arithmetic both compilers read long double as double, but nvcc gives it 16 bytes.
-        if "long double" in item.code.replace("(long double)", ""):
+        if "double" in item.words and "long double" in item.code.replace("(long double)", ""):
             yield "it stores a long double, whose size the lowered C gets wrong"
 
 

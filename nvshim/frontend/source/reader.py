@@ -34,6 +34,7 @@ SPECIFIERS = frozenset(
 
 # Each alternative starts with a plain character, which lets `re` skip quickly to the next one.
 _BOUNDARY = re.compile(rf"\{{|\}}|;|\n#[^\n]*|{LITERAL}")
+_BLANK = re.compile(r"\s*+")
 _BRACE = re.compile(rf"\{{|\}}|{LITERAL}")
 _NOT_CODE = re.compile(rf"\n#[^\n]*|{LITERAL}")
 _PUNCTUATION_TO_SPACE = {ord(mark): " " for mark in string.punctuation if mark not in "_$"}
@@ -73,7 +74,8 @@ class Item:
     @cached_property
     def code(self) -> str:
         """The text without line markers, pragmas and the contents of literals."""
-        return _NOT_CODE.sub(" ", self.text)
+        is_plain = "#" not in self.text and '"' not in self.text and "'" not in self.text
+        return self.text if is_plain else _NOT_CODE.sub(" ", self.text)
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -84,7 +86,7 @@ class Item:
         """The code before the body or initialiser."""
         return self.code.partition("{")[0].partition("=")[0]
 
-    @property
+    @cached_property
     def is_record(self) -> bool:
         return self.kind is Kind.TAG and "{" in self.text and not self.text.startswith("enum")
 
@@ -112,7 +114,7 @@ def read_items(text: str) -> list[Item]:
     while boundary := _BOUNDARY.search(text, position):
         token, position = boundary[0], boundary.end()
         if token[0] == "\n":
-            if text[start : boundary.start()].strip():
+            if not _BLANK.fullmatch(text, start, boundary.start()):
                 continue
             start = position
             if marker := LINE_MARKER.match(token[1:]):
@@ -122,8 +124,7 @@ def read_items(text: str) -> list[Item]:
             elif not token.startswith(("\n#if !defined(__CUDABE__)", "\n#endif", "\n#include")):
                 raise Unsupported(f"the lowered C has an unknown directive: {token[1:60]}")
         elif token in "{;":
-            head = text[start : boundary.start()]
-            is_function = token == "{" and head.endswith(")") and " = " not in head
+            is_function = text.endswith("){", 0, position) and text.find(" = ", start, position) < 0
             if token == "{":
                 position = _closing_brace(text, position)
             if token == ";" or is_function:
@@ -173,11 +174,12 @@ def reachable(items: list[Item], roots: Iterable[str]) -> list[Item]:
     for item in items:
         for name in (item.name, *item.enumerators):
             by_name.setdefault(name, []).append(item)
-    kept = by_name.keys() & set(roots)
+    names = set(by_name)
+    kept = names.intersection(roots)
     pending = list(kept)
     while pending:
         for item in by_name[pending.pop()]:
-            new = {word for word in item.words if word not in kept and word in by_name}
+            new = (item.words & names) - kept
             kept |= new
             pending += new
     return [item for item in items if item.name in kept]

@@ -51,13 +51,16 @@ def _declarations(function: Item, type_words: frozenset[str]) -> Iterator[tuple[
     head = function.head
     parameters = head[head.index(f"{function.name}(") + len(function.name) + 1 :]
     found = [(declared_name(text), len(head)) for text in _split_parameters(parameters)]
-    for match in _STATEMENT.finditer(function.code):
+    for match in _STATEMENT.finditer(function.code, len(head)):
         if match[2] in type_words and "__cuda_local_var_" not in match[1]:
             found.append((declared_name(match[1]), match.end()))
     return ((name, at) for name, at in found if name and not _GENERATED.match(name))
 
 
 def _split_parameters(text: str) -> Iterator[str]:
+    if "(" not in text:
+        yield from text.partition(")")[0].split(",")
+        return
     depth = start = 0
     for mark in re.finditer(r"[(),]", text):
         if depth == 0 and mark[0] != "(":
