@@ -66,6 +66,12 @@ REFUSED = {
         "((D *)out)[1].c = 1;",
         "has virtual bases",
     ),
+    "merged base that starts with padding": (
+        "struct E {}; struct M : E { long v; }; struct B : E { M m; char c; };"
+        "struct D : B { char d; };",
+        "((D *)out)->d = ((D *)out)->m.v;",
+        "starts with padding",
+    ),
     "for header": ("", "for (int a = x, x = 0; x < a; x++) out[x] = a;", "`x` in k hides"),
     "dynamic shared memory": (
         "extern __shared__ int x[];",

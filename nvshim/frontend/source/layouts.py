@@ -30,6 +30,9 @@ def faults(items: list[Item], kept: list[Item], source: Preprocessed) -> Iterato
         name, has_bits = record.name[:80], ": " in record.code
         if record.pack and _merged_members(record) and flattened(items, [record]):
             yield f"the lowered C merges another class into the packed {name}"
+        # cicc takes the address of a merged class from its first member that is not padding.
+        if any(word.endswith("__nv_no_debug_dummy0") for word in _merged_members(record)):
+            yield f"the lowered C merges a class that starts with padding into {name}"
         if record.pack and "__aligned__" in record.code:
             yield f"{name} mixes #pragma pack with an alignment attribute"
         if has_bits and _PACKED.search(record.code) and _PRAGMA_PACK.search(source.text):
