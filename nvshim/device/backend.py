@@ -15,12 +15,13 @@ from nvshim.frontend.compare import differences
 from nvshim.ir import llvm
 from nvshim.ir.debug import strip_debug_info
 from nvshim.ir.model import Module
-from nvshim.optimizer import pipeline, tuning
+from nvshim.optimizer import pipeline, prefetch, tuning
 from nvshim.settings import Settings
 from nvshim.toolchain import Toolchain
 from nvshim.unit import CodeOptions, Unit
 
 _Passes = Callable[[str, str], Iterable[tuple[str, str]]]  # (point, IR) to each (name, IR)
+_MANAGED_ALLOCATORS = ("llocManaged", "universal_vector")  # the runtime's, the driver's, Thrust's
 
 
 def compile_through_ir(
@@ -46,10 +47,15 @@ def compile_through_ir(
 
     ir = stages.reach(dump.FRONTEND, translate(frontend))
     frontend_ir = stages.after_passes(ir, passes("frontend", ir), 1)
-    ir = _optimize(frontend_ir, options, settings, lifted, for_link=unit.link_time)
+    recipe = pipeline.TUNED if lifted else _recipe(unit, reference, toolchain)
+    ir = _optimize(frontend_ir, options, settings, lifted, unit.link_time, recipe)
     ir = stages.reach(dump.OPTIMIZED, ir)
     linkable = stages.after_passes(ir, passes("optimized", ir), 51)
-    ir = _optimize(linkable, options, settings, lifted) if unit.link_time else linkable
+    ir = (
+        _optimize(linkable, options, settings, lifted, recipe=recipe)
+        if unit.link_time
+        else linkable
+    )
     ir = _without_borrowed_lines(ir, options)
 
     job = tuning.Job(
@@ -108,12 +114,31 @@ def _passes(
     return Session(settings, toolchain, options, module_id, scratch, link_time, lifted=lifted).run
 
 
+def _recipe(unit: Unit, reference: ptx.Module, toolchain: Toolchain) -> pipeline.Recipe:
+    """Prefetches slow down the migration of managed memory, so a unit that has any gets none."""
+    if not (unit.cicc and prefetch.suits(unit.options)):
+        return pipeline.TUNED
+    from nvshim.frontend.source.preprocessed import Preprocessed
+
+    source = Preprocessed(unit.cicc.preprocessed, toolchain.include)
+    is_managed = any(each.managed for each in reference.variables.values()) or any(
+        map(source.user_mentions, _MANAGED_ALLOCATORS)
+    )
+    return replace(pipeline.TUNED, prefetch=not is_managed)
+
+
 def _optimize(
-    ir: str, options: CodeOptions, settings: Settings, lifted: bool = False, for_link: bool = False
+    ir: str,
+    options: CodeOptions,
+    settings: Settings,
+    lifted: bool = False,
+    for_link: bool = False,
+    recipe: pipeline.Recipe = pipeline.TUNED,
 ) -> str:
-    key = [ir, repr(("optimize", options, settings.opt, settings.llvm_options, lifted, for_link))]
+    choices = (lifted, for_link, recipe)
+    key = [ir, repr(("optimize", options, settings.opt, settings.llvm_options, choices))]
     return cache.remember_text(
-        settings.cache, key, lambda: pipeline.optimize(ir, options, settings, lifted, for_link)
+        settings.cache, key, lambda: pipeline.optimize(ir, options, settings, *choices)
     )
 
 

@@ -171,6 +171,10 @@ class Function:
         for block in list(self.blocks):
             yield from block
 
+    def definitions(self) -> dict[str, Instruction]:
+        """The instructions that have a result, by its name."""
+        return {each.result: each for each in self.instructions() if each.result}
+
     def references(self) -> set[str]:
         """The functions and variables that the body names, as "@name"."""
         return {name for name in syntax.references(self.body or "") if name[0] == "@"}

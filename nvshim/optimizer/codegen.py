@@ -4,7 +4,7 @@ import re
 
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
-from nvshim.optimizer import motion, target, widening
+from nvshim.optimizer import motion, overtaking, target, widening
 from nvshim.optimizer.narrow_stores import cut_before_storing
 from nvshim.unit import CodeOptions
 
@@ -29,6 +29,7 @@ def emit_ptx(
         f"-nvptx-fma-level={2 if options.fmad and not options.debug else 0}",
         "-nvptx-rsqrt-approx-opt=false",  # nvcc fuses only where both halves are approximate
         "-disable-machine-sink",
+        "-min-jump-table-entries=1000000",  # ptxas makes better tables from a tree of tests
         "-spec-exec-max-speculation-cost=0",
         # ptxas mostly reduces strength better itself, but not around hand-written tensor code.
         f"-disable-lsr={int(_HAND_WRITTEN_MMA not in ir)}",
@@ -42,6 +43,7 @@ def emit_ptx(
         target.run_passes(handle, options, "instruction_namer")
         module = Module.parse(str(handle))
         hoisted = [each for each in module.definitions if motion.hoist_loads(each)]
+        hoisted += [each for each in module.definitions if overtaking.overtake_stores(each)]
         if widening.widen(module) or hoisted:
             handle = llvm.parse(str(module))
         ptx = target.run_back_end(handle, machine, start_after=_MIDDLE)

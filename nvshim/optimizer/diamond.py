@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from nvshim.ir.model import Block, Instruction
-
-SIZES = {"i8": 1, "i16": 2, "half": 2, "bfloat": 2, "i32": 4, "float": 4, "i64": 8, "double": 8}
-GLOBAL = "ptr addrspace(1)"
+from nvshim.optimizer.addresses import GLOBAL, SIZES
 
 
 @dataclass(frozen=True)

@@ -54,11 +54,11 @@ def lift(name: str, later: dict[str, Instruction], place: Instruction) -> bool:
             needed.add(name)
             pending += syntax.references(instruction.body)
     for name in [each for each in later if each in needed] if needed else ():
-        _move(later.pop(name), place)
+        move(later.pop(name), place)
     return True
 
 
-def _move(instruction: Instruction, place: Instruction) -> None:
+def move(instruction: Instruction, place: Instruction) -> None:
     instruction.erase()
     instruction.block = place.block
     place.block.link(instruction, place.previous, place)
@@ -68,7 +68,7 @@ def hoist_loads(function: Function) -> bool:
     """Returns whether any moved."""
     if (function.body or "").count("ptr addrspace(1)") < 2:
         return False
-    return sum(_hoist(trace, function) for trace in _traces(function)) > 0
+    return sum(_hoist(trace, function) for trace in traces(function)) > 0
 
 
 def _hoist(trace: list[tuple[Block, bool]], function: Function) -> int:
@@ -87,7 +87,7 @@ def _hoist(trace: list[tuple[Block, bool]], function: Function) -> int:
                 if room < 0:
                     place = None
                 elif lift(instruction.operands[0].text, later, place):
-                    _move(instruction, place)
+                    move(instruction, place)
                     moved += 1
                     continue
             if place and instruction.result:
@@ -103,7 +103,7 @@ def _hides_a_branch(instruction: Instruction) -> bool:
     return instruction.opcode in ("fdiv", "br", "switch")
 
 
-def _traces(function: Function) -> Iterator[list[tuple[Block, bool]]]:
+def traces(function: Function) -> Iterator[list[tuple[Block, bool]]]:
     """Chains of blocks that run together or not at all, with the arms of branches between them."""
     blocks = {block.label: block for block in function.blocks}
     ways_in = Counter(label for block in function.blocks for label in block.successors)

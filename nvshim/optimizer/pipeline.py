@@ -5,7 +5,18 @@ from dataclasses import dataclass
 
 from nvshim.ir import llvm
 from nvshim.ir.model import Function, Module
-from nvshim.optimizer import copies, idioms, libdevice, motion, overflow, target, unrolling
+from nvshim.optimizer import (
+    alignment,
+    copies,
+    flattening,
+    idioms,
+    libdevice,
+    motion,
+    overflow,
+    prefetch,
+    target,
+    unrolling,
+)
 from nvshim.settings import Settings
 from nvshim.unit import CodeOptions
 
@@ -32,10 +43,11 @@ class Recipe:
     partial_unroll: int = 1000
     second_unroll: int = 400
     hoist: bool = True
+    prefetch: bool = True
 
 
 TUNED = Recipe()
-LEAN = Recipe(full_unroll=300, second_unroll=0, hoist=False)
+LEAN = Recipe(full_unroll=300, second_unroll=0, hoist=False, prefetch=False)
 
 
 def level(options: CodeOptions, settings: Settings) -> int:
@@ -207,14 +219,15 @@ class _Run:
         module = Module.parse(unrolling.resume(str(handle)))
         math = libdevice.release(module)
         functions = [each for each in module.definitions if each.reference not in math]
+        flattened = [each for each in functions if flattening.flatten_branches(each)]
         with_arrays = [each for each in functions if unrolling.select_array_loops(each)]
         others = [each for each in functions if each not in with_arrays and _may_gain(each)]
-        others += [each for each in functions if idioms.count_set_bits(each)]
+        others += flattened + [each for each in functions if idioms.count_set_bits(each)]
         for function in functions:
             libdevice.fuse_reciprocals(function)
             if self.recipe.hoist and "@__nv_" in (function.body or ""):
                 motion.hoist_loads(function)
-            _align_arrays(function)
+            alignment.align_arrays(function)
         handle = llvm.parse(str(module))
         self._budget(self.recipe.array_unroll, uncertain=32, selects=True)
         for _ in range(2):  # the second round folds what the first moved to registers
@@ -228,13 +241,19 @@ class _Run:
         """Expand copies, and unroll light loops so that their loads overlap."""
         target.run_passes(handle, self.options, "instruction_namer")
         module, recipe = Module.parse(unrolling.resume(str(handle))), self.recipe
+        aligned = [each for each in module.definitions if alignment.infer_alignment(each)]
         with_copies = [each.name for each in module.definitions if copies.expand(each)]
         names = [
+            each.name
+            for each in module.kernels
+            if recipe.prefetch and prefetch.prefetch_for_later_blocks(each, self.options)
+        ]
+        names += [
             each.name
             for each in module.definitions
             if unrolling.select_light_loops(each, recipe.loop_weight, recipe.second_unroll)
         ]
-        if not (names or with_copies):
+        if not (names or with_copies or aligned):
             return handle
         handle = llvm.parse(str(module))
         if with_copies:
@@ -249,14 +268,3 @@ def _may_gain(function: Function) -> bool:
     """Whether inlined math or known address spaces can have left something to simplify."""
     body = function.body or ""
     return "@__nv_" in body or "addrspace(3)" in body or "!llvm.loop" in body
-
-
-def _align_arrays(function: Function) -> None:
-    """Local arrays that stay in memory can then be filled and read 16 bytes at a time."""
-    if " = alloca " not in (function.body or "") or function.name.startswith("__internal_"):
-        return
-    for each in function.blocks[0]:
-        if each.opcode == "alloca" and (kind := each.operation.named_type):
-            start, _, alignment = each.body.rpartition(", align ")
-            if alignment in ("1", "2", "4", "8") and function.module.types.layout(kind).size >= 32:
-                each.body = f"{start}, align 16"

@@ -7,7 +7,7 @@ from pathlib import Path
 from nvshim.errors import Unsupported
 from nvshim.formats import ptx
 from nvshim.ir.model import Module
-from nvshim.optimizer import codegen, entries, pipeline, ptxas
+from nvshim.optimizer import codegen, entries, literals, pipeline, ptxas
 from nvshim.optimizer.ptxas import Usage
 from nvshim.settings import Settings
 from nvshim.unit import CodeOptions
@@ -53,7 +53,7 @@ def finish(ir: str, job: Job) -> Finished:
         text, usage = tuner.replace_losers(text, usage)
     text = tuner.limit_registers(text, usage)
     tuner.keep_cubin(text)
-    return Finished(text)
+    return Finished(tuner.final_form(text))
 
 
 def _loses(ours: Usage, theirs: Usage) -> bool:
@@ -75,10 +75,16 @@ class _Tuner:
         level = min(pipeline.level(job.options, job.settings), most_level)
         return codegen.emit_ptx(ir, job.options, job.ptx_version, job.settings.llvm_options, level)
 
+    def final_form(self, text: str) -> str:
+        """Made last, since kernels from different pipelines must share one table."""
+        options = self._job.options
+        is_tuned = pipeline.level(options, self._job.settings) == 3
+        return literals.pool_doubles(text, options) if is_tuned else text
+
     def assemble(self, text: str, only: tuple[str, ...] = ()) -> ptxas.Trial:
         job, name = self._job, "partial" if only else "trial"
         file = job.scratch / f"{name}.ptx"
-        file.write_text(text, "utf-8", "surrogateescape")
+        file.write_text(self.final_form(text), "utf-8", "surrogateescape")
         trial = ptxas.assemble(job.ptxas, file, job.scratch / f"{name}.cubin", job.options, only)
         if not only:
             is_clean = trial.succeeded and trial.kernels and not trial.messages

@@ -1,5 +1,6 @@
 """Which loops LLVM's unroller may touch, at each stage of the pipeline."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from nvshim.ir import syntax
@@ -15,6 +16,8 @@ _STOP = '!{!"llvm.loop.unroll.disable"}'
 FIRST_COUNT = 4
 _SHORT_LOOP = 8  # rounds
 _SHORT_ARITHMETIC = 16  # weight
+_TABLE_LOOP = 16  # weight
+_CONSTANT_TABLE = "ptr addrspace(4) @"
 _MOST_LOADS = 32  # in one round of an unrolled loop
 
 _FREE = frozenset({"phi", "bitcast", "addrspacecast", "freeze", "extractvalue", "insertvalue"})
@@ -26,7 +29,10 @@ _ARITHMETIC = frozenset(
     }
 )
 _INTEGER_INTRINSICS = ("llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax", "llvm.abs")
-_WRITES = ("store", "atomicrmw", "cmpxchg")
+_ATOMICS = ("atomicrmw", "cmpxchg")
+_WRITES = ("store", *_ATOMICS)
+_STORING_LOOP = 16
+_PAIRS = 2  # of a load and a store in one round, whose addresses may have to be compared
 _POINTER_FLOW = ("getelementptr", "addrspacecast", "phi", "select")
 
 
@@ -60,17 +66,28 @@ def _names(instruction: Instruction) -> list[str]:
 
 
 def select_array_loops(function: Function) -> bool:
-    """Pause all but the loops whose unrolling would move a local array to registers, if any."""
+    """Pause all but the loops whose unrolling would move a local array to registers, if any.
+
+    So too for a loop that does little but read constant memory, which is quicker at fixed places.
+    """
     body = function.body or ""
-    if " = alloca " not in body or " = phi " not in body:
+    if " = phi " not in body or (" = alloca " not in body and _CONSTANT_TABLE not in body):
         return False
-    definitions = {each.result: each for each in function.instructions() if each.result}
+    definitions = function.definitions()
     counters: set[str] = set()
-    for array in definitions.values():
-        if array.opcode == "alloca":
-            counters |= _counters(_addresses(array), definitions)
-    loops = find_loops(function) if counters else []
-    others = [loop for loop in loops if counters.isdisjoint(each.result for each in loop.header)]
+    table_counters: set[str] = set()
+    for each in definitions.values():
+        if each.opcode == "alloca":
+            counters |= _counters(_addresses(each), definitions)
+        elif each.opcode == "getelementptr" and _CONSTANT_TABLE in each.text:
+            table_counters |= _counters([each], definitions)
+
+    def gains(loop: Loop) -> bool:
+        own = {each.result for each in loop.header}
+        return bool(own & counters or (own & table_counters and _total_weight(loop) <= _TABLE_LOOP))
+
+    loops = find_loops(function) if counters or table_counters else []
+    others = [loop for loop in loops if not gains(loop)]
     if len(others) == len(loops):
         return False
     for loop in others:
@@ -138,7 +155,7 @@ def select_light_loops(function: Function, limit: int, budget: int) -> bool:
     for loop in loops:
         if loop.has_property(f"{_UNROLL}disable"):
             continue
-        weight = sum(map(_weight, loop.instructions())) if loop.is_innermost else limit + 1
+        weight = _total_weight(loop) if loop.is_innermost else limit + 1
         if weight > limit:
             _pause(loop)
             found |= not loop.has_property(f"{_UNROLL}disable")
@@ -160,14 +177,11 @@ def _is_short_arithmetic(loop: Loop, weight: int) -> bool:
 
 
 def _global_loads(loop: Loop) -> int:
-    """Those that could overlap with the next round's: none if a store may come between."""
-    accesses = [each for each in loop.header if "addrspace(3)" not in each.text]
+    """Those that could overlap with the next round's, if need be by overtaking a few stores."""
+    accesses = Counter(each.opcode for each in loop.header if "addrspace(3)" not in each.text)
     is_restricted = any("noalias" in each.attributes for each in loop.header.function.parameters)
-    if len(loop.blocks) > 1 or (
-        not is_restricted and any(each.opcode in _WRITES for each in accesses)
-    ):
-        return 0
-    return sum(each.opcode == "load" for each in accesses)
+    is_blocked = any(map(accesses.get, _ATOMICS)) or accesses["load"] * accesses["store"] > _PAIRS
+    return 0 if len(loop.blocks) > 1 or (is_blocked and not is_restricted) else accesses["load"]
 
 
 def _second_count(loop: Loop, affordable: int, is_nested: bool) -> int:
@@ -176,8 +190,10 @@ def _second_count(loop: Loop, affordable: int, is_nested: bool) -> int:
     if len(loop.blocks) > 1 or (stores and not loads):
         return 1
     rounds = min(affordable, _MOST_LOADS // max(loads, 1))
-    if is_nested or stores or not loads:
+    if is_nested or not loads:
         rounds = min(rounds, _SHORT_LOOP)
+    if stores:
+        rounds = min(rounds, _STORING_LOOP)
     return max(count for count in (1, 2, 4, 8) if count <= max(rounds // FIRST_COUNT, 1))
 
 
@@ -191,6 +207,10 @@ def _run_ahead(loop: Loop, second_count: int) -> bool:
         latch = strided.run_ahead(doublings)
         Loop(latch.block, (latch.block,), (latch.block,), True).replace_properties(_UNROLL, _STOP)
     return True
+
+
+def _total_weight(loop: Loop) -> int:
+    return sum(map(_weight, loop.instructions()))
 
 
 def _weight(instruction: Instruction) -> int:

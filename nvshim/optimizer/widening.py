@@ -12,7 +12,8 @@ from collections.abc import Iterator
 
 from nvshim.ir.model import Block, Function, Instruction, Module
 from nvshim.optimizer import motion
-from nvshim.optimizer.diamond import GLOBAL, SIZES, Access, Diamond, Run, onwards
+from nvshim.optimizer.addresses import GLOBAL, SIZES, base_and_offset
+from nvshim.optimizer.diamond import Access, Diamond, Run, onwards
 from nvshim.optimizer.strides import Strides
 
 _MOST_BYTES = 128  # under one test, as all of them are then in registers at once
@@ -27,7 +28,7 @@ def widen(module: Module) -> bool:
 class _Widener:
     def __init__(self, function: Function) -> None:
         self._function = function
-        self._definitions = {each.result: each for each in function.instructions() if each.result}
+        self._definitions = function.definitions()
         self._strides = Strides(self._definitions, function.module.types)
 
     def widen(self) -> bool:
@@ -41,16 +42,11 @@ class _Widener:
     def _access(self, instruction: Instruction) -> Access | None:
         if instruction.opcode not in ("load", "store") or instruction.operation.flags:
             return None
-        pointer, offset = instruction.operands[-1], 0
+        pointer = instruction.operands[-1]
         kind = (instruction.operation.named_type or instruction.operands[0].type).text
         if pointer.type.text != GLOBAL or kind not in SIZES:
             return None
-        base = pointer.text
-        while (step := self._definitions.get(base)) and (
-            bytes_ := _constant_step(step)
-        ) is not None:
-            base, offset = step.operands[0].text, offset + bytes_
-        return Access(instruction, base, offset, kind)
+        return Access(instruction, *base_and_offset(pointer.text, self._definitions), kind)
 
     def _stretches(self, block: Block) -> Iterator[list[Access]]:
         """Loads that may move up to the first, and stores that may move down to the last."""
@@ -113,13 +109,6 @@ class _Widener:
 def _pays(runs: list[Run]) -> bool:
     """Where all threads read the same address, the test costs as much as the vectors save."""
     return sum(len(run.accesses) - len(run.vectors) for run in runs if run.is_scattered) >= 2
-
-
-def _constant_step(instruction: Instruction) -> int | None:
-    if instruction.opcode != "getelementptr" or len(instruction.operands) != 2:
-        return None
-    size, count = SIZES.get(str(instruction.operation.named_type)), instruction.operands[1].integer
-    return None if size is None or count is None else size * count
 
 
 def _follows(store: Access, earlier: list[Access]) -> bool:

@@ -8,7 +8,7 @@ import pytest
 
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
-from nvshim.optimizer import copies, idioms, motion, widening
+from nvshim.optimizer import alignment, copies, flattening, idioms, motion, overtaking, widening
 from nvshim.optimizer.strides import Stride, Strides
 from nvshim.optimizer.striding import StridedLoop
 
@@ -39,8 +39,8 @@ def results(ir, cases):
 class Program:
     """Runs of loads and stores through pointers that may overlap, among divisions and branches."""
 
-    def __init__(self, seed):
-        self.random, self.lines = random.Random(seed), [HEAD]
+    def __init__(self, seed, counts=(1, 3, 8, 9, 20, 40)):
+        self.random, self.lines, self.counts = random.Random(seed), [HEAD], counts
         self.block, self.total = "%entry", "%x"
         for _ in range(12):
             self.random.choice([self.loads, self.loads, self.stores, self.divide, self.branch])()
@@ -55,7 +55,7 @@ class Program:
         if self.random.random() < 0.5:
             step = self.add(f"and i64 {self.random.choice([self.total, '%x'])}, 24")
             base = self.add(f"getelementptr i8, {POINTER} {base}, i64 {step}")
-        count = self.random.choice([1, 3, 8, 9, 20, 40])
+        count = self.random.choice(self.counts)
         for index in self.random.sample(range(count), count):
             yield self.add(f"getelementptr {kind}, {POINTER} {base}, i64 {index}")
 
@@ -103,10 +103,104 @@ def test_moving_accesses_keeps_results_however_pointers_overlap(rewrite, monkeyp
     assert changed >= 15
 
 
-@pytest.mark.parametrize("alignment", [1, 4, 16])
+def test_a_load_that_overtook_stores_sees_what_they_wrote():
+    cases = [(a, b, x) for a in (0, 8, 24) for b in (0, 8, 16, 1024) for x in (2, 9, 24)]
+    repeats = 0
+    for seed in range(120):
+        text = Program(seed, counts=(1, 1, 2, 3)).text
+        module = Module.parse(text)
+        overtaking.overtake_stores(module.functions["f"])
+        repeats += "$again" in str(module)
+        assert results(str(module), cases) == results(text, cases), seed
+    assert repeats >= 60
+
+
+@pytest.mark.parametrize("stored", SIZES)
+@pytest.mark.parametrize("loaded", SIZES)
+def test_unaligned_accesses_are_repeated_if_they_share_one_byte(stored, loaded):
+    text = f"""{HEAD}
+  %first = load i64, {POINTER} %a, align 1
+  %less = add i64 %first, -1
+  %bytes = bitcast i64 %less to <{8 // SIZES[stored]} x {stored}>
+  %value = extractelement <{8 // SIZES[stored]} x {stored}> %bytes, i32 0
+  store {stored} %value, {POINTER} %a, align 1
+  %at = getelementptr i8, {POINTER} %b, i64 -3
+  %second = load {loaded}, {POINTER} %at, align 1
+  store {loaded} %second, {POINTER} %b, align 1
+  ret i64 0
+}}"""
+    module = Module.parse(text)
+    assert overtaking.overtake_stores(module.functions["f"])
+    cases = [(32, b, 0) for b in range(20, 48)]
+    assert results(str(module), cases) == results(text, cases)
+
+
+def branch_tree(seed):
+    """Nested tests of `x` whose arms meet in one block. Some arms store, and must stay apart."""
+    pick, lines, ways = random.Random(seed), [HEAD], []
+
+    def grow(name, value, depth):
+        if pick.random() < 0.7:
+            step = f"{pick.choice(['add', 'xor', 'mul'])} i32 {value}, {pick.randrange(99)}"
+            lines.append(f"  {(value := f'%{name}.value')} = {step}")
+        if pick.random() < 0.1:
+            lines.append(f"  store i32 {value}, {POINTER} %a")
+        arms = pick.sample([f"{name}0", pick.choice([f"{name}1", "end"])], 2) if depth else ["end"]
+        ways.extend([f"[ {value}, %{name} ]"] * ("end" in arms))
+        lines.append(f"  %{name}.bits = and i32 %low, {1 << depth}")
+        lines.append(f"  %{name}.test = icmp eq i32 %{name}.bits, 0")
+        labels = ", ".join(f"label %{arm}" for arm in arms)
+        lines.append(f"  br i1 %{name}.test, {labels}" if depth else f"  br {labels}")
+        for arm in arms:
+            if arm != "end":
+                lines.append(f"{arm}:")
+                grow(arm, value, pick.randrange(depth))
+
+    lines.append("  %low = trunc i64 %x to i32")
+    grow("entry", "%low", 4)
+    end = f"end:\n  %found = phi i32 {', '.join(ways)}\n  %wide = zext i32 %found to i64"
+    return "\n".join([*lines, end, "  ret i64 %wide", "}"])
+
+
+def test_flattened_branches_choose_the_same_values():
+    cases, changed = [(0, 0, x) for x in range(32)], 0
+    for seed in range(80):
+        module = Module.parse(text := branch_tree(seed))
+        changed += flattening.flatten_branches(module.functions["f"])
+        assert results(str(module), cases) == results(text, cases), seed
+    assert changed >= 30
+
+
+def test_an_inferred_alignment_divides_the_address():
+    raised = 0
+    for seed in range(100):
+        pick, index, lines = random.Random(seed), "%x", []
+        for at in range(3):
+            opcode = pick.choice(["add", "sub", "or", "xor", "mul", "and", "shl", "lshr"])
+            lines.append(f"%i{at} = {opcode} i64 {index}, {pick.choice([1, 2, 4, 6, 8, 12])}")
+            index = f"%i{at}"
+        path = pick.choice(["", ", i32 0", ", i32 2", f", i32 1, i64 {index}"])
+        module = Module.parse(f"""@tile = addrspace(3) global [8 x i8] zeroinitializer, align 8
+{HEAD}
+  {(chr(10) + "  ").join(lines)}
+  %at = getelementptr {{ i32, [3 x i16], i16 }}, ptr addrspace(3) @tile, i64 {index}{path}
+  %address = ptrtoint ptr addrspace(3) %at to i64
+  %byte = load i8, ptr addrspace(3) %at, align 1
+  ret i64 %address
+}}""")
+        raised += alignment.infer_alignment(module.functions["f"])
+        load = module.functions["f"].definitions()["%byte"]
+        claimed = int(load.text.rpartition(" ")[2])
+        load.erase()
+        addresses = results(str(module), [(0, 0, x) for x in range(20)])
+        assert all(address % claimed == 0 for address, _ in addresses), seed
+    assert raised >= 80
+
+
+@pytest.mark.parametrize("multiple", [1, 4, 16])
 @pytest.mark.parametrize("size", [3, 16, 31, 130, 1003])
-def test_expanded_copies_and_fills_touch_the_same_bytes(alignment, size):
-    a, b = (f"{POINTER} align {alignment} %{name}" for name in "ab")
+def test_expanded_copies_and_fills_touch_the_same_bytes(multiple, size):
+    a, b = (f"{POINTER} align {multiple} %{name}" for name in "ab")
     text = f"""{HEAD}
   call void @llvm.memcpy.p1.p1.i64({a}, {b}, i64 {size}, i1 false)
   call void @llvm.memset.p1.i64({b}, i8 0, i64 {size}, i1 false)
@@ -116,9 +210,9 @@ def test_expanded_copies_and_fills_touch_the_same_bytes(alignment, size):
     assert copies.expand(module.functions["f"])
     assert "@llvm.mem" not in str(module)
     expected = bytearray(random.Random(0).randbytes(4096))
-    to, source = slice(alignment, alignment + size), slice(2048, 2048 + size)
+    to, source = slice(multiple, multiple + size), slice(2048, 2048 + size)
     expected[to], expected[source] = expected[source], bytes(size)
-    assert results(str(module), [(alignment, 2048, 0)]) == [(0, expected)]
+    assert results(str(module), [(multiple, 2048, 0)]) == [(0, expected)]
 
 
 def test_a_loop_over_set_bits_keeps_its_count():

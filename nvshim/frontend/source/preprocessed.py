@@ -44,6 +44,13 @@ class Preprocessed:
                     found.add((file, number))
         return found
 
+    def user_mentions(self, word: str) -> bool:
+        """Whether a word occurs outside the libraries' headers."""
+        places = (match.start() for match in re.finditer(re.escape(word), self.text))
+        markers = {self.text.rfind("\n# ", 0, place) for place in places}
+        found = (_MARKER.match(self.text, max(start, 0)) for start in markers)
+        return any(not (marker and self.is_library(marker[2])) for marker in found)
+
     def is_library(self, file: str) -> bool:
         """Whether a file is the toolkit's, the C++ library's or the C library's."""
         standard = re.search(r"/include/(?:[\w-]+/)?(?:c\+\+|bits|sys|linux)/|/lib/gcc/", file)

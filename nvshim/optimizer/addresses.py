@@ -1,0 +1,37 @@
+"""What a pointer is made from."""
+
+from collections.abc import Mapping
+
+from nvshim.ir.model import Instruction
+
+SIZES = {"i8": 1, "i16": 2, "half": 2, "bfloat": 2, "i32": 4, "float": 4, "i64": 8, "double": 8}
+GLOBAL = "ptr addrspace(1)"
+
+
+def base_and_offset(pointer: str, definitions: Mapping[str, Instruction]) -> tuple[str, int]:
+    """The pointer as another one plus a constant number of bytes."""
+    offset = 0
+    while (step := definitions.get(pointer)) and (bytes_ := _constant_step(step)) is not None:
+        pointer, offset = step.operands[0].text, offset + bytes_
+    return pointer, offset
+
+
+def _constant_step(instruction: Instruction) -> int | None:
+    if instruction.opcode != "getelementptr" or len(instruction.operands) != 2:
+        return None
+    size, count = SIZES.get(str(instruction.operation.named_type)), instruction.operands[1].integer
+    return None if size is None or count is None else size * count
+
+
+def origins(pointer: str, definitions: Mapping[str, Instruction]) -> set[str]:
+    """The parameters, variables and loaded pointers that it may be derived from."""
+    found, seen, pending = set(), {pointer}, [pointer]
+    while pending:
+        step = definitions.get(name := pending.pop())
+        if step and step.opcode in ("getelementptr", "addrspacecast", "phi"):
+            sources = {each.text for each in step.operands[: None if step.opcode == "phi" else 1]}
+            pending += sources - seen
+            seen |= sources
+        else:
+            found.add(name)
+    return found
