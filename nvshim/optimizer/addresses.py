@@ -6,6 +6,12 @@ from nvshim.ir.model import Instruction
 
 SIZES = {"i8": 1, "i16": 2, "half": 2, "bfloat": 2, "i32": 4, "float": 4, "i64": 8, "double": 8}
 GLOBAL = "ptr addrspace(1)"
+_POINTER_OPERANDS = {
+    "getelementptr": slice(1),
+    "addrspacecast": slice(1),
+    "select": slice(1, None),
+    "phi": slice(None),
+}
 
 
 def base_and_offset(pointer: str, definitions: Mapping[str, Instruction]) -> tuple[str, int]:
@@ -28,8 +34,8 @@ def origins(pointer: str, definitions: Mapping[str, Instruction]) -> set[str]:
     found, seen, pending = set(), {pointer}, [pointer]
     while pending:
         step = definitions.get(name := pending.pop())
-        if step and step.opcode in ("getelementptr", "addrspacecast", "phi"):
-            sources = {each.text for each in step.operands[: None if step.opcode == "phi" else 1]}
+        if step and step.opcode in _POINTER_OPERANDS:
+            sources = {each.text for each in step.operands[_POINTER_OPERANDS[step.opcode]]}
             pending += sources - seen
             seen |= sources
         else:

@@ -1,12 +1,15 @@
 """What tuning reads from, and changes in, the kernels of PTX that LLVM printed."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 
 from nvshim.formats import ptx
 
 _LOOP_PART = re.compile(
-    r"^(\$\w+):|\bbra(?:\.uni)?\s+(\$\w+);|\bld\.(?:global|shared)", re.MULTILINE
+    r"^(?P<label>\$\w+):|\bbra(?:\.uni)?\s+(?P<target>\$\w+);|\bld\.(?P<global>global)"
+    r"|\bld\.(?P<shared>shared)|(?P<arithmetic>\.f(?:32|64)\s)",
+    re.MULTILINE,
 )
 _CALLEE = re.compile(r"\bcall(?:\.uni)?\s+(?:\(\w+\),\s*)?([%$\w]+)")
 _POLLING = re.compile(
@@ -37,16 +40,22 @@ def callees(kernel: ptx.Function) -> set[str]:
 
 
 def most_loads_in_a_loop(kernel: ptx.Function) -> int:
-    """Of global or shared memory, between a label and a branch back to it."""
-    loads = most = 0
-    loads_before: dict[str, int] = {}
+    """Those worth starting early, between a label and a branch back to it.
+
+    Loads from shared memory are, if there is arithmetic to do meanwhile. In a product of tiles they
+    set the pace themselves.
+    """
+    most, counts = 0, Counter[str | None]()
+    before: dict[str, Counter[str | None]] = {}
     for match in _LOOP_PART.finditer(kernel.text):
-        if match[1]:
-            loads_before[match[1]] = loads
-        elif match[2]:
-            most = max(most, loads - loads_before.get(match[2], loads))
+        if match["label"]:
+            before[match["label"]] = counts.copy()
+        elif match["target"] in before:
+            inside = counts - before[match["target"]]
+            is_busy = 2 * inside["arithmetic"] > 3 * inside["shared"]
+            most = max(most, inside["global"] + inside["shared"] * is_busy)
         else:
-            loads += 1
+            counts[match.lastgroup] += 1
     return most
 
 

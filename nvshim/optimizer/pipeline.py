@@ -11,6 +11,7 @@ from nvshim.optimizer import (
     flattening,
     idioms,
     libdevice,
+    matrices,
     motion,
     overflow,
     prefetch,
@@ -140,6 +141,7 @@ def _allow_selects(allowed: bool) -> None:
     llvm.set_options(
         f"-two-entry-phi-node-folding-threshold={4 * allowed}",
         f"-phi-node-folding-threshold={2 * allowed}",
+        f"-bonus-inst-threshold={4 if allowed else 1}",  # joins the tests of `a || (b && c)`
         f"-speculate-one-expensive-inst={int(allowed)}",
     )
 
@@ -241,7 +243,8 @@ class _Run:
         """Expand copies, and unroll light loops so that their loads overlap."""
         target.run_passes(handle, self.options, "instruction_namer")
         module, recipe = Module.parse(unrolling.resume(str(handle))), self.recipe
-        aligned = [each for each in module.definitions if alignment.infer_alignment(each)]
+        informed = [each for each in module.definitions if alignment.infer_alignment(each)]
+        informed += [each for each in module.definitions if matrices.name_address_spaces(each)]
         with_copies = [each.name for each in module.definitions if copies.expand(each)]
         names = [
             each.name
@@ -253,7 +256,7 @@ class _Run:
             for each in module.definitions
             if unrolling.select_light_loops(each, recipe.loop_weight, recipe.second_unroll)
         ]
-        if not (names or with_copies or aligned):
+        if not (names or with_copies or informed):
             return handle
         handle = llvm.parse(str(module))
         if with_copies:

@@ -13,7 +13,9 @@ from nvshim.settings import Settings
 from nvshim.unit import CodeOptions
 
 _BATCH_LOADS, _BATCH_FROM, _BATCH_REGISTERS = 8, 40, 64
-_CLIFFS = ((64, 80), (128, 160))  # a limit, and the most registers that may be squeezed into it
+# A limit, and the most registers that may be squeezed into it.
+_CLIFFS = ((32, 40), (64, 80), (128, 160))
+_LONGEST_TRIAL = 300_000  # characters of PTX: ptxas takes many seconds to squeeze a longer kernel
 _STACK_SLACK = 16
 _LASTING_SPACES = (1, 4)  # global and constant memory
 _LOUD_OPTIONS = ("-v", "--verbose")
@@ -234,8 +236,9 @@ def _launch_limit(kernel: ptx.Function, ours: Usage, theirs: Usage | None) -> in
 
 
 def _speed_limit(kernel: ptx.Function, usage: Usage) -> int | None:
-    if usage.registers > _BATCH_FROM:
-        return next((limit for limit, most in _CLIFFS if limit < usage.registers <= most), None)
+    if len(kernel.text) > _LONGEST_TRIAL:
+        return None
     # Left alone, ptxas aims for 32 registers, and waits for each load before it starts the next.
-    is_batch = entries.most_loads_in_a_loop(kernel) >= _BATCH_LOADS
-    return _BATCH_REGISTERS if is_batch and not entries.synchronises_grid(kernel) else None
+    if usage.registers <= _BATCH_FROM and entries.most_loads_in_a_loop(kernel) >= _BATCH_LOADS:
+        return None if entries.synchronises_grid(kernel) else _BATCH_REGISTERS
+    return next((limit for limit, most in _CLIFFS if limit < usage.registers <= most), None)

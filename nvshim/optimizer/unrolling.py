@@ -18,7 +18,7 @@ _SHORT_LOOP = 8  # rounds
 _SHORT_ARITHMETIC = 16  # weight
 _TABLE_LOOP = 16  # weight
 _CONSTANT_TABLE = "ptr addrspace(4) @"
-_MOST_LOADS = 32  # in one round of an unrolled loop
+_MOST_WORDS = 32  # loaded in one round of an unrolled loop
 
 _FREE = frozenset({"phi", "bitcast", "addrspacecast", "freeze", "extractvalue", "insertvalue"})
 _ARITHMETIC = frozenset(
@@ -176,12 +176,15 @@ def _is_short_arithmetic(loop: Loop, weight: int) -> bool:
     return len(loop.blocks) == 1 and weight <= _SHORT_ARITHMETIC and not touches_memory
 
 
-def _global_loads(loop: Loop) -> int:
+def _global_loads(loop: Loop) -> list[Instruction]:
     """Those that could overlap with the next round's, if need be by overtaking a few stores."""
-    accesses = Counter(each.opcode for each in loop.header if "addrspace(3)" not in each.text)
+    accesses = [each for each in loop.header if "addrspace(3)" not in each.text]
+    counts = Counter(each.opcode for each in accesses)
     is_restricted = any("noalias" in each.attributes for each in loop.header.function.parameters)
-    is_blocked = any(map(accesses.get, _ATOMICS)) or accesses["load"] * accesses["store"] > _PAIRS
-    return 0 if len(loop.blocks) > 1 or (is_blocked and not is_restricted) else accesses["load"]
+    is_blocked = any(map(counts.get, _ATOMICS)) or counts["load"] * counts["store"] > _PAIRS
+    if len(loop.blocks) > 1 or (is_blocked and not is_restricted):
+        return []
+    return [each for each in accesses if each.opcode == "load"]
 
 
 def _second_count(loop: Loop, affordable: int, is_nested: bool) -> int:
@@ -189,7 +192,9 @@ def _second_count(loop: Loop, affordable: int, is_nested: bool) -> int:
     loads, stores = _global_loads(loop), any(each.opcode in _WRITES for each in loop.instructions())
     if len(loop.blocks) > 1 or (stores and not loads):
         return 1
-    rounds = min(affordable, _MOST_LOADS // max(loads, 1))
+    types = loop.header.function.module.types
+    words = sum(-(-types.store_size(each.type) // 4) for each in loads)
+    rounds = min(affordable, _MOST_WORDS // max(words, 1))
     if is_nested or not loads:
         rounds = min(rounds, _SHORT_LOOP)
     if stores:
