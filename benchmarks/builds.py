@@ -4,6 +4,7 @@
 """
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -135,6 +136,7 @@ def main() -> None:
     parser.add_argument("--repeat", type=int, default=3)
     parser.add_argument("--measure", action="append", choices=MEASURES, help="default: all")
     options = parser.parse_args()
+    compileall.compile_dir(ROOT / "nvshim", quiet=1)  # as after set-up, whatever was edited since
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     nvcc = find_nvcc(Path(name) if (name := os.environ.get("NVSHIM_NVCC")) else None)
     for case in options.cases:

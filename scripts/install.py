@@ -1,5 +1,6 @@
 """Fills a checkout's .venv: the dependencies, the extras named, and nvcc if there is none."""
 
+import compileall
 import os
 import sys
 import sysconfig
@@ -15,6 +16,8 @@ from nvshim.toolchain import NoToolkit, find_nvcc  # noqa: E402
 
 def main() -> None:
     Path(sysconfig.get_path("purelib"), "nvshim.pth").write_bytes(os.fsencode(ROOT) + b"\n")
+    # As pip does for a package. Under PYTHONDONTWRITEBYTECODE, each start would otherwise do it.
+    compileall.compile_dir(ROOT / "nvshim", quiet=2)
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = sys.argv[1:]
     try:

@@ -36,7 +36,6 @@ def compile_through_ir(
     translate = partial(
         canonical_ir,
         unit=unit,
-        reference=reference,
         keep_lines=keep_lines,
         settings=settings,
         toolchain=toolchain,
@@ -45,7 +44,7 @@ def compile_through_ir(
         settings, toolchain, options, unit.module_id, unit.scratch, unit.link_time, lifted
     )
 
-    ir = stages.reach(dump.FRONTEND, translate(frontend))
+    ir = stages.reach(dump.FRONTEND, translate(frontend, reference=reference))
     frontend_ir = stages.after_passes(ir, passes("frontend", ir), 1)
     recipe = pipeline.TUNED if lifted else _recipe(unit, reference, toolchain)
     ir = _optimize(frontend_ir, options, settings, lifted, unit.link_time, recipe)
@@ -58,6 +57,11 @@ def compile_through_ir(
     )
     ir = _without_borrowed_lines(ir, options)
 
+    def lifted_version(kernels: set[str]) -> str:
+        return _optimize(
+            translate("ptx", reference=reference.with_only(kernels)), options, settings, True
+        )
+
     job = tuning.Job(
         options, settings, reference.version, toolchain.ptxas, unit.scratch, unit.reference_ptx
     )
@@ -65,9 +69,7 @@ def compile_through_ir(
     if not (lifted or settings.transforms_ir or stages.edits or settings.llvm_options):
         job = replace(job, frontend_ir=frontend_ir)
         if settings.frontend == "auto":
-            job = replace(
-                job, alternative=lambda: _optimize(translate("ptx"), options, settings, True)
-            )
+            job = replace(job, alternative=lifted_version)
     text = stages.device_code(lambda: tuning.finish(ir, job).ptx)
     _check(text, reference, unit, is_edited=bool(stages.used))
     if unit.bitcode:

@@ -100,6 +100,8 @@ class _Session:
             with suppress(Exception):  # each unit meets the same fault, and reports it
                 import_module("nvshim.device.backend")
                 import_module("nvshim.frontend.source")
+                if self._context.settings.transforms_ir:
+                    import_module("nvshim.passes.session")
 
     def show(self, result: Result) -> None:
         step, verbose = self._steps[result.index], self._context.arguments.has("verbose")

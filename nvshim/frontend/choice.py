@@ -43,6 +43,7 @@ def canonical_ir(
         files = [unit.cicc.lowered_c, unit.cicc.preprocessed] if unit.cicc else []
         files += [unit.reference_ptx, toolchain.libdevice]
         key += [repr((name, unit.source, unit.options, keep_lines, toolchain, toolchain.clang))]
+        key += [each.text for each in reference.kernels]  # some may have been emptied
         key += [path.read_bytes() for path in files if path.exists()]
     ir = cache.remember_text(settings.cache, key, compute)
     if ir.startswith(_REFUSED):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from nvshim.ir.syntax import quote, unquote, words
@@ -58,10 +59,7 @@ class Attributes:
 
     def add(self, text: str) -> None:
         """Add attributes written as in IR. Each replaces any of the same name."""
-        parts = iter(words(text))
-        for part in parts:
-            attribute = f"align {next(parts)}" if part == "align" else part
-            self._texts[_split_attribute(attribute)[0]] = attribute
+        self._texts.update(_named_attributes(text))
 
     def set_string(self, name: str, value: str) -> None:
         """Set the string attribute `"name"="value"`."""
@@ -85,6 +83,14 @@ class Attributes:
         return " ".join(self._texts.values())
 
 
+@cache  # a module has few distinct lists, and is read many times
+def _named_attributes(text: str) -> tuple[tuple[str, str], ...]:
+    parts = iter(words(text))
+    attributes = [f"align {next(parts)}" if part == "align" else part for part in parts]
+    return tuple((_split_attribute(each)[0], each) for each in attributes)
+
+
+@cache
 def _split_attribute(text: str) -> tuple[str, str]:
     match = _ATTRIBUTE.fullmatch(text)
     if not match:

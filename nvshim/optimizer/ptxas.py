@@ -1,8 +1,9 @@
 """Trial runs of ptxas, and what a kernel's registers mean for the threads that fit."""
 
+import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from nvshim import process
@@ -43,6 +44,14 @@ class Trial:
     succeeded: bool
     kernels: dict[str, Usage]
     messages: str  # warnings and errors
+
+    def as_json(self) -> str:
+        return json.dumps(astuple(self))
+
+    @staticmethod
+    def from_json(text: str) -> "Trial":
+        succeeded, kernels, messages = json.loads(text)
+        return Trial(succeeded, {name: Usage(*each) for name, each in kernels.items()}, messages)
 
 
 def real_architecture(options: CodeOptions) -> str | None:

@@ -21,6 +21,9 @@ _ARCHITECTURES = (50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 88, 89, 90)
 _FAMILY_ARCHITECTURES = (100, 101, 103, 110, 120, 121)
 _LAST_PTX_MINOR = {6: 5, 7: 8, 8: 8, 9: 0}
 
+binding.initialize_all_targets()
+binding.initialize_all_asmprinters()
+
 
 def nearest_architecture(options: CodeOptions) -> str:
     """The architecture itself if LLVM knows it, else the newest older one that it does."""
@@ -41,8 +44,6 @@ def nearest_ptx(version: tuple[int, int]) -> str:
 def machine(
     options: CodeOptions, ptx_version: tuple[int, int] = NEWEST_PTX, level: int = 3
 ) -> binding.TargetMachine:
-    binding.initialize_all_targets()
-    binding.initialize_all_asmprinters()
     return binding.Target.from_triple(TRIPLE).create_target_machine(
         cpu=nearest_architecture(options), features=nearest_ptx(ptx_version), opt=level
     )

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from nvshim import cache
 from nvshim.errors import Unsupported
 from nvshim.formats import ptx
 from nvshim.ir.model import Module
@@ -30,7 +31,7 @@ class Job:
     scratch: Path  # final.cubin is left here if the plan's ptxas step has nothing to add to it
     reference_ptx: Path | None = None
     frontend_ir: str | None = None  # given if other recipes may be tried on it
-    alternative: Callable[[], str] | None = None  # the unit's optimised IR by another route
+    alternative: Callable[[set[str]], str] | None = None  # these kernels by another route
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class _Tuner:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._reference: dict[str, Usage] = {}
-        self._clean_text: str | None = None  # what trial.cubin came from, with no message
+        self._cubins: dict[str, Path] = {}  # by their text, for trials that gave no message
 
     def emit(self, ir: str, most_level: int = 3) -> str:
         job = self._job
@@ -84,21 +85,26 @@ class _Tuner:
         return literals.pool_doubles(text, options) if is_tuned else text
 
     def assemble(self, text: str, only: tuple[str, ...] = ()) -> ptxas.Trial:
-        job, name = self._job, "partial" if only else "trial"
-        file = job.scratch / f"{name}.ptx"
+        job = self._job
+        file, cubin = job.scratch / "trial.ptx", job.scratch / f"trial{len(self._cubins)}.cubin"
         file.write_text(self.final_form(text), "utf-8", "surrogateescape")
-        trial = ptxas.assemble(job.ptxas, file, job.scratch / f"{name}.cubin", job.options, only)
-        if not only:
-            is_clean = trial.succeeded and trial.kernels and not trial.messages
-            self._clean_text = text if is_clean else None
+        trial = ptxas.assemble(job.ptxas, file, cubin, job.options, only)
+        if trial.succeeded and trial.kernels and not (only or trial.messages):
+            self._cubins.setdefault(text, cubin)
         return trial
 
     def _assemble_reference(self, only: tuple[str, ...] = ()) -> ptxas.Trial:
         job = self._job
-        if job.reference_ptx is None:
+        if (file := job.reference_ptx) is None:
             return ptxas.Trial(False, {}, "")
-        cubin = job.scratch / "reference.cubin"
-        return ptxas.assemble(job.ptxas, job.reference_ptx, cubin, job.options, only)
+
+        def run() -> str:
+            cubin = job.scratch / "reference.cubin"
+            return ptxas.assemble(job.ptxas, file, cubin, job.options, only).as_json()
+
+        step = repr(("ptxas", cache.identity(job.ptxas), job.options, only))
+        saved = cache.remember_text(job.settings.cache, (step, file.read_bytes()), run)
+        return ptxas.Trial.from_json(saved)
 
     def reference_assembles(self) -> bool:
         return self._assemble_reference().succeeded
@@ -123,7 +129,7 @@ class _Tuner:
 
     def _alternative_version(self, kernels: set[str]) -> str | None:
         try:
-            return self._job.alternative and _with_only(kernels, self._job.alternative())
+            return self._job.alternative and _with_only(kernels, self._job.alternative(kernels))
         except Unsupported:
             return None
 
@@ -188,10 +194,10 @@ class _Tuner:
         return entries.with_register_limits(text, needed) if needed else text
 
     def keep_cubin(self, text: str) -> None:
-        options, cubin = self._job.options, self._job.scratch / "trial.cubin"
+        options = self._job.options
         is_loud = any(option in _LOUD_OPTIONS for option in options.ptxas_options)
-        if self._clean_text == text and ptxas.real_architecture(options) and not is_loud:
-            cubin.replace(cubin.with_stem("final"))
+        if text in self._cubins and ptxas.real_architecture(options) and not is_loud:
+            self._cubins[text].replace(self._job.scratch / "final.cubin")
 
 
 def _with_only(kernels: set[str], ir: str) -> str:

@@ -188,9 +188,9 @@ def _global_loads(loop: Loop) -> list[Instruction]:
 
 
 def _second_count(loop: Loop, affordable: int, is_nested: bool) -> int:
-    """A nested loop, or one that stores, is usually short, and not worth more registers."""
+    """A nested loop is usually short, and not worth more registers: least of all if it stores."""
     loads, stores = _global_loads(loop), any(each.opcode in _WRITES for each in loop.instructions())
-    if len(loop.blocks) > 1 or (stores and not loads):
+    if len(loop.blocks) > 1 or (stores and (is_nested or not loads)):
         return 1
     types = loop.header.function.module.types
     words = sum(-(-types.store_size(each.type) // 4) for each in loads)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from nvshim.formats.ptx.statements import (
@@ -81,6 +81,12 @@ class Module:
     def kernels(self) -> list[Function]:
         """The kernels that this module defines."""
         return [each for each in self.functions.values() if each.is_kernel and each.is_defined]
+
+    def with_only(self, kernels: set[str]) -> "Module":
+        """The same symbols, but every other kernel does nothing."""
+        empty = Excerpt("ret;", self.filename)
+        others = {k.name: replace(k, source=empty) for k in self.kernels if k.name not in kernels}
+        return replace(self, functions=self.functions | others)
 
 
 def parse(text: str, filename: str = "<ptx>") -> Module:

@@ -46,10 +46,12 @@ class Preprocessed:
 
     def user_mentions(self, word: str) -> bool:
         """Whether a word occurs outside the libraries' headers."""
-        places = (match.start() for match in re.finditer(re.escape(word), self.text))
-        markers = {self.text.rfind("\n# ", 0, place) for place in places}
-        found = (_MARKER.match(self.text, max(start, 0)) for start in markers)
-        return any(not (marker and self.is_library(marker[2])) for marker in found)
+        place = len(self.text)
+        while (place := self.text.rfind(word, 0, place)) > 0:
+            place = max(self.text.rfind("\n# ", 0, place), 0)
+            if not ((marker := _MARKER.match(self.text, place)) and self.is_library(marker[2])):
+                return True
+        return False
 
     def is_library(self, file: str) -> bool:
         """Whether a file is the toolkit's, the C++ library's or the C library's."""
