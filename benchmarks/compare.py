@@ -1,6 +1,7 @@
 """Compares the kernel time of nvshim's builds with nvcc's, for any folder of programs."""
 
 import json
+import math
 import os
 import re
 import shlex
@@ -29,6 +30,8 @@ class Bench:
     flags: tuple[str, ...]
     variants: dict[str, list[str]]  # the words that start each compiler
     timeout: float
+    rounds: int
+    patience: float
 
     @property
     def timer(self) -> Path:
@@ -83,9 +86,12 @@ class Bench:
         problem = None if nanoseconds else "ran no kernel"
         return Run(nanoseconds / 1e6, round(time.monotonic() - start, 2), problem)
 
-    def measure(self, program: Program, rounds: int) -> dict[str, Run]:
+    def measure(self, program: Program) -> dict[str, Run]:
         """The quickest of each variant's runs, taken in turn. One bad run counts as bad."""
-        runs = [{name: self.run(program, name) for name in self.variants} for _ in range(rounds)]
+        runs: list[dict[str, Run]] = []
+        deadline = time.monotonic() + self.patience
+        while not runs or (len(runs) < self.rounds and time.monotonic() < deadline):
+            runs.append({name: self.run(program, name) for name in self.variants})
         return {
             name: min((each[name] for each in runs), key=lambda run: run.kernel_ms)
             for name in self.variants
@@ -127,6 +133,7 @@ def _describe(nvcc: Path) -> str:
 @click.option("--stage", type=click.Choice(["all", "build", "run"]), default="all")
 @click.option("--jobs", type=click.IntRange(1), default=os.cpu_count(), help="Builds at once.")
 @click.option("--rounds", type=click.IntRange(1), default=1, help="Runs, of which the best counts.")
+@click.option("--patience", default=math.inf, help="Seconds after which no new round starts.")
 @click.option("--timeout", default=60.0, show_default=True, help="Seconds for each run.")
 @click.option("--title", help="Names the programs in saved results. The default is the folder.")
 @click.option("--json", "output", type=click.Path(path_type=Path), help="Save the results.")
@@ -140,6 +147,7 @@ def main(
     stage: str,
     jobs: int,
     rounds: int,
+    patience: float,
     timeout: float,
     title: str | None,
     output: Path | None,
@@ -157,8 +165,9 @@ def main(
     if not programs:
         raise click.ClickException(f"{folder} has no such programs")
     nvcc = find_nvcc(None)
+    variants = _variants(variant, nvcc)
     bench = Bench(
-        work.resolve(), nvcc, tuple(shlex.split(flags)), _variants(variant, nvcc), timeout
+        work.resolve(), nvcc, tuple(shlex.split(flags)), variants, timeout, rounds, patience
     )
     if stage != "run":
         bench.work.mkdir(parents=True, exist_ok=True)
@@ -170,16 +179,14 @@ def main(
         for build in builds:
             build.result()
     if stage != "build":
-        sys.exit(_run_all(bench, programs, rounds, title or folder.resolve().name, output))
+        sys.exit(_run_all(bench, programs, title or folder.resolve().name, output))
 
 
-def _run_all(
-    bench: Bench, programs: list[Program], rounds: int, title: str, output: Path | None
-) -> int:
+def _run_all(bench: Bench, programs: list[Program], title: str, output: Path | None) -> int:
     arguments = {each.name: shlex.join(each.arguments) for each in programs if each.arguments}
     results = Results(title, _describe(bench.nvcc), arguments, {})
     for program in programs:
-        results.programs[program.name] = runs = bench.measure(program, rounds)
+        results.programs[program.name] = runs = bench.measure(program)
         click.echo(table_row(program.name, runs))
         if output:
             output.write_text(json.dumps(results.as_json(), indent=1) + "\n")

@@ -11,10 +11,10 @@ from nvshim.optimizer import (
     flattening,
     idioms,
     libdevice,
-    matrices,
     motion,
     overflow,
     prefetch,
+    spaces,
     target,
     unrolling,
 )
@@ -244,7 +244,7 @@ class _Run:
         target.run_passes(handle, self.options, "instruction_namer")
         module, recipe = Module.parse(unrolling.resume(str(handle))), self.recipe
         informed = [each for each in module.definitions if alignment.infer_alignment(each)]
-        informed += [each for each in module.definitions if matrices.name_address_spaces(each)]
+        informed += [each for each in module.definitions if spaces.name_address_spaces(each)]
         with_copies = [each.name for each in module.definitions if copies.expand(each)]
         names = [
             each.name

@@ -27,6 +27,9 @@ def _statement(pick: random.Random, depth: int, index: str) -> str:
         " ".join(f"{p}{place} = {q}{place};" for place in places),
         "h += bits(sqrtf(h & 1023) / float(n + 1));",
         "h += bits(expf(h & 7));",
+        "h += h & 1 || (h & 2 && h > n) ? 3 : h & 8 ? h >> 5 : 7;",
+        f"{{ T own[24] = {{}}; own[h % 24] = *{p}; h += bits(own[{start}] + own[n % 24]); }}",
+        f"if (h & 2) {p}[h & 3] = T(1); h += bits({q}[{start}]); {p}[1] = {q}[n & 3];",
         "for (unsigned v = h; v; h += 3) v &= v - 1;",
         f"{{ using S = Several<T, {pick.choice([3, 4])}>; S s = *(S *){p}; *(S *){q} = s; }}",
         # No overlap here: nvcc drops the temporary of a large struct, and copies forwards.

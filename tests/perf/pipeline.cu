@@ -76,6 +76,38 @@ __global__ void twice(const float *in, float *out) {
   out[1] = sinf(x) * 3;
 }
 
+__global__ void scale(const float *in, float *out, int n) {
+  for (int i = threadIdx.x; i < n; i += blockDim.x) out[i] = 2 * in[i];
+}
+
+__global__ void rank(const float *in, int *out, float limit, int last) {
+  int i = threadIdx.x;
+  out[i] = i + (in[i] > limit || (in[i] == limit && i <= last));
+}
+
+__global__ void tally(const char *in, char *out) {
+  char counts[16] = {};
+  counts[in[0]]++;
+  *out = counts[in[1]];
+}
+
+__constant__ int table[256];
+__global__ void table_sum(int *out) {
+  int total = 0;
+  for (int i = 0; i < 256; i++) total += table[i] ^ total >> 3;
+  *out = total;
+}
+
+__global__ void choose(int *out, int which) {
+  switch (which) {
+    case 0: out[1] = 5; break;
+    case 1: out[3]++; break;
+    case 2: out[4] *= 3; break;
+    case 3: out[7] ^= 9; break;
+    case 4: out[9] -= out[2]; break;
+  }
+}
+
 __global__ void fused(float *x) { x[0] = x[1] * x[2] + x[3]; }
 __global__ void is_zero(int *x) { x[0] = __int_as_float(x[1]) == 0.f; }
 __global__ void quotient(float *x) { x[0] = x[1] / x[2]; }

@@ -79,6 +79,26 @@ def test_loads_start_before_slow_arithmetic(compiled):
     assert compiled()[0]["late_load"].partition("bra")[0].count("ld.global") == 3
 
 
+def test_a_loops_loads_overtake_its_stores(compiled):
+    assert max(block.count("ld.global") for block in compiled()[0]["scale"].split("bra")) >= 4
+
+
+def test_nested_short_branches_become_selects(compiled):
+    assert "bra" not in compiled()[0]["rank"]
+
+
+def test_a_small_local_array_is_cleared_at_once(compiled):
+    assert compiled()[0]["tally"].count("st.local") == 2
+
+
+def test_a_short_loop_reads_constant_memory_at_fixed_places(compiled):
+    assert "bra" not in compiled()[0]["table_sum"]
+
+
+def test_a_switch_reaches_ptxas_as_tests(compiled):
+    assert "brx" not in compiled()[0]["choose"]
+
+
 def test_counting_bits_is_one_instruction(compiled):
     kernel = compiled()[0]["set_bits"]
     assert "popc" in kernel

@@ -138,3 +138,34 @@ def test_prefetching_needs_a_large_l2_and_no_managed_memory(
     (tmp_path / "streams.cu").write_text(SOURCE.read_text() + addition)
     shim(f"-arch={arch}", *FROM_SOURCE, "streams.cu")
     assert ("prefetch.global.L2" in (tmp_path / "out.ptx").read_text()) == expected
+
+
+LARGE_GRIDS = r"""
+#include <cstdio>
+#include <vector>
+
+int main() {
+  const int n = 2500, size = n * n * sizeof(float);
+  std::vector<float> host(n * n);
+  float *out, *in;
+  cudaMalloc(&out, size), cudaMalloc(&in, size);
+  for (int i = 0; i < n * n; i++) host[i] = i % 5;
+  cudaMemcpy(in, host.data(), size, cudaMemcpyDefault);
+  for (auto kernel : {guarded, backwards, grid_stride, data_decides, plane}) {
+    dim3 grid = kernel == plane ? dim3(80, 320) : n * n / 256 + 9;
+    kernel<<<grid, kernel == plane ? dim3(32, 8) : 256>>>(out, in, in, n);
+    unsigned hash = cudaMemcpy(host.data(), out, size, cudaMemcpyDefault);
+    for (float value : host) hash = hash * 31 + int(value);
+    printf("%d %x\n", cudaGetLastError(), hash);
+  }
+}
+"""
+
+
+def test_large_grids_give_nvccs_results(tmp_path, on_gpu, nvcc, shim):
+    (tmp_path / "large.cu").write_text(SOURCE.read_text() + LARGE_GRIDS)
+    shim("-arch=sm_90", "--nvshim-frontend=source", "large.cu", "-o", "shim")
+    nvcc("-arch=sm_90", "large.cu", "-o", "reference")
+    expected = on_gpu("./reference").stdout.splitlines()
+    assert [line[0] for line in expected] == ["0"] * 5
+    assert on_gpu("./shim").stdout.splitlines() == expected
