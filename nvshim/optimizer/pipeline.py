@@ -11,6 +11,7 @@ from nvshim.optimizer import (
     flattening,
     idioms,
     libdevice,
+    loaded_pointers,
     motion,
     overflow,
     prefetch,
@@ -243,8 +244,10 @@ class _Run:
         """Expand copies, and unroll light loops so that their loads overlap."""
         target.run_passes(handle, self.options, "instruction_namer")
         module, recipe = Module.parse(unrolling.resume(str(handle))), self.recipe
-        informed = [each for each in module.definitions if alignment.infer_alignment(each)]
-        informed += [each for each in module.definitions if spaces.name_address_spaces(each)]
+        informed = [
+            *(each for each in module.definitions if alignment.infer_alignment(each)),
+            *(each for each in module.definitions if spaces.name_address_spaces(each)),
+        ]
         with_copies = [each.name for each in module.definitions if copies.expand(each)]
         names = [
             each.name
@@ -256,9 +259,12 @@ class _Run:
             for each in module.definitions
             if unrolling.select_light_loops(each, recipe.loop_weight, recipe.second_unroll)
         ]
-        if not (names or with_copies or informed):
+        marked = not self.options.relocatable and loaded_pointers.mark_as_global(module)
+        if not (names or with_copies or informed or marked):
             return handle
         handle = llvm.parse(str(module))
+        if marked:  # before InstCombine takes the marks out again
+            _infer_address_spaces(handle, self.options)
         if with_copies:
             target.run_passes(handle, self.options, "always_inliner", "global_dead_code_eliminate")
         self._budget(recipe.full_unroll, recipe.partial_unroll)
