@@ -24,6 +24,10 @@ def has_launch_bounds(kernel: ptx.Function) -> bool:
     return any(name in kernel.directives for name in ("maxntid", "reqntid"))
 
 
+def has_barrier(kernel: ptx.Function) -> bool:
+    return "bar.sync" in kernel.text or "barrier.sync" in kernel.text
+
+
 def synchronises_grid(kernel: ptx.Function) -> bool:
     """Cooperative groups use the driver's registers; a hand-written barrier polls memory.
 

@@ -17,6 +17,7 @@ _BATCH_LOADS, _BATCH_FROM, _BATCH_REGISTERS = 8, 40, 64
 # A limit, and the most registers that may be squeezed into it.
 _CLIFFS = ((32, 40), (64, 80), (128, 160))
 _LONGEST_TRIAL = 300_000  # characters of PTX: ptxas takes many seconds to squeeze a longer kernel
+_FULL_OCCUPANCY = 32  # registers
 _STACK_SLACK = 16
 _LASTING_SPACES = (1, 4)  # global and constant memory
 _LOUD_OPTIONS = ("-v", "--verbose")
@@ -187,9 +188,10 @@ class _Tuner:
         if wished:
             tried = self.assemble(entries.with_register_limits(text, needed | wished)).kernels
             needed |= {
-                name: limit
-                for name, limit in wished.items()
-                if name in tried and tried[name].spills <= usage[name].spills
+                each.name: wished[each.name]
+                for each in kernels
+                if each.name in wished and each.name in tried
+                if _pays(each, wished[each.name], usage[each.name], tried[each.name])
             }
         return entries.with_register_limits(text, needed) if needed else text
 
@@ -239,6 +241,16 @@ def _launch_limit(kernel: ptx.Function, ours: Usage, theirs: Usage | None) -> in
     else:
         warps = min(theirs.warps, ptxas.WARPS_IN_BLOCK)
     return ptxas.registers_for(warps) if ours.warps < warps else None
+
+
+def _pays(kernel: ptx.Function, limit: int, before: Usage, after: Usage) -> bool:
+    """Room for more registers must be put to real use.
+
+    A kernel with barriers may have blocks of 1024 threads, of which only one fits above 32.
+    """
+    is_room = limit > before.registers
+    fewest = _BATCH_FROM if entries.has_barrier(kernel) else _FULL_OCCUPANCY
+    return after.spills <= before.spills and not (is_room and after.registers <= fewest)
 
 
 def _speed_limit(kernel: ptx.Function, usage: Usage) -> int | None:

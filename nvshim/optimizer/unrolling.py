@@ -16,6 +16,7 @@ _STOP = '!{!"llvm.loop.unroll.disable"}'
 FIRST_COUNT = 4
 _SHORT_LOOP = 8  # rounds
 _SHORT_ARITHMETIC = 16  # weight
+_LONG_ARITHMETIC = 64  # weight
 _TABLE_LOOP = 16  # weight
 _CONSTANT_TABLE = "ptr addrspace(4) @"
 _MOST_WORDS = 32  # loaded in one round of an unrolled loop
@@ -166,7 +167,10 @@ def select_light_loops(function: Function, limit: int, budget: int) -> bool:
             then = f'!{{!"{_UNROLL}count", i32 {count}}}' if count > 1 else _STOP
             if loop.header not in nested and _is_short_arithmetic(loop, weight):
                 then = _PAUSE  # LLVM's own last step would forbid ptxas to go on
-            loop.replace_properties("nvshim.", f'!{{!"{_UNROLL}followup_unrolled", {then}}}')
+            properties = [f'!{{!"{_UNROLL}followup_unrolled", {then}}}']
+            if _is_long_arithmetic(loop, weight) and not loop.has_property(_UNROLL):
+                properties.append(f'!{{!"{_UNROLL}count", i32 2}}')
+            loop.replace_properties("nvshim.", *properties)
     return found
 
 
@@ -174,6 +178,12 @@ def _is_short_arithmetic(loop: Loop, weight: int) -> bool:
     """The counter and the branch are much of such a loop, and ptxas unrolls it further."""
     touches_memory = any(each.opcode in ("load", *_WRITES) for each in loop.instructions())
     return len(loop.blocks) == 1 and weight <= _SHORT_ARITHMETIC and not touches_memory
+
+
+def _is_long_arithmetic(loop: Loop, weight: int) -> bool:
+    """Two rounds of such a loop already hide its load, and more only take registers."""
+    loads = sum(each.opcode == "load" for each in loop.header)
+    return len(loop.blocks) == 1 and weight > _LONG_ARITHMETIC and loads == 1
 
 
 def _global_loads(loop: Loop) -> list[Instruction]:
