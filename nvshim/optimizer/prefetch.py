@@ -24,7 +24,7 @@ _FEWEST_THREADS = 2**22  # the data of a smaller grid is probably in L2 already
 _MOST_LOADS = 4  # in the kernel: one with more is busy enough reading from its caches
 _MOST_BYTES = 16  # for each thread: with more, DRAM is busy anyway
 _GLOBAL_LOAD = re.compile(r"= load .*, ptr addrspace\(1\) ")
-_MOST_STEPS = 24  # of repeated arithmetic: with more, it costs a short kernel more than it saves
+_MOST_STEPS = 16  # of repeated arithmetic: with more, it costs a short kernel more than it saves
 _MOST_BLOCKS = 48  # searched for loads
 
 

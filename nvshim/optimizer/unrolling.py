@@ -16,7 +16,8 @@ _STOP = '!{!"llvm.loop.unroll.disable"}'
 FIRST_COUNT = 4
 _SHORT_LOOP = 8  # rounds
 _SHORT_ARITHMETIC = 16  # weight
-_LONG_ARITHMETIC = 64  # weight
+_LONG_ARITHMETIC = 48  # weight
+_VECTOR = 4  # words
 _TABLE_LOOP = 16  # weight
 _CONSTANT_TABLE = "ptr addrspace(4) @"
 _MOST_WORDS = 32  # loaded in one round of an unrolled loop
@@ -181,9 +182,13 @@ def _is_short_arithmetic(loop: Loop, weight: int) -> bool:
 
 
 def _is_long_arithmetic(loop: Loop, weight: int) -> bool:
-    """Two rounds of such a loop already hide its load, and more only take registers."""
-    loads = sum(each.opcode == "load" for each in loop.header)
-    return len(loop.blocks) == 1 and weight > _LONG_ARITHMETIC and loads == 1
+    """Two rounds of such a loop already hide its loads, and more only take registers."""
+    loads = [each for each in loop.header if each.opcode == "load"]
+    return len(loop.blocks) == 1 and weight > _LONG_ARITHMETIC and 0 < _words(loads) <= _VECTOR
+
+
+def _words(loads: list[Instruction]) -> int:
+    return sum(-(-each.block.function.module.types.store_size(each.type) // 4) for each in loads)
 
 
 def _global_loads(loop: Loop) -> list[Instruction]:
@@ -202,9 +207,7 @@ def _second_count(loop: Loop, affordable: int, is_nested: bool) -> int:
     loads, stores = _global_loads(loop), any(each.opcode in _WRITES for each in loop.instructions())
     if len(loop.blocks) > 1 or (stores and (is_nested or not loads)):
         return 1
-    types = loop.header.function.module.types
-    words = sum(-(-types.store_size(each.type) // 4) for each in loads)
-    rounds = min(affordable, _MOST_WORDS // max(words, 1))
+    rounds = min(affordable, _MOST_WORDS // max(_words(loads), 1))
     if is_nested or not loads:
         rounds = min(rounds, _SHORT_LOOP)
     if stores:

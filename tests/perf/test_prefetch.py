@@ -104,6 +104,7 @@ def accesses(ir, kernel, launches):
 def test_only_what_the_grid_loads_is_prefetched(frontend_ir, monkeypatch, kernel, axes, arrays):
     monkeypatch.setattr(prefetch, "_FEWEST_THREADS", 24)
     monkeypatch.setattr(prefetch, "_MOST_LEAD", 16)
+    monkeypatch.setattr(prefetch, "_MOST_STEPS", 40)
     ir = pipeline.optimize(frontend_ir, CodeOptions(arch="sm_90"), Settings())
     pick = random.Random(0).randint
     launches = [
