@@ -13,13 +13,11 @@ from nvshim.optimizer import (
     tallies,
     target,
     widening,
+    workarounds,
 )
-from nvshim.optimizer.narrow_stores import cut_before_storing
 from nvshim.unit import CodeOptions
 
 _HAND_WRITTEN_MMA = "mma.sync.aligned.m"  # as inline PTX spells it; wmma has intrinsics
-# GVN looks for another extension of such a constant among all functions, and then aborts.
-_WIDENED_ADDRESS = re.compile(r"= [sz]ext (?:nneg )?i32 [a-z]+ \(")
 _MIDDLE = "load-store-vectorizer"
 _HEADER = re.compile(r"^\.version \S+\n\.target \w+", re.MULTILINE)
 # LLVM has no static kernels, and nvlink drops a visible one that the host refers to as static.
@@ -42,22 +40,23 @@ def emit_ptx(
         "-spec-exec-max-speculation-cost=0",
         # ptxas mostly reduces strength better itself, but not around hand-written tensor code.
         f"-disable-lsr={int(_HAND_WRITTEN_MMA not in ir)}",
-        f"-enable-gvn-memdep={int(not _WIDENED_ADDRESS.search(ir))}",
+        *workarounds.llvm_options(ir),
         *llvm_options,
     )
     machine = target.machine(options, ptx_version, 0 if options.debug else max(level, 1))
     handle = llvm.parse(ir)
-    if level == 3 and not options.debug:
+    tuned = level == 3 and not options.debug
+    if not options.debug:  # whose back end has no middle, and simplifies nothing
         target.run_back_end(handle, machine, stop_after=_MIDDLE)
         target.run_passes(handle, options, "instruction_namer")
-        if _rearrange(module := Module.parse(str(handle))):
-            handle = llvm.parse(str(module))
-        ptx = target.run_back_end(handle, machine, start_after=_MIDDLE)
+    module = Module.parse(str(handle))
+    if any([tuned and _rearrange(module), workarounds.before_selection(module)]):
+        handle = llvm.parse(str(module))
+    ptx = target.run_back_end(handle, machine, start_after="" if options.debug else _MIDDLE)
+    if tuned:
         ptx = read_ahead.fetch_whole_lines(tallies.add_under_predicates(ptx), options)
-    else:
-        ptx = machine.emit_assembly(handle)
-    llvm.set_options("-enable-gvn-memdep=1")  # for a later run of the optimiser
-    ptx = cut_before_storing(ptx)
+    llvm.set_options(*workarounds.llvm_options())  # for a later run of the optimiser
+    ptx = workarounds.after_printing(ptx)
     # LLVM may have been given an older architecture or PTX version than the toolkit's.
     header = f".version {ptx_version[0]}.{ptx_version[1]}\n.target {options.arch}"
     return _HEADER.sub(header, _STATIC_KERNEL.sub("", ptx), count=1)
