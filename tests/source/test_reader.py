@@ -45,6 +45,21 @@ def test_items_are_named_and_placed():
     assert [(file, line) for file, line, _ in items[-1].lines()][1:3] == [("a b.cu", 21)] * 2
 
 
+def test_a_function_ends_at_its_brace_whatever_its_head_holds():
+    text = """int (*row(void *this))[4]{ return this; }
+__asm__(".align 2");
+int f(int a,
+# 2 "n = 1/a.cu"
+int b){ return a; }
+int table[2] = {1, 2};
+"""
+    assert [(item.kind, item.name, item.text[-1]) for item in read_items(text)] == [
+        (Kind.FUNCTION, "row", "}"),
+        (Kind.FUNCTION, "f", "}"),
+        (Kind.VARIABLE, "table", ";"),
+    ]
+
+
 def test_pruning_follows_names_but_not_strings():
     kept = reachable(read_items(LOWERED), ["k"])
     assert [item.name for item in kept] == ["Colour", "Used", "Callback", "sqrtf", "k"]

@@ -124,7 +124,7 @@ def read_items(text: str) -> list[Item]:
             elif not token.startswith(("\n#if !defined(__CUDABE__)", "\n#endif", "\n#include")):
                 raise Unsupported(f"the lowered C has an unknown directive: {token[1:60]}")
         elif token in "{;":
-            is_function = text.endswith("){", 0, position) and text.find(" = ", start, position) < 0
+            is_function = _opens_function(text[start:position])
             if token == "{":
                 position = _closing_brace(text, position)
             if token == ";" or is_function:
@@ -135,6 +135,11 @@ def read_items(text: str) -> list[Item]:
     if text[start:].strip():
         raise Unsupported("the lowered C ends in the middle of a declaration")
     return items
+
+
+def _opens_function(head: str) -> bool:
+    """One that returns a pointer to an array ends with the bounds: `int (*row(void))[4]{`."""
+    return head.endswith(("){", "]{")) and " = " not in _NOT_CODE.sub("", head)
 
 
 def _closing_brace(text: str, position: int) -> int:
