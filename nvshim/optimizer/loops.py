@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from nvshim.ir.flow import ControlFlow
 from nvshim.ir.metadata import Metadata
 from nvshim.ir.model import Block, Function, Instruction
 
@@ -12,7 +13,7 @@ from nvshim.ir.model import Block, Function, Instruction
 class Loop:
     header: Block
     latches: tuple[Block, ...]
-    blocks: tuple[Block, ...]  # those of inner loops too
+    blocks: tuple[Block, ...]  # the header first, and those of inner loops too
     is_innermost: bool
 
     def instructions(self) -> Iterator[Instruction]:
@@ -46,43 +47,30 @@ class Loop:
 
 
 def find_loops(function: Function) -> list[Loop]:
+    """The natural loops, whose header dominates the rest. LLVM's loop passes see no others.
+
+    A cycle that `goto` or `switch` enters at several blocks is none, and one that holds such a
+    cycle is not innermost.
+    """
     blocks = {block.label: block for block in function.blocks}
-    successors = {label: block.successors for label, block in blocks.items()}
-    predecessors = defaultdict(list)
-    for label, targets in successors.items():
-        for successor in targets:
-            predecessors[successor].append(label)
-    latches = _latches(function.blocks[0].label, successors)
-    loops = []
-    for header, ends in latches.items():
-        body = dict.fromkeys([header, *ends])
-        pending = [end for end in ends if end != header]
-        while pending:
-            for label in predecessors[pending.pop()]:
-                if label not in body:
-                    body[label] = None
-                    pending.append(label)
-        is_innermost = not any(label in latches and label != header for label in body)
-        members = tuple(blocks[label] for label in body)
-        loops.append(
-            Loop(blocks[header], tuple(blocks[end] for end in ends), members, is_innermost)
+    flow = ControlFlow({label: block.successors for label, block in blocks.items()})
+    position = {label: at for at, label in enumerate(flow.order)}
+    members = defaultdict(list)
+    for label in flow.order:
+        for header in flow.loops[label]:
+            members[header].append(label)
+    # Every cycle has an edge that goes back in reverse postorder.
+    repeated = {
+        label
+        for label in flow.order
+        if any(position[source] >= position[label] for source in flow.predecessors[label])
+    }
+    return [
+        Loop(
+            blocks[header],
+            tuple(blocks[end] for end in flow.predecessors[header] if flow.dominates(header, end)),
+            tuple(blocks[label] for label in body),
+            is_innermost=repeated.isdisjoint(body[1:]),
         )
-    return loops
-
-
-def _latches(entry: str, successors: dict[str, list[str]]) -> dict[str, list[str]]:
-    """The sources of the edges that a depth-first walk finds going back, by their target."""
-    found = defaultdict(list)
-    on_path = {entry: True}
-    path = [(entry, iter(successors[entry]))]
-    while path:
-        label, targets = path[-1]
-        successor = next(targets, None)
-        if successor is None:
-            on_path[path.pop()[0]] = False
-        elif successor not in on_path:
-            on_path[successor] = True
-            path.append((successor, iter(successors[successor])))
-        elif on_path[successor]:
-            found[successor].append(label)
-    return dict(found)
+        for header, body in members.items()
+    ]

@@ -6,7 +6,7 @@ threads of a block agree on the tests that are moved here. Every value must have
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from nvshim.ir.model import Block, Function, Instruction
 from nvshim.optimizer import motion
@@ -62,21 +62,32 @@ def _only_entry(loop: Loop) -> Block | None:
 def _pass_results_in_memory(loop: Loop) -> None:
     """So that a later use gets its value from whichever copy ran. SROA makes the phis."""
     function, inside = loop.header.function, {block.label for block in loop.blocks}
-    ends = {block.label: block.last for block in function.blocks}
-    for each in list(loop.instructions()):
-        if not each.result:
-            continue
-        slot = ""
-        for user in function.users(each.result):
-            if user.block.label in inside:
-                continue
-            for at, operand in enumerate(user.operands):
-                place = ends[user.incoming[at][1]] if user.opcode == "phi" else user
-                if operand.text == each.result and place and place.block.label not in inside:
-                    slot = slot or _store(each)
-                    read = function.fresh_name("result")
-                    place.insert_before(f"{read} = load {each.type}, ptr {slot}")
-                    user.set_operand(at, operand.named(read))
+    ends = {block.label: block.last for block in function.blocks if block.last}
+    for each in [each for each in loop.instructions() if each.result]:
+        name, slot = each.value.text, ""
+        # A phi must get one value from a block, though a switch may lead to it by several edges.
+        reads: dict[Instruction, str] = {}
+        for user in function.users(name):
+            for at, place in _places(user, name, ends):
+                if place.block.label in inside:
+                    continue
+                if place not in reads:
+                    slot, reads[place] = slot or _store(each), function.fresh_name("result")
+                    place.insert_before(f"{reads[place]} = load {each.type}, ptr {slot}")
+                if at is None:
+                    user.substitute({name: reads[place]})
+                else:
+                    user.set_operand(at, each.value.named(reads[place]))
+
+
+def _places(
+    user: Instruction, name: str, ends: Mapping[str, Instruction]
+) -> list[tuple[int | None, Instruction]]:
+    """Where a value is needed: for a phi, with its position, at the end of the block before."""
+    if user.opcode != "phi":
+        return [(None, user)]
+    ways = enumerate(user.incoming)
+    return [(at, ends[label]) for at, (value, label) in ways if value.text == name]
 
 
 def _store(instruction: Instruction) -> str:

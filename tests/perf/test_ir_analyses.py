@@ -74,6 +74,26 @@ def test_loops_are_found_with_their_nesting(seed):
     assert {loop.header.label: loop.is_innermost for loop in find_loops(function)} == innermost
 
 
+def test_a_cycle_with_two_entries_is_no_loop_and_keeps_its_loop_from_being_innermost():
+    function = Module.parse("""define void @f(i1 %c) {
+entry:
+  br label %outer
+outer:
+  br i1 %c, label %left, label %right
+left:
+  br label %right
+right:
+  br i1 %c, label %left, label %latch
+latch:
+  br i1 %c, label %outer, label %end
+end:
+  ret void
+}""").functions["f"]
+    (loop,) = find_loops(function)
+    assert [block.label for block in loop.blocks] == ["%outer", "%left", "%right", "%latch"]
+    assert not loop.is_innermost
+
+
 @pytest.mark.parametrize(
     ("registers", "threads"), [(16, 2048), (64, 1024), (65, 896), (80, 768), (128, 512), (255, 256)]
 )

@@ -132,3 +132,34 @@ end:
   ret void
 }}""")
     assert unswitching.unswitch_loops(module.functions["k"]) == expected
+
+
+def test_results_reach_an_indirect_call_and_a_phi_behind_a_switch():
+    module = Module.parse("""define ptx_kernel void @k(ptr %p, i32 %n, i1 %test) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %latch ]
+  br i1 %test, label %arm, label %latch
+arm:
+  store volatile i32 %i, ptr %p
+  br label %latch
+latch:
+  %callee = load ptr, ptr %p
+  %next = add i32 %i, 1
+  %again = icmp ult i32 %next, %n
+  br i1 %again, label %loop, label %after
+after:
+  switch i32 %n, label %other [
+    i32 1, label %end
+    i32 5, label %end
+  ]
+other:
+  br label %end
+end:
+  %last = phi i32 [ %next, %after ], [ %next, %after ], [ 0, %other ]
+  call void %callee(i32 %last)
+  ret void
+}""")
+    assert unswitching.unswitch_loops(module.functions["k"])
+    llvm.verify(str(module))
