@@ -55,10 +55,12 @@ def compile_c(
     file: Path,
 ) -> Module:
     file.write_text("\n".join(texts) + "\n", "utf-8", "surrogateescape")
+    # clang has no family targets. None of its builtins that nvshim uses needs a suffix.
+    arch = target.nearest_architecture(options).rstrip("af")
     result = process.capture(
         [
             *toolchain.clang,
-            *("-target", target.TRIPLE, f"-march={target.nearest_architecture(options)}"),
+            *("-target", target.TRIPLE, f"-march={arch}"),
             *("-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-fno-discard-value-names"),
             *("-fno-ident", "-fomit-frame-pointer", "-nogpulib"),
             *_DIALECT,
