@@ -13,6 +13,7 @@ from nvshim.optimizer import (
     idioms,
     libdevice,
     loaded_pointers,
+    lookup_tables,
     motion,
     overflow,
     prefetch,
@@ -91,6 +92,13 @@ def clean_up(ir: str, options: CodeOptions) -> str:
 
 
 def optimize(ir: str, options: CodeOptions, settings: Settings, recipe: Recipe = TUNED) -> str:
+    optimized = _optimize(ir, options, settings, recipe)
+    if lookup_tables.hold_shared_addresses(optimized):
+        return _optimize(lookup_tables.forbid(ir), options, settings, recipe)
+    return optimized
+
+
+def _optimize(ir: str, options: CodeOptions, settings: Settings, recipe: Recipe) -> str:
     chosen = level(options, settings)
     if chosen == 0:
         return ir
