@@ -32,6 +32,9 @@ def canonical_ir(
     settings: Settings,
     toolchain: Toolchain,
 ) -> str:
+    if name == "source" and unit.distrust_source:
+        raise Unsupported(unit.distrust_source)
+
     def compute() -> str:
         try:
             return _translate(name, unit, reference, keep_lines, toolchain)

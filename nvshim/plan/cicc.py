@@ -1,5 +1,7 @@
 """What the options of a cicc or ptxas step ask of the device code."""
 
+from collections.abc import Iterable
+
 from nvshim.plan.command import Command
 from nvshim.plan.parse import operand
 from nvshim.unit import CodeOptions
@@ -7,7 +9,25 @@ from nvshim.unit import CodeOptions
 ALSO_LTO = "-olto"
 LINE_INFO = "-generate-line-info"
 
-# cicc's options from -arch on. Those before it, spelt with two dashes, shape the lowered C itself.
+# The options of cicc's C++ front end come before -arch, and have two dashes. -Xcudafe adds to them.
+_DIAGNOSTICS = """
+    --diag_suppress --diag_remark --diag_warn --diag_warning --diag_error --diag_once
+    --display_error_number --no_display_error_number --brief_diagnostics --no_brief_diagnostics
+    --wrap_diagnostics --no_wrap_diagnostics --promote_warnings --no_warnings --remarks
+    --lossy_conversion_warning --error_limit --context_limit --pending_instantiations
+"""
+# What nvcc's own flags and its host compilers give. The lowered C shows their whole effect, but for
+# the sign of `char`, which clang is told.
+_DIALECT = """
+    --c++03 --c++11 --c++14 --c++17 --c++20 --c++23 --gnu_version --clang --clang_version
+    --unicode_source_kind --unsigned_chars --orig_src_file_name --orig_src_path_name --allow_managed
+    --static-host-stub --host-stub-linkage-explicit --device-hidden-visibility --frandom-seed
+    --relaxed_constexpr --extended-lambda --no_host_device_initializer_list
+    --no_host_device_move_forward --device-c --partial-link --keep-device-functions --debug_mode
+"""
+_KNOWN_TO_SOURCE = frozenset((_DIAGNOSTICS + _DIALECT).split())
+
+# cicc's options from -arch on.
 _HONOURED = """
     -arch -m64 -ftz -prec_div -prec_sqrt -fmad -fast-math --gen_div_approx_ftz -g -O0 -maxreg
     -kernel-params-are-restrict -generate-line-info --Ofast-compile -lto -olto -gen-opt-lto
@@ -16,7 +36,7 @@ _WITHOUT_EFFECT_ON_MEANING = """
     -o -w -tused --no-version-ident --include_file_name --module_id_file_name --gen_module_id_file
     --gen_c_file_name --stub_file_name --gen_device_file_name -nvvmir-library -show-src -Werror
     -inline-info -extra-device-vectorization -jump-table-density -split-compile
-    -split-compile-extended -jobserver --simt-only
+    -split-compile-extended -jobserver --simt-only -v2
 """
 _KNOWN = frozenset((_HONOURED + _WITHOUT_EFFECT_ON_MEANING).split())
 SYNTAX_ONLY = "--device-syntax-only"
@@ -34,14 +54,23 @@ def lto_output(cicc: Command) -> str:
 
 def unknown_option(cicc: Command) -> str | None:
     """An option that may shape the code in a way that nvshim would miss."""
+    front_end = _front_end_options(cicc)
+    others = (each for each in cicc.values if each.startswith("-") and each not in front_end)
+    return _first_outside(_KNOWN | {"-"}, others)
+
+
+def unknown_front_end_option(cicc: Command) -> str | None:
+    """An option that may change a layout or a meaning in the PTX, and not in the lowered C."""
+    return _first_outside(_KNOWN_TO_SOURCE | _KNOWN, _front_end_options(cicc))
+
+
+def _front_end_options(cicc: Command) -> list[str]:
     values = cicc.values
-    back_end = values.index("-arch")
-    for index, value in enumerate(values):
-        name = value.partition("=")[0]
-        is_front_end = index < back_end and name.startswith("--")
-        if name.startswith("-") and name != "-" and not is_front_end and name not in _KNOWN:
-            return value
-    return None
+    return [each for each in values[: values.index("-arch")] if each.startswith("--")]
+
+
+def _first_outside(names: frozenset[str], options: Iterable[str]) -> str | None:
+    return next((each for each in options if each.partition("=")[0] not in names), None)
 
 
 def code_options(cicc: Command, ptxas: Command | None) -> CodeOptions:

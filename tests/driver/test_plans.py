@@ -87,6 +87,7 @@ def test_options_reach_every_architecture(plans):
         assert options.ptxas_arch == options.arch
         assert set(options.ptxas_options) == {"-m64", "-maxrregcount=40", "--generate-line-info"}
         assert unit.keep_reference is None
+        assert unit.distrust_source is None
     assert len({unit.module_id for unit in found}) == 1
 
 
@@ -143,6 +144,17 @@ def test_passes_get_lines_without_changing_what_the_user_asked(plans):
 def test_an_unknown_cicc_option_keeps_nvccs_ptx(plans):
     (unit,) = units(rewritten(plans, COMPILE, edit=("-tused", "-tused -new-rounding=1")))
     assert "-new-rounding=1" in unit.keep_reference
+
+
+def test_only_an_unknown_front_end_option_rules_out_the_lowered_c(plans):
+    def reasons(option):
+        edit = ("--allow_managed", f"--allow_managed {option}")
+        (unit,) = units(rewritten(plans, COMPILE, edit=edit))
+        return unit.distrust_source, unit.keep_reference
+
+    assert reasons("--diag_suppress=177 --diag_error 20 --promote_warnings") == (None, None)
+    distrust, keep = reasons("--short_enums")
+    assert "--short_enums" in distrust and keep is None
 
 
 def test_an_unknown_step_runs_as_printed_and_in_order(plans):

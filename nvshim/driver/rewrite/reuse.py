@@ -35,7 +35,8 @@ def _is_repeatable(step: Step) -> bool:
         depends_on_machine = any(word.endswith("=native") for word in command.values)
         return not has_side_effects(command) and not depends_on_machine
     if step.kind is Kind.CICC:
-        return not command.has("-show-src") and not cicc.unknown_option(command)
+        unknown = cicc.unknown_option(command) or cicc.unknown_front_end_option(command)
+        return not command.has("-show-src") and not unknown
     return step.kind is Kind.CUDAFE
 
 

@@ -201,9 +201,13 @@ def _as_reference(step: Step, unit: Unit, settings: Settings) -> tuple[Step, Uni
     command = command.setting("-o", str(unit.reference_ptx))
     kept = (file for file in step.outputs if file not in dropped)
     outputs = tuple(dict.fromkeys((str(unit.reference_ptx), lowered_c, *kept)))
-    unknown = cicc.unknown_option(step.command)
+    unknown, foreign = (
+        cicc.unknown_option(step.command),
+        cicc.unknown_front_end_option(step.command),
+    )
     return replace(step, command=command, outputs=outputs), replace(
         unit,
         cicc=CiccRun(command.values, Path(step.inputs[0]), Path(lowered_c)),
         keep_reference=unknown and f"nvshim does not know cicc's option {unknown}",
+        distrust_source=foreign and f"the lowered C may not show the effect of {foreign}",
     )
