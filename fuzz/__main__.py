@@ -1,0 +1,118 @@
+"""Compares nvshim with nvcc on random kernels, on a GPU. See docs/fuzzing.md."""
+
+import argparse
+import math
+import os
+import shlex
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from fuzz import probes
+from fuzz.campaign import Campaign
+from fuzz.comparison import Comparison
+from fuzz.compilers import ROOT, Compiler
+from fuzz.generator.flavours import FILE_KERNELS, FLAVOURS
+from fuzz.generator.templates import shapes
+from fuzz.gpu.driver import DriverError
+from fuzz.gpu.runner import Runner
+from fuzz.probes.fixes import FIXES
+from fuzz.probes.transforms import TRANSFORMS
+from fuzz.summary import Summary
+from fuzz.verdicts import Verdict
+from nvshim.errors import NvshimError
+from nvshim.locate import find_nvcc
+
+_SEED_KERNELS = 1_000_000
+
+
+def _parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m fuzz", description=__doc__)
+    add = parser.add_argument
+    add("--seed", type=int, default=0, help="its first kernel's number is a million times this")
+    add("--first", type=int, metavar="NUMBER", help="start from this kernel instead")
+    add("--kernels", type=int, help=f"default: 1000, or {FILE_KERNELS} for each undone fix")
+    add("--jobs", type=int, default=os.cpu_count(), help="files built at once")
+    add("--out", type=Path, default=Path("fuzz-out"), help="for summary.json and saved kernels")
+    add("--seconds", type=float, default=math.inf, help="start nothing new after this long")
+    add("--shrink", type=int, default=4, metavar="N", help="shrink at most so many failures")
+    add("--frontend", choices=("auto", "source", "ptx"))
+    add("--flags", type=shlex.split, default=[], help="for both compilers, as --flags='-O1 -G'")
+    add("--flavour", choices=FLAVOURS, help="of every file; `fusing` builds with -fmad=true")
+    add("--shapes", type=lambda text: text.split(","), default=[], help="one is in each kernel")
+    add("--coverage", action="store_true", help="count the kernels that each transform changes")
+    add("--undo", choices=["all", *FIXES], help="build without this fix, and expect a failure")
+    add("--compiler", type=shlex.split, help="an nvcc-like command to test in place of bin/nvcc")
+    add("--build-only", metavar="sm_XX", help="build for this architecture, and run nothing")
+    options = parser.parse_args()
+    known = {name for each in shapes().values() for name in (each.name, each.family)}
+    if unknown := set(options.shapes) - known:
+        parser.error(f"no such shape or family: {', '.join(sorted(unknown))}")
+    if options.compiler and (options.coverage or options.undo):
+        parser.error("--coverage and --undo need this checkout's nvshim, not --compiler")
+    if options.undo and options.build_only:
+        parser.error("--undo needs a GPU, and cannot go with --build-only")
+    if options.jobs < 1 or (options.kernels is not None and options.kernels < 1):
+        parser.error("--jobs and --kernels must be at least 1")
+    return options
+
+
+def _campaign(options: argparse.Namespace, runner: Runner | None, undo: str | None) -> Campaign:
+    command = options.compiler or [str(ROOT / "bin/nvcc")]
+    if options.coverage or undo:
+        command = probes.command(options.coverage, undo)
+    if options.frontend:
+        command = [*command, f"--nvshim-frontend={options.frontend}"]
+    flags = (f"-arch={runner.architecture if runner else options.build_only}", *options.flags)
+    nvcc = find_nvcc(Path(name) if (name := os.environ.get("NVSHIM_NVCC")) else None)
+    reference = Compiler((str(nvcc),), flags, is_reference=True)
+    first = options.seed * _SEED_KERNELS if options.first is None else options.first
+    return Campaign(
+        Comparison(reference, Compiler(tuple(command), flags), runner),
+        range(first, first + (options.kernels or (FILE_KERNELS if undo else 1000))),
+        FLAVOURS.get(options.flavour),
+        options.shapes,
+        options.jobs,
+        time.monotonic() + options.seconds,
+        options.shrink,
+        options.out,
+    )
+
+
+def _undo(options: argparse.Namespace, runner: Runner | None) -> bool:
+    """Whether each fault was found again."""
+
+    def finds(name: str) -> bool:
+        fix, summary = FIXES[name], Summary()
+        campaign = _campaign(options, runner, name)
+        flavour, folder = FLAVOURS[fix.flavour], options.out / name
+        replace(campaign, flavour=flavour, focus=fix.shapes, folder=folder).run(summary)
+        counts = ", ".join(f"{n} {verdict}" for verdict, n in summary.verdicts.most_common())
+        is_found = summary.verdicts[Verdict.FAULT] > 0
+        print(f"{name}: {'found' if is_found else 'NOT FOUND'} ({counts})", flush=True)
+        return is_found
+
+    with ThreadPoolExecutor(options.jobs) as pool:
+        return all(list(pool.map(finds, FIXES if options.undo == "all" else [options.undo])))
+
+
+def main() -> int:
+    options = _parse()
+    try:
+        runner = None if options.build_only else Runner()
+        if options.undo:
+            return int(not _undo(options, runner))
+        summary = Summary(TRANSFORMS if options.coverage else ())
+        _campaign(options, runner, None).run(summary)
+    except DriverError as error:
+        sys.exit(f"fuzz: error: cannot use a GPU ({error}); --build-only needs none")
+    except (NvshimError, OSError) as error:
+        sys.exit(f"fuzz: error: {error}")
+    print(summary)
+    return int(summary.has_failures or not summary.verdicts)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,86 @@
+"""Many batches side by side, and then the saving and shrinking of what they found."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+from fuzz import standalone
+from fuzz.comparison import Comparison, Outcome
+from fuzz.generator.flavours import FILE_KERNELS, Flavour
+from fuzz.generator.kernels import Kernel, generate
+from fuzz.shrink import shrink
+from fuzz.summary import Summary
+from fuzz.verdicts import Verdict
+
+_MOST_SAVED = 40  # for each verdict
+_WORTH_SHRINKING = (Verdict.FAULT, Verdict.PTXAS_DISAGREES)
+
+
+@dataclass(frozen=True)
+class Campaign:
+    comparison: Comparison
+    numbers: range
+    flavour: Flavour | None
+    focus: Collection[str]
+    jobs: int
+    deadline: float  # no batch and no round of shrinking starts after it
+    most_shrunk: int
+    folder: Path
+
+    def run(self, summary: Summary) -> None:
+        start = time.monotonic()
+        batches = [list(each) for _, each in groupby(self.numbers, lambda n: n // FILE_KERNELS)]
+        pool = ThreadPoolExecutor(self.jobs)
+        try:
+            for outcomes in pool.map(self._batch, batches):
+                for outcome in outcomes:
+                    summary.add(outcome)
+            summary.seconds = time.monotonic() - start
+            self._save(summary)
+            list(pool.map(self._shrink, self._unlike(summary.findings)))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _has_time(self) -> bool:
+        return time.monotonic() < self.deadline
+
+    def _batch(self, numbers: list[int]) -> list[Outcome]:
+        if not self._has_time():
+            return []
+        return self.comparison.outcomes([generate(n, self.flavour, self.focus) for n in numbers])
+
+    def _save(self, summary: Summary) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        summary.write(self.folder / "summary.json")
+        by_verdict = defaultdict(list)
+        for each in summary.findings:
+            by_verdict[each.verdict].append(each)
+        for outcomes in by_verdict.values():
+            for each in outcomes[:_MOST_SAVED]:
+                self._save_one(each, each.kernel.name)
+
+    def _save_one(self, outcome: Outcome, name: str) -> None:
+        options = self.comparison.tested.options(outcome.kernel.flavour)
+        folder = self.folder / outcome.verdict.name.lower() / name
+        standalone.save(outcome.kernel, folder, options, f"{outcome.verdict}: {outcome.detail}")
+
+    def _unlike(self, findings: list[Outcome]) -> list[Outcome]:
+        """Those to shrink: small ones with no shape in common, which likely differ in cause."""
+        chosen: list[Outcome] = []
+        for each in sorted(findings, key=lambda each: len(each.kernel.shapes)):
+            is_new = all(each.kernel.shapes.isdisjoint(other.kernel.shapes) for other in chosen)
+            if is_new and each.verdict in _WORTH_SHRINKING:
+                chosen.append(each)
+        return chosen[: self.most_shrunk]
+
+    def _shrink(self, outcome: Outcome) -> None:
+        def fails(kernels: Sequence[Kernel]) -> list[bool]:
+            outcomes = self.comparison.outcomes(kernels, explain=False)
+            return [each.verdict == Verdict.FAULT for each in outcomes]
+
+        if (small := shrink(outcome.kernel, fails, self._has_time)) is not outcome.kernel:
+            self._save_one(self.comparison.outcomes([small])[0], f"{small.name}-shrunk")

@@ -1,0 +1,127 @@
+"""Builds a batch of kernels with both compilers, runs them, and gives each a verdict."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fuzz.compilers import Build, BuildError, Compiler, kernel_names
+from fuzz.generator.flavours import FUSING
+from fuzz.generator.kernels import Kernel
+from fuzz.generator.sources import write_sources
+from fuzz.gpu.runner import Failure, Result, Runner
+from fuzz.probes import FIRED
+from fuzz.verdicts import Opinions, Verdict, judge
+
+_RERUNS = 5
+_NOTE = "nvshim: note:"
+
+
+@dataclass
+class Outcome:
+    kernel: Kernel
+    verdict: Verdict
+    detail: str = ""
+    results: tuple[Result, ...] = ()  # of the first run of each build
+    notes: list[str] = field(default_factory=list)  # of fallbacks
+    transforms: set[str] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    reference: Compiler
+    tested: Compiler
+    runner: Runner | None  # without one, kernels are only built
+
+    def outcomes(self, kernels: Sequence[Kernel], explain: bool = True) -> list[Outcome]:
+        """Without `explain`, every difference counts as a fault and costs no further builds."""
+        with tempfile.TemporaryDirectory(prefix="fuzz") as folder:
+            sources = write_sources(kernels, Path(folder))
+            try:
+                return self._compare(kernels, sources, explain)
+            except BuildError as error:
+                if len(kernels) == 1:
+                    return [Outcome(kernels[0], Verdict.FAILED_BUILD, str(error))]
+                failure = str(error)
+        half = len(kernels) // 2
+        found = self.outcomes(kernels[:half], explain) + self.outcomes(kernels[half:], explain)
+        if all(each.verdict != Verdict.FAILED_BUILD for each in found):
+            detail = f"only with the kernels up to {kernels[-1].name} in one file: {failure}"
+            found[0] = Outcome(kernels[0], Verdict.FAILED_BUILD, detail)
+        return found
+
+    def _compare(
+        self, kernels: Sequence[Kernel], sources: list[Path], explain: bool
+    ) -> list[Outcome]:
+        flavour = kernels[0].flavour
+        tested = self.tested.build(sources, flavour)
+        reference = self.reference.build(sources, flavour)
+        outcomes = [Outcome(each, Verdict.BUILT) for each in kernels]
+        if self.runner:
+            pairs = zip(self._run(reference, kernels), self._run(tested, kernels), strict=True)
+            for outcome, (theirs, ours) in zip(outcomes, pairs, strict=True):
+                _first_verdict(outcome, theirs, ours)
+        if explain and (differing := [each for each in outcomes if each.verdict == Verdict.FAULT]):
+            self._explain(differing, sources, reference, tested)
+        _read_messages(tested.messages, outcomes)
+        return outcomes
+
+    def _run(self, build: Build, kernels: Sequence[Kernel]) -> list[Result]:
+        assert self.runner
+        return self.runner.run(build.cubin, [each.launch for each in kernels])
+
+    def _explain(
+        self, outcomes: list[Outcome], sources: list[Path], reference: Build, tested: Build
+    ) -> None:
+        kernels = [each.kernel for each in outcomes]
+        flavour, count = kernels[0].flavour, len(kernels)
+
+        def opinion(build: Callable[[], Build]) -> list[Result]:
+            try:
+                return self._run(build(), kernels)
+            except BuildError as error:
+                return [Failure(str(error))] * count
+
+        theirs, ours = (self._run(each, kernels * _RERUNS) for each in (reference, tested))
+        alone = write_sources(kernels, sources[0].parent / "debug")
+        others = (
+            opinion(lambda: self.reference.build_unoptimised(sources, flavour, self.reference)),
+            opinion(lambda: self.tested.build_unoptimised(sources, flavour, self.reference)),
+            opinion(lambda: self.reference.with_flags("-G").build(alone, flavour)),
+        )
+        for at, outcome in enumerate(outcomes):
+            first, second = outcome.results
+            opinions = Opinions(
+                [first, *theirs[at::count]], [second, *ours[at::count]], *(o[at] for o in others)
+            )
+            outcome.verdict, outcome.detail = judge(opinions), str(opinions)
+
+
+def _first_verdict(outcome: Outcome, theirs: Result, ours: Result) -> None:
+    outcome.results = (theirs, ours)
+    if isinstance(theirs, Failure):
+        outcome.verdict, outcome.detail = Verdict.FAILED_LAUNCH, f"nvcc's build: {theirs.reason}"
+    elif isinstance(ours, Failure):
+        outcome.verdict, outcome.detail = Verdict.FAILED_LAUNCH, f"the tested build: {ours.reason}"
+    elif ours == theirs:
+        outcome.verdict = Verdict.SAME
+    else:
+        is_fused = outcome.kernel.flavour == FUSING
+        outcome.verdict = Verdict.FUSED_OTHERWISE if is_fused else Verdict.FAULT
+
+
+def _read_messages(messages: list[str], outcomes: list[Outcome]) -> None:
+    by_name = {each.kernel.name: each for each in outcomes}
+    for line in messages:
+        if line.startswith(FIRED):
+            transform, *names = line.removeprefix(FIRED).split()
+            for name in by_name.keys() & names:
+                by_name[name].transforms.add(transform)
+        elif line.startswith(_NOTE):
+            # A unit's note may name a kernel as its cause, and still be about all of them.
+            subject = line.partition(" uses ")[0]
+            for name in by_name.keys() & kernel_names(subject) or by_name:
+                by_name[name].notes.append(line)
+    for each in outcomes:
+        if each.notes and each.verdict in (Verdict.SAME, Verdict.BUILT):
+            each.verdict, each.detail = Verdict.FELL_BACK, "\n".join(each.notes)

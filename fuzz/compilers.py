@@ -1,0 +1,77 @@
+"""Builds a batch of kernels with nvcc, or with a command that takes nvcc's arguments."""
+
+import re
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fuzz.generator.flavours import FUSING, Flavour
+
+ROOT = Path(__file__).resolve().parents[1]
+_BUILD_SECONDS = 600
+_UNOPTIMISED = ("-Xptxas", "-O0")
+
+
+class BuildError(Exception):
+    """Holds the compiler's messages."""
+
+
+@dataclass(frozen=True)
+class Build:
+    cubin: bytes
+    messages: list[str]
+
+
+@dataclass(frozen=True)
+class Compiler:
+    command: tuple[str, ...]
+    flags: tuple[str, ...]
+    is_reference: bool = False
+
+    def options(self, flavour: Flavour) -> list[str]:
+        exact = () if flavour == FUSING else ("-fmad=false",)
+        # The reference needs no link-time optimiser, which not every toolkit has.
+        link = ("-rdc=true" if self.is_reference else flavour.link,) if flavour.link else ()
+        return ["-w", *exact, *flavour.flags, *filter(None, link), *self.flags]
+
+    def with_flags(self, *flags: str) -> "Compiler":
+        return replace(self, flags=(*self.flags, *flags))
+
+    def build(self, sources: Sequence[Path], flavour: Flavour) -> Build:
+        cubin = sources[0].with_suffix(".cubin")
+        link = ["-dlink"] if flavour.link else []
+        messages = self._run([*self.options(flavour), *link, "-cubin", *sources, "-o", cubin])
+        return Build(cubin.read_bytes(), messages)
+
+    def build_unoptimised(
+        self, sources: Sequence[Path], flavour: Flavour, assembler: "Compiler"
+    ) -> Build:
+        """Its PTX through `ptxas -O0`. Given that option itself, nvshim might choose other PTX."""
+        if flavour.link == "-dlto" or self.is_reference:
+            return self.with_flags(*_UNOPTIMISED).build(sources, flavour)
+        files = [each.with_suffix(".ptx") for each in sources]
+        for source, file in zip(sources, files, strict=True):
+            self._run([*self.options(flavour), "-ptx", source, "-o", file])
+        return assembler.with_flags(*_UNOPTIMISED).build(files, flavour)
+
+    def _run(self, arguments: Sequence[str | Path]) -> list[str]:
+        try:
+            done = subprocess.run(
+                [*self.command, *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                errors="replace",
+                timeout=_BUILD_SECONDS,
+            )
+        except subprocess.TimeoutExpired as error:
+            raise BuildError(f"{self.command[0]} did not finish") from error
+        if done.returncode:
+            raise BuildError(done.stdout.strip()[:2000] or f"exit status {done.returncode}")
+        return done.stdout.splitlines()
+
+
+def kernel_names(text: str) -> set[str]:
+    """Those mentioned, also as part of the mangled name of one of their device functions."""
+    return set(re.findall(r"(?<![a-z_])k\d+", text))

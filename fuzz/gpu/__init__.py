@@ -1,0 +1,1 @@
+"""Runs kernels from cubins, through the driver API."""

@@ -1,0 +1,40 @@
+"""The rewrites that optimizer/pipeline.py, codegen.py and tuning.py call, in that order."""
+
+TRANSFORMS = [
+    f"optimizer.{name}"
+    for name in (
+        "libdevice.keep_as_calls",
+        "overflow.wrap_outside_indices",
+        "copies.expand_fragments",
+        "pipeline._fence_zero_tests",
+        "libdevice.expose_absolute_values",
+        "libdevice.hold_costly",
+        "unrolling.pause_costly_loops",
+        "libdevice.release",
+        "flattening.flatten_branches",
+        "unswitching.unswitch_loops",
+        "unrolling.select_array_loops",
+        "idioms.count_set_bits",
+        "libdevice.fuse_reciprocals",
+        "motion.hoist_loads",
+        "alignment.align_arrays",
+        "alignment.infer_alignment",
+        "spaces.name_address_spaces",
+        "copies.expand",
+        "prefetch.prefetch_for_later_blocks",
+        "divisors.shift_when_possible",
+        "unrolling.select_light_loops",
+        "unrolling._run_ahead",
+        "loaded_pointers.mark_as_global",
+        "overtaking.overtake_stores",
+        "widening.widen",
+        "barriers.pass_barriers",
+        "invariants.hoist_counts",
+        "tallies.add_under_predicates",
+        "read_ahead.fetch_whole_lines",
+        "narrow_stores.cut_before_storing",
+        "tuning._Tuner.replace_losers",
+        "tuning._Tuner.limit_registers",
+        "literals.pool_doubles",
+    )
+]

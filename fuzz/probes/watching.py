@@ -1,0 +1,58 @@
+"""Reports the kernels whose IR or PTX a transform changes."""
+
+import re
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from fuzz.compilers import kernel_names
+from fuzz.probes import FIRED
+from fuzz.probes.patching import Function, patch
+from nvshim.ir import model
+from nvshim.optimizer.loops import Loop
+
+_Code = model.Function | model.Module | str
+_DEFINITION = re.compile(
+    r"^(?:define [^@]*@|(?:\.\w+ )?\.(?:entry|func) +(?:\([^)]*\) *)?)\"?([\w$.]+)[^;{]*\{$.*?^}",
+    re.MULTILINE | re.DOTALL,
+)
+
+
+def watch(name: str) -> None:
+    """The transform changes a function or a module in place, or returns new text for old."""
+
+    def wrap(transform: Function) -> Function:
+        def watched(*arguments: Any, **keywords: Any) -> Any:
+            subject = _code(arguments)
+            before = _definitions(subject)
+            result = transform(*arguments, **keywords)
+            if isinstance(subject, str):
+                subject = _code(result if isinstance(result, tuple) else [result])
+            if kernels := _affected(before, _definitions(subject)):
+                sys.stderr.write(f"{FIRED}{name} {' '.join(kernels)}\n")
+            return result
+
+        return watched
+
+    patch(name, wrap)
+
+
+def _code(values: Iterable[object]) -> _Code:
+    found = next(each for each in values if isinstance(each, _Code | Loop))
+    return found.header.function if isinstance(found, Loop) else found
+
+
+def _definitions(code: _Code) -> dict[str, str]:
+    if isinstance(code, str):
+        return {each[1]: each[0] for each in _DEFINITION.finditer(code)}
+    functions = code.definitions if isinstance(code, model.Module) else [code]
+    # A body's blank lines and comments go when it is first split into instructions.
+    return {each.name: re.sub(r" *; preds.*|\n(?=\n)", "", str(each)) for each in functions}
+
+
+def _affected(before: dict[str, str], after: dict[str, str]) -> set[str]:
+    """A change to a function of libdevice counts for the kernels that call it."""
+    changed = {name for name, text in after.items() if before.get(name, text) != text}
+    if shared := [f"@{name}(" for name in changed if not kernel_names(name)]:
+        changed |= {name for name, text in after.items() if any(each in text for each in shared)}
+    return kernel_names(" ".join(changed))

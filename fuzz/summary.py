@@ -1,0 +1,84 @@
+"""The counts of a campaign, as text and as JSON."""
+
+import json
+import textwrap
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from fuzz.comparison import Outcome
+from fuzz.verdicts import FAILURES, Verdict
+
+ORDINARY = (Verdict.SAME, Verdict.BUILT)
+_MOST_SHOWN = 10
+
+
+class Summary:
+    def __init__(self, transforms: Iterable[str] = ()) -> None:
+        self.verdicts = Counter[Verdict]()
+        self.findings: list[Outcome] = []
+        self.seconds = 0.0
+        self._fallbacks = Counter[str]()
+        self._transforms = Counter(dict.fromkeys(transforms, 0))
+        self._shapes, self._differing_shapes = Counter[str](), Counter[str]()
+
+    def add(self, outcome: Outcome) -> None:
+        self.verdicts[outcome.verdict] += 1
+        self._fallbacks.update(set(outcome.notes))
+        self._transforms.update(outcome.transforms)
+        self._shapes.update(outcome.kernel.shapes)
+        if outcome.verdict not in (*ORDINARY, Verdict.FELL_BACK):
+            self._differing_shapes.update(outcome.kernel.shapes)
+        if outcome.verdict not in ORDINARY:
+            self.findings.append(outcome)
+
+    @property
+    def has_failures(self) -> bool:
+        return any(self.verdicts[each] for each in FAILURES)
+
+    def _suspects(self) -> list[tuple[str, int, int]]:
+        """Shapes, with the kernels that differ and all that have them. The highest share first."""
+        counts = [(name, n, self._shapes[name]) for name, n in self._differing_shapes.items()]
+        return sorted(counts, key=lambda each: -each[1] / each[2])
+
+    def write(self, path: Path) -> None:
+        findings = [
+            {
+                "kernel": each.kernel.name,
+                "flavour": each.kernel.flavour.name,
+                "verdict": each.verdict,
+                "shapes": sorted(each.kernel.shapes),
+                "detail": each.detail,
+            }
+            for each in self.findings
+        ]
+        document = {
+            "kernels": self.verdicts.total(),
+            "seconds": round(self.seconds, 1),
+            "verdicts": self.verdicts,
+            "fallbacks": self._fallbacks,
+            "transforms": self._transforms,
+            "shapes": {name: {"differ": n, "of": of} for name, n, of in self._suspects()},
+            "findings": findings,
+        }
+        path.write_text(json.dumps(document, indent=1) + "\n")
+
+    def __str__(self) -> str:
+        total = self.verdicts.total()
+        sections = {
+            f"{total} kernels in {self.seconds:.0f} s": [
+                f"{count:6} {verdict} ({count / total:.2%})"
+                for verdict, count in self.verdicts.most_common()
+            ],
+            "Shapes in the kernels that differ": [
+                f"{n:6} of {of} {name}" for name, n, of in self._suspects()[:_MOST_SHOWN]
+            ],
+            "Kernels that fell back": [
+                f"{count:6} {textwrap.shorten(note, 300)}"
+                for note, count in self._fallbacks.most_common()
+            ],
+            "Kernels in which each transform fired": [
+                f"{count:6} {name}" for name, count in self._transforms.items()
+            ],
+        }
+        return "\n".join("\n".join([title, *rows]) for title, rows in sections.items() if rows)
