@@ -39,6 +39,7 @@ BUFFERS = {
     "vectors": Buffer("words", _rows(32), True),
     "records": Buffer("words", _rows(96), True),
     "spread": Buffer("words", 2**15, True),
+    "slabs": Buffer("words", 32 * 1280, True),
     "board": Buffer("words", 2**12, True),
     "sums": Buffer("zeros", 256, True),
     "flags": Buffer("zeros", 64, True),

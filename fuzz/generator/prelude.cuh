@@ -5,6 +5,7 @@ typedef unsigned long long u64;
 typedef long long i64;
 
 struct __align__(16) Record { u32 key; u16 low, high; u8 tags[8]; u32 words[8]; };
+struct Slab { u32 words[160]; };
 struct Settings { const u32 *from; u32 *to; int limit; u32 steps[5]; };
 struct Mixed { u8 tag; u32 word; u16 parts[5]; u64 whole; };
 

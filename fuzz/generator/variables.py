@@ -23,6 +23,7 @@ LOCALS = {
     "B": Local("const int B = blockDim.x;"),
     "g": Local("const int g = blockIdx.x * B + t;"),
     "row": Local("const int row = g * 32;"),
+    "slab": Local("Slab *const slab = slabs + (blockIdx.x * 8 + t % 8) * 2;"),  # if t < 8
     "turn": Local("u32 turn = 0;"),
     "met": Local("u32 met = 0;"),
     "x": Local("u32 x = in[g];", "out[g] = x;"),
@@ -53,6 +54,7 @@ PARAMETERS = {
     "vectors": "uint4 *",
     "records": "Record *",
     "spread": "u32 *",
+    "slabs": "Slab *",
     "sums": "u32 *",
     "a": "u32 *",
     "b": "u32 *",

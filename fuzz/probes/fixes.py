@@ -22,5 +22,7 @@ def _nothing(subject: object, *arguments: object, **keywords: object) -> str | N
 
 
 FIXES = {
-    "narrow-stores": Fix(("optimizer.narrow_stores.cut_before_storing",), ("narrow_store",)),
+    "narrow-store": Fix(
+        ("optimizer.workarounds.narrow_stores.cut_before_storing",), ("narrow_store",)
+    ),
 }

@@ -32,7 +32,7 @@ TRANSFORMS = [
         "invariants.hoist_counts",
         "tallies.add_under_predicates",
         "read_ahead.fetch_whole_lines",
-        "narrow_stores.cut_before_storing",
+        "workarounds.narrow_stores.cut_before_storing",
         "tuning._Tuner.replace_losers",
         "tuning._Tuner.limit_registers",
         "literals.pool_doubles",

@@ -28,7 +28,10 @@ def watch(name: str) -> None:
             result = transform(*arguments, **keywords)
             if isinstance(subject, str):
                 subject = _code(result if isinstance(result, tuple) else [result])
-            if kernels := _affected(before, _definitions(subject)):
+            kernels = _affected(before, _definitions(subject))
+            if result is True and isinstance(subject, model.Function):  # chosen for a later pass
+                kernels |= kernel_names(subject.name)
+            if kernels:
                 sys.stderr.write(f"{FIRED}{name} {' '.join(kernels)}\n")
             return result
 
@@ -51,8 +54,9 @@ def _definitions(code: _Code) -> dict[str, str]:
 
 
 def _affected(before: dict[str, str], after: dict[str, str]) -> set[str]:
-    """A change to a function of libdevice counts for the kernels that call it."""
-    changed = {name for name, text in after.items() if before.get(name, text) != text}
-    if shared := [f"@{name}(" for name in changed if not kernel_names(name)]:
-        changed |= {name for name, text in after.items() if any(each in text for each in shared)}
+    """A change to a function of libdevice counts for the kernels that reach it."""
+    changed = added = {name for name, text in after.items() if before.get(name, text) != text}
+    while calls := [f"@{name}(" for name in added if not kernel_names(name)]:
+        added = {name for name in after.keys() - changed if any(c in after[name] for c in calls)}
+        changed = changed | added
     return kernel_names(" ".join(changed))
