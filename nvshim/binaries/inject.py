@@ -30,6 +30,7 @@ class Injection:
     arch: Arch | None  # replace only this architecture's code
     ptxas: Path
     scratch: Path
+    optimize: bool = False  # IR gets the late rewrites of an ordinary compile
 
 
 def inject(job: Injection) -> None:
@@ -129,7 +130,7 @@ class _Replacer:
         version = newest_ptx_version(self.job.ptxas)
         try:
             ir = llvm.from_bitcode(self.content) if file.suffix == ".bc" else text(self.content)
-            return raw(codegen.emit_ptx(ir, options, version))
+            return raw(codegen.emit_ptx(ir, options, version, rewrite=self.job.optimize))
         except NvshimError as error:
             raise NvshimError(f"{file}: {error}") from None
 

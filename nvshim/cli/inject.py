@@ -24,7 +24,14 @@ _SUFFIXES = (".ll", ".bc", ".ptx", ".cubin")
     "-o", "--output", type=click.Path(path_type=Path), help="Write here, and leave OBJECT as it is."
 )
 @click.option("--arch", metavar="sm_NN", help="Replace this architecture's code and keep the rest.")
-def inject(host_object: Path, file: Path, output: Path | None, arch: str | None) -> None:
+@click.option(
+    "--optimize",
+    is_flag=True,
+    help="Let nvshim move and widen the loads and stores of a .ll or .bc.",
+)
+def inject(
+    host_object: Path, file: Path, output: Path | None, arch: str | None, optimize: bool
+) -> None:
     """Replace the device code of OBJECT with FILE, a .ll, .bc, .ptx or .cubin.
 
     The object may come from plain nvcc. Its kernels, their parameters and the variables that its
@@ -32,6 +39,8 @@ def inject(host_object: Path, file: Path, output: Path | None, arch: str | None)
     """
     if file.suffix not in _SUFFIXES:
         raise click.BadParameter(f"must end in {', '.join(_SUFFIXES)}", param_hint="FILE")
+    if optimize and file.suffix not in (".ll", ".bc"):
+        raise click.UsageError("--optimize needs a .ll or .bc file")
     wanted = Arch.parse(arch) if arch else None
 
     def work(scratch: Path) -> None:
@@ -39,6 +48,8 @@ def inject(host_object: Path, file: Path, output: Path | None, arch: str | None)
         from nvshim.driver.context import find_toolchain
 
         ptxas = find_toolchain(find_nvcc(resolve(from_environment(os.environ)).nvcc)).ptxas
-        inject(Injection(host_object, file, output or host_object, wanted, ptxas, scratch))
+        inject(
+            Injection(host_object, file, output or host_object, wanted, ptxas, scratch, optimize)
+        )
 
     run_isolated(f"compiling {file}", work)

@@ -30,7 +30,9 @@ def emit_ptx(
     ptx_version: tuple[int, int],
     llvm_options: tuple[str, ...] = (),
     level: int = 3,
+    rewrite: bool = True,
 ) -> str:
+    """Without `rewrite`, nvshim makes no change for speed: it only works around LLVM's faults."""
     llvm.set_options(
         # Above level 0, plain arithmetic is printed without `.rn`, so that ptxas may fuse it too.
         f"-nvptx-fma-level={2 if options.fmad and not options.debug else 0}",
@@ -45,7 +47,7 @@ def emit_ptx(
     )
     machine = target.machine(options, ptx_version, 0 if options.debug else max(level, 1))
     handle = llvm.parse(ir)
-    tuned = level == 3 and not options.debug
+    tuned = rewrite and level == 3 and not options.debug
     if not options.debug:  # whose back end has no middle, and simplifies nothing
         target.run_back_end(handle, machine, stop_after=_MIDDLE)
         target.run_passes(handle, options, "instruction_namer")

@@ -154,6 +154,29 @@ def test_injected_code_runs(
     assert on_gpu("./a.out").stdout == f"{6 * 7 + 2 + 2000}\n"
 
 
+def test_inject_rewrites_ir_only_on_request(nvcc, nvshim, cuobjdump, tmp_path):
+    (tmp_path / "a.cu").write_text('extern "C" __global__ void copy(int *to, int *from) {}')
+    (tmp_path / "a.ll").write_text("""target triple = "nvptx64-nvidia-cuda"
+define ptx_kernel void @copy(ptr %to, ptr %from) {
+  %first = load i32, ptr %from
+  store i32 %first, ptr %to
+  %source = getelementptr i8, ptr %from, i64 64
+  %second = load i32, ptr %source
+  %target = getelementptr i8, ptr %to, i64 64
+  store i32 %second, ptr %target
+  ret void
+}
+""")
+    nvcc("-arch=compute_90", "-c", "a.cu")
+
+    def accesses(*flags):
+        nvshim("inject", "a.o", "a.ll", *flags)
+        return re.findall(r"(ld|st)\.global", cuobjdump("--dump-ptx", tmp_path / "a.o"))
+
+    assert accesses() == ["ld", "st", "ld", "st"]
+    assert accesses("--optimize")[:2] == ["ld", "ld"]
+
+
 def test_inject_into_relocatable_code_drops_its_stale_bitcode(
     compiled, nvshim, shim, on_gpu, tmp_path
 ):
