@@ -20,7 +20,8 @@ from nvshim.settings import Settings
 from nvshim.toolchain import Toolchain
 from nvshim.unit import CodeOptions, Unit
 
-_MANAGED_ALLOCATORS = ("llocManaged", "universal_vector")  # the runtime's, the driver's, Thrust's
+# The runtime's, the driver's and Thrust's.
+_MANAGED_ALLOCATORS = ("cudaMallocManaged", "cuMemAllocManaged", "universal_vector")
 
 
 def compile_through_ir(
@@ -121,7 +122,7 @@ def _has_managed(unit: Unit, reference: ptx.Module, toolchain: Toolchain) -> boo
     assert unit.cicc
     source = Preprocessed(unit.cicc.preprocessed, toolchain.include)
     has_variable = any(each.managed for each in reference.variables.values())
-    return has_variable or any(map(source.user_mentions, _MANAGED_ALLOCATORS))
+    return has_variable or source.user_names(*_MANAGED_ALLOCATORS)
 
 
 def _optimize(ir: str, options: CodeOptions, settings: Settings, recipe: pipeline.Recipe) -> str:

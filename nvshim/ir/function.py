@@ -174,6 +174,18 @@ class Function:
         """The instructions that have a result, by its name."""
         return {each.result: each for each in self.instructions() if each.result}
 
+    def calls(self, prefix: str) -> bool:
+        """Whether it calls a function whose name starts so."""
+        return f"@{prefix}" in (self.body or "") and any(
+            (each.callee or "").startswith(prefix) for each in self.instructions()
+        )
+
+    def inline_ptx(self) -> list[str]:
+        """The templates of its inline PTX."""
+        instructions = self.instructions() if " asm " in (self.body or "") else ()
+        calls = (each.call for each in instructions if each.opcode == "call" and not each.callee)
+        return [assembly[0] for call in calls if (assembly := call.assembly)]
+
     def references(self) -> set[str]:
         """The functions and variables that the body names, as "@name"."""
         return {name for name in syntax.references(self.body or "") if name[0] == "@"}

@@ -90,6 +90,11 @@ def references(text: str) -> list[str]:
     return [token for token in _NAME_OR_STRING.findall(text) if token[0] != '"']
 
 
+def keywords(text: str) -> str:
+    """`text` without its names and strings, which may spell anything."""
+    return _NAME_OR_STRING.sub("", text)
+
+
 def substitute(text: str, replacements: Mapping[str, str]) -> str:
     """Replace whole `%name` and `@name` tokens outside strings."""
     return _NAME_OR_STRING.sub(lambda match: replacements.get(match[0], match[0]), text)

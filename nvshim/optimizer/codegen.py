@@ -41,7 +41,7 @@ def emit_ptx(
         "-min-jump-table-entries=1000000",  # ptxas makes better tables from a tree of tests
         "-spec-exec-max-speculation-cost=0",
         # ptxas mostly reduces strength better itself, but not around hand-written tensor code.
-        f"-disable-lsr={int(_HAND_WRITTEN_MMA not in ir)}",
+        f"-disable-lsr={int(not _has_hand_written_mma(ir))}",
         *workarounds.llvm_options(ir),
         *llvm_options,
     )
@@ -62,6 +62,11 @@ def emit_ptx(
     # LLVM may have been given an older architecture or PTX version than the toolkit's.
     header = f".version {ptx_version[0]}.{ptx_version[1]}\n.target {options.arch}"
     return _HEADER.sub(header, _STATIC_KERNEL.sub("", ptx), count=1)
+
+
+def _has_hand_written_mma(ir: str) -> bool:
+    functions = Module.parse(ir).definitions if _HAND_WRITTEN_MMA in ir else []
+    return any(_HAND_WRITTEN_MMA in text for each in functions for text in each.inline_ptx())
 
 
 def _rearrange(module: Module) -> bool:

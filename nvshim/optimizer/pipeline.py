@@ -29,7 +29,7 @@ _LEVEL_FOR_FAST_COMPILE = {"0": 3, "min": 2, "mid": 1, "max": 0}
 # `#pragma unroll` multiplies the budget. Like nvcc's, it is not endless: ptxas takes minutes
 # over a matrix product whose main loop is unrolled.
 _PRAGMA_FACTOR = 8
-_LONG_FUNCTION = 60_000  # characters of IR, or about a thousand instructions
+_LONG_FUNCTION = 1000  # instructions
 _ALWAYS = (
     "-unroll-remainder",
     "-unroll-runtime-epilog",  # left-over rounds that came first would spoil alignment
@@ -244,7 +244,7 @@ class _Run:
         again += [each.name for each in functions if idioms.count_set_bits(each)]
         for function in functions:
             libdevice.fuse_reciprocals(function)
-            if self.recipe.hoist and "@__nv_" in (function.body or ""):
+            if self.recipe.hoist and function.calls("__nv_"):
                 motion.hoist_loads(function)
             alignment.align_arrays(function)
         handle = llvm.parse(str(module))
@@ -297,11 +297,10 @@ class _Run:
 
 def _is_long_without_math(function: Function) -> bool:
     """A second full simplification of such code takes long, and finds next to nothing."""
-    body = function.body or ""
-    return len(body) > _LONG_FUNCTION and "@__nv_" not in body
+    return len(list(function.instructions())) > _LONG_FUNCTION and not function.calls("__nv_")
 
 
 def _may_gain(function: Function) -> bool:
     """Whether inlined math or known address spaces can have left something to simplify."""
     body = function.body or ""
-    return "@__nv_" in body or "addrspace(3)" in body or "!llvm.loop" in body
+    return "addrspace(3)" in body or "!llvm.loop" in body or function.calls("__nv_")

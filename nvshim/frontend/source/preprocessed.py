@@ -4,7 +4,10 @@ import re
 from functools import cached_property
 from pathlib import Path
 
+from nvshim.frontend.source.reader import LITERAL
+
 _MARKER = re.compile(r'\n# (\d+) "(.*)"([ \d]*)(?=\n)')
+_TOKEN = re.compile(rf"{LITERAL}|[\w$]+")
 
 
 class Preprocessed:
@@ -52,14 +55,16 @@ class Preprocessed:
                 return marker
         return None
 
-    def user_mentions(self, word: str) -> bool:
-        """Whether a word occurs outside the libraries' headers."""
-        place = len(self.text)
-        while (place := self.text.rfind(word, 0, place)) > 0:
-            if not (marker := self._marker_before(place)) or not self.is_library(marker[2]):
-                return True
-            place = marker.start()
-        return False
+    def lines_naming(self, *names: str) -> set[tuple[str, int]]:
+        """Where any of these is an identifier: not a part of one, or of a string."""
+        lines = self.lines_matching(*map(re.compile, names))
+        return {
+            each for each in lines if not set(_TOKEN.findall(self.line(*each))).isdisjoint(names)
+        }
+
+    def user_names(self, *names: str) -> bool:
+        """Whether any of these identifiers occurs outside the libraries' headers."""
+        return not all(map(self.is_library, {file for file, _ in self.lines_naming(*names)}))
 
     def is_library(self, file: str) -> bool:
         """Whether a file is the toolkit's, the C++ library's or the C library's."""
