@@ -7,10 +7,11 @@ nested ones it splits the warp. Every value must have a name.
 import re
 from collections import Counter
 
+from nvshim.ir import syntax
 from nvshim.ir.model import Block, Function, Instruction
 from nvshim.optimizer import motion
 
-_CHEAP_CALL = re.compile(r"@llvm\.([su]m(in|ax)|abs|(nvvm\.)?fabs|m(in|ax)num)\.")
+_CHEAP_CALL = re.compile(r"llvm\.([su]m(in|ax)|abs|(nvvm\.)?fabs|m(in|ax)num)\.")
 _WIDE = re.compile(r" (i64|double) ")
 _MANY_WAYS = re.compile(r"= phi .*\], \[.*\], \[")
 _MOST_COST = 10  # instructions that every thread then runs, the selects included
@@ -88,7 +89,8 @@ def _values(phi: Instruction, sources: list[str]) -> list[str]:
 
 def _is_cheap(instruction: Instruction) -> bool:
     if instruction.opcode == "call":
-        return bool(_CHEAP_CALL.search(instruction.text)) and "noundef" not in instruction.text
+        is_short = bool(_CHEAP_CALL.match(instruction.callee or ""))
+        return is_short and "noundef" not in syntax.keywords(instruction.text)
     return instruction.opcode in motion.ARITHMETIC
 
 

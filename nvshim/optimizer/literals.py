@@ -23,8 +23,6 @@ def pool_doubles(text: str, options: CodeOptions) -> str:
     # The units of a device link share one bank, whose room is not known here.
     if options.sm < _FIRST_ARCHITECTURE or options.relocatable:
         return text
-    if _TABLE in text:  # lifted from nvshim's own PTX
-        return text
     literals = [bits for line in _ARITHMETIC.findall(text) for bits in _LITERAL.findall(line)]
     offsets = {bits: 8 * at for at, bits in enumerate(dict.fromkeys(literals))}
     if not _FEWEST <= len(offsets) <= _MOST or 8 * len(offsets) > _room(text):
@@ -48,5 +46,8 @@ def pool_doubles(text: str, options: CodeOptions) -> str:
 
 
 def _room(text: str) -> int:
-    variables = ptx.parse(text).variables.values()
-    return _BANK_BYTES - sum(each.size + each.align for each in variables if each.space == "const")
+    variables = ptx.parse(text).variables
+    if _TABLE in variables:  # lifted from nvshim's own PTX
+        return 0
+    constants = [each for each in variables.values() if each.space == "const"]
+    return _BANK_BYTES - sum(each.size + each.align for each in constants)

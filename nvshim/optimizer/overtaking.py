@@ -53,7 +53,7 @@ class _Window:
     place: Instruction
     later: dict[str, Instruction] = field(default_factory=dict)
     stores: list[_Span] = field(default_factory=list)
-    in_arms: set[str] = field(default_factory=set)  # bases of stores that may not run
+    in_arms: list[str] = field(default_factory=list)  # bases of stores that may not run
     room: int = _MOST_BYTES
     tests: set[tuple[int, str, str]] = field(default_factory=set)
     repeat: _Repeat | None = None
@@ -112,7 +112,7 @@ class _Overtaker:
         window.stores.append(span := self._span(write))
         window.repeat = None
         if not always_runs:
-            window.in_arms.add(span.base)
+            window.in_arms.append(span.base)
         return window
 
     def _span(self, access: Instruction) -> _Span:
@@ -138,7 +138,7 @@ class _Overtaker:
         )
         if window.room < 0 or is_touched or len(window.tests) > _MOST_TESTS:
             return False
-        needed = (pointer, *sorted(window.in_arms))
+        needed = (pointer, *window.in_arms)
         if not all(motion.lift(name, window.later, window.place) for name in needed):
             return False
         self._changed = True

@@ -44,7 +44,7 @@ def prefetch_for_later_blocks(kernel: Function, options: CodeOptions) -> bool:
     """Returns whether anything changed."""
     body = kernel.body or ""
     axes = [axis for axis in "xyz" if f"@{REGISTER}ctaid.{axis}(" in body]
-    if not suits(options) or not axes or "prefetch" in body:
+    if not suits(options) or not axes or _has_own_prefetch(kernel):
         return False
     if len(_GLOBAL_LOAD.findall(body)) > _MOST_LOADS:
         return False
@@ -61,6 +61,12 @@ def prefetch_for_later_blocks(kernel: Function, options: CodeOptions) -> bool:
         writer.place.insert_before(line)
     writer.prefetch(streams, exists)
     return True
+
+
+def _has_own_prefetch(kernel: Function) -> bool:
+    return kernel.calls("llvm.nvvm.prefetch") or any(
+        "prefetch" in each for each in kernel.inline_ptx()
+    )
 
 
 def _streams(kernel: Function, rehearsal: Rehearsal, axes: list[str]) -> Iterator[_Stream]:

@@ -7,6 +7,7 @@ from nvshim.ir.model import Instruction
 from nvshim.ir.types import TypeTable
 
 _DEPTH = 40
+_BOUNDS = ("llvm.smin.", "llvm.smax.", "llvm.umin.", "llvm.umax.")
 _SAME = frozenset(
     {
         *(
@@ -71,7 +72,7 @@ class Strides:
             return parts[0] + unknown
         if opcode == "getelementptr":
             return self._indexed(instruction, parts)
-        if opcode in ("phi", "select") or "min." in instruction.text or "max." in instruction.text:
+        if opcode in ("phi", "select") or (instruction.callee or "").startswith(_BOUNDS):
             return next((each for each in parts if each.bytes), unknown)
         return unknown
 

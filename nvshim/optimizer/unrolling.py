@@ -1,5 +1,6 @@
 """Which loops LLVM's unroller may touch, at each stage of the pipeline."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -32,6 +33,8 @@ _ARITHMETIC = frozenset(
     }
 )
 _INTEGER_INTRINSICS = ("llvm.smin", "llvm.smax", "llvm.umin", "llvm.umax", "llvm.abs")
+_SLOW_CALL = re.compile(r"llvm\.(?:sqrt|nvvm\.(?:sqrt|div|rcp)\.rn)\.")
+_SLOW_PTX = re.compile(r"\b(?:sqrt|div|rcp)\.rn\.")
 _ATOMICS = ("atomicrmw", "cmpxchg")
 _WRITES = ("store", *_ATOMICS)
 _STORING_LOOP = 16
@@ -242,19 +245,17 @@ def _total_weight(loop: Loop) -> int:
 
 def _weight(instruction: Instruction) -> int:
     """About how many machine instructions ptxas makes of it."""
-    opcode, text = instruction.opcode, instruction.text
-    if opcode in _FREE or 'asm sideeffect "",' in text:
+    opcode, callee = instruction.opcode, instruction.callee or ""
+    if opcode in _FREE:
         return 0
-    if opcode == "fdiv" or (
-        opcode == "call"
-        and (
-            "@llvm.sqrt." in text
-            or (".rn." in text and ("sqrt." in text or "div." in text or "rcp." in text))
-        )
-    ):
-        return 20 if " double " in text else 10
+    if opcode == "fdiv" or _SLOW_CALL.match(callee):
+        return 20 if instruction.type.text == "double" else 10
     if opcode in ("sdiv", "udiv", "srem", "urem") and instruction.operands[1].integer is None:
-        return 60 if " i64 " in text else 20
-    if opcode == "call" and "@llvm." not in text and " asm " not in text:
+        return 60 if instruction.type.text == "i64" else 20
+    if opcode != "call" or callee.startswith("llvm."):
+        return 1
+    if not (assembly := instruction.call.assembly):
         return 40
-    return 1
+    if _SLOW_PTX.search(assembly[0]):
+        return 20 if instruction.type.text == "double" else 10
+    return 1 if assembly[0] else 0

@@ -4,11 +4,11 @@ LLVM does not on a GPU, since threads that disagree would run the copies one aft
 threads of a block agree on the tests that are moved here. Every value must have a name.
 """
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from nvshim.ir.model import Block, Function, Instruction
+from nvshim.ir.types import I1
 from nvshim.optimizer import motion
 from nvshim.optimizer.loops import Loop, find_loops
 from nvshim.optimizer.versions import Uniform, copy_blocks
@@ -17,7 +17,6 @@ _MOST_TESTS = 3  # for one loop
 _LARGEST_LOOP = 256  # instructions
 _MOST_COPIED = 3200  # instructions in one kernel, many of which then die
 _BRANCH = 4  # costs as much as this many selects
-_TEST = re.compile(r'(?:^|= )(br|select) (?:[a-z]+ )*i1 (%(?:[-\w$.]+|"[^"]*")),')
 
 
 def unswitch_loops(kernel: Function) -> bool:
@@ -41,15 +40,16 @@ def _tests(body: list[Instruction], uniform: Uniform) -> list[str]:
     inside = {each.result for each in body}
     costs = Counter[str]()
     for each in body:
-        if (test := _TEST.search(each.text)) and test[2] not in inside:
-            costs[test[2]] += _BRANCH if test[1] == "br" else 1
+        test = each.operands[0].text if each.opcode in ("br", "select") and each.operands else ""
+        if test.startswith("%") and test not in inside and each.operands[0].type == I1:
+            costs[test] += _BRANCH if each.opcode == "br" else 1
     return [name for name, cost in costs.most_common() if cost >= _BRANCH and uniform.holds(name)]
 
 
 def _must_stay_single(instruction: Instruction) -> bool:
     """Inline PTX may define a label, and threads may meet at a barrier or in a callee."""
     is_call = instruction.opcode == "call"
-    return is_call and (" asm " in instruction.text or bool(motion.effect(instruction)))
+    return is_call and bool(instruction.call.assembly or motion.effect(instruction))
 
 
 def _only_entry(loop: Loop) -> Block | None:

@@ -2,7 +2,7 @@
 
 import re
 
-_WIDENED_ADDRESS = re.compile(r"= [sz]ext (?:nneg )?i32 [a-z]+ \(")
+_WIDENED_ADDRESS = re.compile(r"\n +%\S+ = [sz]ext (?:nneg )?i32 [a-z]+ \(")
 
 
 def spare_widened_addresses(ir: str) -> str:
