@@ -2,13 +2,14 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fuzz.compilers import Build, BuildError, Compiler, kernel_names
 from fuzz.generator.flavours import FUSING
 from fuzz.generator.kernels import Kernel
 from fuzz.generator.sources import write_sources
+from fuzz.generator.tree import BLOCK, Node
 from fuzz.gpu.runner import Failure, Result, Runner
 from fuzz.probes import FIRED
 from fuzz.verdicts import Opinions, Verdict, judge
@@ -35,22 +36,35 @@ class Comparison:
 
     def outcomes(self, kernels: Sequence[Kernel], explain: bool = True) -> list[Outcome]:
         """Without `explain`, every difference counts as a fault and costs no further builds."""
-        with tempfile.TemporaryDirectory(prefix="fuzz") as folder:
-            sources = write_sources(kernels, Path(folder))
+        try:
+            return self._compare(kernels, explain)
+        except BuildError as error:
+            failure = str(error)
+        try:
+            self._compare([replace(kernels[0], body=Node(BLOCK, ()))], False)
+        except BuildError:  # no kernel is to blame
+            return [Outcome(each, Verdict.FAILED_BUILD, failure) for each in kernels]
+        return self._bisect(kernels, explain, failure)
+
+    def _bisect(self, kernels: Sequence[Kernel], explain: bool, failure: str) -> list[Outcome]:
+        if len(kernels) == 1:
+            return [Outcome(kernels[0], Verdict.FAILED_BUILD, failure)]
+        found = []
+        for half in (kernels[: len(kernels) // 2], kernels[len(kernels) // 2 :]):
             try:
-                return self._compare(kernels, sources, explain)
+                found += self._compare(half, explain)
             except BuildError as error:
-                if len(kernels) == 1:
-                    return [Outcome(kernels[0], Verdict.FAILED_BUILD, str(error))]
-                failure = str(error)
-        half = len(kernels) // 2
-        found = self.outcomes(kernels[:half], explain) + self.outcomes(kernels[half:], explain)
+                found += self._bisect(half, explain, str(error))
         if all(each.verdict != Verdict.FAILED_BUILD for each in found):
             detail = f"only with the kernels up to {kernels[-1].name} in one file: {failure}"
             found[0] = Outcome(kernels[0], Verdict.FAILED_BUILD, detail)
         return found
 
-    def _compare(
+    def _compare(self, kernels: Sequence[Kernel], explain: bool) -> list[Outcome]:
+        with tempfile.TemporaryDirectory(prefix="fuzz") as folder:
+            return self._compare_files(kernels, write_sources(kernels, Path(folder)), explain)
+
+    def _compare_files(
         self, kernels: Sequence[Kernel], sources: list[Path], explain: bool
     ) -> list[Outcome]:
         flavour = kernels[0].flavour

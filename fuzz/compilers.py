@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fuzz.generator.flavours import FUSING, Flavour
+from fuzz.probes import FIRED
 
 ROOT = Path(__file__).resolve().parents[1]
 _BUILD_SECONDS = 600
@@ -67,9 +68,11 @@ class Compiler:
             )
         except subprocess.TimeoutExpired as error:
             raise BuildError(f"{self.command[0]} did not finish") from error
+        lines = done.stdout.splitlines()
         if done.returncode:
-            raise BuildError(done.stdout.strip()[:2000] or f"exit status {done.returncode}")
-        return done.stdout.splitlines()
+            errors = "\n".join(line for line in lines if not line.startswith(FIRED))
+            raise BuildError(errors[:2000] or f"exit status {done.returncode}")
+        return lines
 
 
 def kernel_names(text: str) -> set[str]:

@@ -89,7 +89,7 @@ def test_the_runner_goes_on_after_a_fault_a_crash_and_a_hang(runner):
 
 
 def test_each_kernel_of_a_batch_gets_its_own_verdict(runner):
-    tested = FakeCompiler(b"k1=wrong k2=fault", rejects=" k4(")
+    tested = FakeCompiler(b"k1=wrong k2=fault", rejects=" k4(u32")
     outcomes = Comparison(FakeCompiler(), tested, runner).outcomes([*map(generate, range(6))])
     assert [each.verdict for each in outcomes] == [
         *(Verdict.SAME, Verdict.FAULT, Verdict.FAILED_LAUNCH),
