@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from nvshim import cache
 from nvshim.device import dump
+from nvshim.device.changes import changed_symbols
 from nvshim.device.stages import Stages
 from nvshim.errors import NvshimError, Unsupported
 from nvshim.formats import ptx
@@ -16,12 +17,17 @@ from nvshim.ir import llvm
 from nvshim.ir.debug import strip_debug_info
 from nvshim.ir.model import Module
 from nvshim.optimizer import pipeline, prefetch, tuning
+from nvshim.optimizer.trials import Job, Reference
 from nvshim.settings import Settings
 from nvshim.toolchain import Toolchain
 from nvshim.unit import CodeOptions, Unit
 
 # The runtime's, the driver's and Thrust's.
 _MANAGED_ALLOCATORS = ("cudaMallocManaged", "cuMemAllocManaged", "universal_vector")
+_COOPERATIVE = (
+    *("cudaLaunchCooperativeKernel", "cuLaunchCooperativeKernel"),
+    *("cudaLaunchAttributeCooperative", "CU_LAUNCH_ATTRIBUTE_COOPERATIVE"),
+)
 
 
 def compile_through_ir(
@@ -48,11 +54,12 @@ def compile_through_ir(
             settings, toolchain, options, unit.module_id, unit.scratch, unit.link_time, lifted
         ).run
 
-    ir = stages.reach(dump.FRONTEND, translate(frontend, reference=reference))
+    translated = translate(frontend, reference=reference)
+    ir = stages.reach(dump.FRONTEND, translated)
     frontend_ir = stages.after_passes(ir, passes("frontend", ir), 1)
     recipe = pipeline.LIFTED if lifted else _recipe(unit, reference, settings, toolchain)
-    ir = _optimize(frontend_ir, options, settings, replace(recipe, for_link=unit.link_time))
-    ir = stages.reach(dump.OPTIMIZED, ir)
+    optimized = _optimize(frontend_ir, options, settings, replace(recipe, for_link=unit.link_time))
+    ir = stages.reach(dump.OPTIMIZED, optimized)
     ir = linkable = stages.after_passes(ir, passes("optimized", ir), 51)
     if unit.link_time:
         ir = _optimize(linkable, options, settings, recipe)
@@ -62,14 +69,23 @@ def compile_through_ir(
         only = translate("ptx", reference=reference.with_only(kernels))
         return _optimize(only, options, settings, pipeline.LIFTED)
 
-    job = tuning.Job(
-        options, settings, reference.version, toolchain.ptxas, unit.scratch, unit.reference_ptx
+    is_plain = not (settings.transforms_ir or stages.edits)
+    is_free = settings.frontend == "auto"
+    early, late = (translated, frontend_ir), (optimized, linkable)
+    job = Job(
+        *(options, settings, reference.version, toolchain.ptxas, unit.scratch),
+        title=f"{unit.source.name} ({options.arch})",
+        reference=partial(Reference, unit.reference_ptx, options.relocatable),
+        frontend_ir=frontend_ir,
+        lifted=lifted,
+        alternative=lifted_version if is_free and not lifted else None,
+        changed=lru_cache(partial(changed_symbols, early, late)),
+        changed_late=lru_cache(partial(changed_symbols, late)),
+        may_retry_for_speed=is_plain and not (lifted or settings.llvm_options),
+        may_refuse=is_plain and is_free and not unit.link_time,
+        cooperative=_launches_cooperatively(unit, toolchain),
+        ships_ptx=unit.ships_ptx,
     )
-    # Another pipeline may replace a kernel only if that loses nothing that the user did to it.
-    if not (lifted or settings.transforms_ir or stages.edits or settings.llvm_options):
-        job = replace(job, frontend_ir=frontend_ir)
-        if settings.frontend == "auto":
-            job = replace(job, alternative=lifted_version)
     text = stages.device_code(lambda: tuning.finish(ir, job).ptx)
     _check(text, reference, unit, is_edited=bool(stages.used))
     if unit.bitcode:
@@ -98,7 +114,7 @@ def compile_linked(
     ir = stages.reach(dump.FRONTEND, ir)
     ir = stages.reach(dump.OPTIMIZED, _optimize(ir, options, settings, recipe))
     ir = _without_borrowed_lines(stages.after_passes(ir, passes("link", ir), 51), options)
-    job = tuning.Job(options, settings, ptx_version, toolchain.ptxas, scratch)
+    job = Job(options, settings, ptx_version, toolchain.ptxas, scratch)
     text = stages.device_code(lambda: tuning.finish(ir, job).ptx)
     stages.dump.finish("link", None, ptx.parse(text))
     return text
@@ -123,6 +139,16 @@ def _has_managed(unit: Unit, reference: ptx.Module, toolchain: Toolchain) -> boo
     source = Preprocessed(unit.cicc.preprocessed, toolchain.include)
     has_variable = any(each.managed for each in reference.variables.values())
     return has_variable or source.user_names(*_MANAGED_ALLOCATORS)
+
+
+def _launches_cooperatively(unit: Unit, toolchain: Toolchain) -> bool:
+    """Such a launch fails unless the whole grid is resident, even if the kernel never waits."""
+    from nvshim.frontend.source.preprocessed import Preprocessed
+
+    if unit.cicc is None:
+        return False
+    source = Preprocessed(unit.cicc.preprocessed, toolchain.include)
+    return source.user_names(*_COOPERATIVE)
 
 
 def _optimize(ir: str, options: CodeOptions, settings: Settings, recipe: pipeline.Recipe) -> str:

@@ -1,5 +1,6 @@
 """What a cubin says about its kernels and symbols. The tests check it against cuobjdump."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from struct import Struct
@@ -15,6 +16,9 @@ _SIZED = 4  # the format whose value follows
 _OF_SYMBOL = Struct("<II")  # symbol number, value
 _PARAMETER = Struct("<IHHI")  # unused, ordinal, offset, size and more
 
+_CALL = Struct("<ii")  # symbol numbers of caller and callee, or 0 and the mark of a list
+_DIRECT_CALLS = -1
+
 _FRAME_SIZE, _STACK_SIZE, _REGISTERS = 0x11, 0x12, 0x2F
 _PARAMETER_INFO, _LARGE_PARAMETER_INFO = 0x17, 0x45
 _ARCH_SPECIFIC = 0x09  # in .nv.compat
@@ -28,6 +32,15 @@ class Kernel:
     stack: int | None  # None with recursion, which leaves it unbounded
     shared: int
     parameters: tuple[tuple[int, int], ...]  # offset and size
+
+
+@dataclass(frozen=True)
+class Function:
+    """Of relocatable code: its own needs, to which nvlink adds its callees'."""
+
+    registers: int
+    frame: int
+    callees: tuple[str, ...]  # those that the same cubin defines
 
 
 class Cubin:
@@ -59,12 +72,41 @@ class Cubin:
         }
 
     @property
-    def kernels(self) -> list[Kernel]:
+    def functions(self) -> dict[str, Function]:
+        facts, callees, listed = self._facts(), defaultdict(list), 0
+        names = {
+            number: symbol.name
+            for number, symbol in enumerate(self.file.symbols)
+            if symbol.type == elf.STT_FUNC and symbol.defined
+        }
+        calls = self.file.contents_of(".nv.callgraph")
+        for offset in range(0, len(calls), _CALL.size):
+            caller, callee = unpack(_CALL, calls, offset, "the call graph")
+            if callee < 0:
+                listed = callee
+            elif listed == _DIRECT_CALLS and callee in names:
+                callees[caller].append(names[callee])
+        return {
+            name: Function(
+                facts.get((number, _REGISTERS), 0),
+                facts.get((number, _FRAME_SIZE), 0),
+                tuple(callees[number]),
+            )
+            for number, name in names.items()
+        }
+
+    def _facts(self) -> dict[tuple[int, int], int]:
+        """By symbol number and kind."""
         facts = {}
         for kind, value in self._attributes(".nv.info"):
             if kind in (_FRAME_SIZE, _STACK_SIZE, _REGISTERS):
                 number, amount = unpack(_OF_SYMBOL, value, 0, "a kernel's attribute")
                 facts[number, kind] = amount
+        return facts
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        facts = self._facts()
         return [
             self._kernel(
                 symbol,

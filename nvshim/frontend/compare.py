@@ -1,5 +1,6 @@
 """Compares nvshim's PTX with cicc's: all that the host, the linker or the driver can see."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 
@@ -47,10 +48,14 @@ def _function_faults(
         yield f"its linkage is '{ours.linkage}', not '{reference.linkage}'"
     if reference.is_kernel and reference.is_defined:
         for directive in sorted({*ours.directives, *reference.directives}):
-            if directive == "maxnreg" and directive not in reference.directives:
+            if directive == "maxnreg" and _register_limit(ours) <= _register_limit(reference):
                 continue  # nvshim's own tuning
             if _dimensions(ours, directive) != _dimensions(reference, directive):
                 yield f"its .{directive} differs"
+
+
+def _register_limit(kernel: ptx.Function) -> float:
+    return float(kernel.directives.get("maxnreg", [math.inf])[0])
 
 
 def _layouts(parameters: Sequence[ptx.Variable]) -> list[tuple[int, int]]:

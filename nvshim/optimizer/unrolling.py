@@ -162,7 +162,7 @@ def select_light_loops(function: Function, limit: int, budget: int) -> bool:
         if loop.has_property(f"{_UNROLL}disable"):
             continue
         weight = _total_weight(loop) if loop.is_innermost else limit + 1
-        if weight > limit or _is_long_and_branching(loop, weight):
+        if weight > limit or _is_long_and_branching(loop, weight) or _calls_itself(loop):
             _pause(loop)
             found |= not loop.has_property(f"{_UNROLL}disable")
             continue
@@ -177,6 +177,11 @@ def select_light_loops(function: Function, limit: int, budget: int) -> bool:
                 properties.append(f'!{{!"{_UNROLL}count", i32 2}}')
             loop.replace_properties("nvshim.", *properties)
     return found
+
+
+def _calls_itself(loop: Loop) -> bool:
+    """LLVM makes a loop of one of two recursive calls. Its copies would enlarge every frame."""
+    return any(each.callee == loop.header.function.name for each in loop.instructions())
 
 
 def _is_long_and_branching(loop: Loop, weight: int) -> bool:

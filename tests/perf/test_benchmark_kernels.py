@@ -7,7 +7,8 @@ import pytest
 
 from nvshim.demangle import demangle
 from nvshim.formats import ptx
-from nvshim.optimizer.ptxas import WARPS_IN_BLOCK, read_usage
+from nvshim.optimizer.occupancy import largest_block
+from nvshim.optimizer.ptxas import read_usage
 
 STACK_MARGIN = 32  # bytes: arrays are aligned to 16
 
@@ -49,7 +50,8 @@ def test_registers_stack_and_spills_stay_near_nvccs(nvcc, flags, built, joined, 
         context = demangle(symbol)[:200], usage, theirs[symbol]
         # Above 64 registers, one step of occupancy, unless the kernel names its own occupancy.
         if "minnctapersm" not in kernels[symbol].directives:
-            assert usage.warps >= min(theirs[symbol].warps - 4, WARPS_IN_BLOCK), context
+            fewest = largest_block(theirs[symbol].registers) - 4 * (theirs[symbol].registers > 56)
+            assert largest_block(usage.registers) >= fewest, context
         assert usage.stack <= theirs[symbol].stack + STACK_MARGIN, context
         assert usage.spills <= theirs[symbol].spills + STACK_MARGIN, context
 

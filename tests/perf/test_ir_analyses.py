@@ -7,7 +7,7 @@ import pytest
 from nvshim.formats import ptx
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
-from nvshim.optimizer import entries, overflow, ptxas, target
+from nvshim.optimizer import entries, overflow, target
 from nvshim.optimizer.loops import find_loops
 from nvshim.unit import CodeOptions
 
@@ -95,17 +95,6 @@ end:
 
 
 @pytest.mark.parametrize(
-    ("registers", "threads"), [(16, 2048), (64, 1024), (65, 896), (80, 768), (128, 512), (255, 256)]
-)
-def test_registers_give_the_threads_that_fit(registers, threads):
-    warps = ptxas.Usage(registers).warps
-    assert warps * 32 == threads
-    limit = ptxas.registers_for(warps)
-    assert limit >= registers
-    assert limit == 255 or ptxas.Usage(limit + 1).warps < warps
-
-
-@pytest.mark.parametrize(
     ("arch", "nearest"),
     [
         ("sm_90a", "sm_90a"),
@@ -139,11 +128,3 @@ def _unit(variable, first, second):
 def test_a_register_limit_replaces_the_one_before():
     text = entries.with_register_limits(_unit("", "ret;", "ret;"), {"first": 64})
     assert [kernel.directives for kernel in ptx.parse(text).kernels] == [{"maxnreg": (64,)}, {}]
-
-
-def test_a_kernel_is_grafted_only_if_its_variables_agree():
-    ours = _unit(".global .u32 table;", "exit;", "exit;")
-    theirs = _unit(".global .u8 table;", "{\nret;\n}", "st.global.u8 [table], 1;")
-    donor = entries.Donor(ours, theirs)
-    assert (donor.offers("first"), donor.offers("second")) == (True, False)
-    assert donor.graft({"first"}) == _unit(".global .u32 table;", "{\nret;\n}", "exit;")

@@ -1,5 +1,6 @@
 """Register limits and retries, which rest on trial runs of ptxas."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from nvshim.formats import ptx
 from nvshim.frontend.ptx import lift
 from nvshim.optimizer import entries, literals, ptxas, tuning
 from nvshim.optimizer.ptxas import Usage
+from nvshim.optimizer.trials import Job, Reference
 from nvshim.settings import Settings
 from nvshim.unit import CodeOptions
 
@@ -38,7 +40,8 @@ def finish(monkeypatch, folder, body, own, limited, cache=None):
     monkeypatch.setattr(ptxas, "assemble", assemble)
     monkeypatch.setattr(tuning.codegen, "emit_ptx", lambda *_: HEADER + kernel(body))
     (reference := folder / "reference.ptx").write_text(HEADER + kernel(body))
-    job = tuning.Job(OPTIONS, Settings(cache=cache), (8, 0), Path("ptxas"), folder, reference)
+    job = Job(OPTIONS, Settings(cache=cache), (8, 0), Path("ptxas"), folder)
+    job = replace(job, reference=lambda: Reference(reference, False))
     (result,) = ptx.parse(tuning.finish("", job).ptx).kernels
     return result.directives.get("maxnreg", [None])[0], runs
 

@@ -14,7 +14,7 @@ from nvshim.errors import NvshimError
 from nvshim.plan import cicc
 from nvshim.plan.command import is_complete
 from nvshim.plan.parse import Image, images, operand
-from nvshim.plan.step import Kind, Step, assembler_of, final_output, own_step
+from nvshim.plan.step import Kind, Step, assembler_of, final_output, own_step, readers
 from nvshim.settings import Settings
 from nvshim.unit import CiccRun, CodeOptions, Unit
 
@@ -104,6 +104,8 @@ class _Builder:
         module_id = self._module_ids.get(step.command.value("--module_id_file_name") or "", "")
         options = cicc.code_options(step.command, ptxas.command if ptxas else None)
         unit = self._unit(step.source, module_id, options)
+        if ptxas and all(each.kind is not Kind.FATBINARY for each in readers(ptx, later)):
+            unit = replace(unit, ships_ptx=False)
         if step.command.has(cicc.ALSO_LTO):
             unit = replace(unit, bitcode=unit.scratch / "device.bc", link_time=True)
         reference, unit = _as_reference(step, unit, self.context.settings)
