@@ -4,9 +4,11 @@ import argparse
 import math
 import os
 import shlex
+import signal
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -100,17 +102,19 @@ def _undo(options: argparse.Namespace, runner: Runner | None) -> bool:
 
 def main() -> int:
     options = _parse()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it still reports
     try:
         runner = None if options.build_only else Runner()
         if options.undo:
             return int(not _undo(options, runner))
         summary = Summary(TRANSFORMS if options.coverage else ())
-        _campaign(options, runner, None).run(summary)
+        with suppress(KeyboardInterrupt):
+            _campaign(options, runner, None).run(summary)
     except DriverError as error:
         sys.exit(f"fuzz: error: cannot use a GPU ({error}); --build-only needs none")
     except (NvshimError, OSError) as error:
         sys.exit(f"fuzz: error: {error}")
-    print(summary)
+    print(summary, flush=True)
     return int(summary.has_failures or not summary.verdicts)
 
 

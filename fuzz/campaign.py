@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -32,18 +32,24 @@ class Campaign:
     folder: Path
 
     def run(self, summary: Summary) -> None:
-        start = time.monotonic()
-        batches = [list(each) for _, each in groupby(self.numbers, lambda n: n // FILE_KERNELS)]
+        """If it is interrupted, the batches that are done are still counted and saved."""
         pool = ThreadPoolExecutor(self.jobs)
         try:
-            for outcomes in pool.map(self._batch, batches):
-                for outcome in outcomes:
-                    summary.add(outcome)
-            summary.seconds = time.monotonic() - start
-            self._save(summary)
+            self._collect(pool, summary)
             list(pool.map(self._shrink, self._unlike(summary.findings)))
         finally:
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _collect(self, pool: ThreadPoolExecutor, summary: Summary) -> None:
+        start = time.monotonic()
+        batches = [list(each) for _, each in groupby(self.numbers, lambda n: n // FILE_KERNELS)]
+        try:
+            for batch in as_completed([pool.submit(self._batch, each) for each in batches]):
+                for outcome in batch.result():
+                    summary.add(outcome)
+        finally:
+            summary.seconds = time.monotonic() - start
+            self._save(summary)
 
     def _has_time(self) -> bool:
         return time.monotonic() < self.deadline

@@ -25,7 +25,7 @@ Result = str | Failure  # a digest of what the kernel wrote
 class Runner:
     """Threads may share it."""
 
-    def __init__(self, open_device: Callable[[], Device] = Device, timeout: float = 10) -> None:
+    def __init__(self, open_device: Callable[[], Device] = Device, timeout: float = 3) -> None:
         self._open_device, self._timeout = open_device, timeout
         self._lock = threading.Lock()
         self._child: BaseProcess | None = None
