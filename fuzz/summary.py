@@ -66,7 +66,7 @@ class Summary:
     def __str__(self) -> str:
         total = self.verdicts.total()
         sections = {
-            f"{total} kernels in {self.seconds:.0f} s": [
+            "Verdicts": [
                 f"{count:6} {verdict} ({count / total:.2%})"
                 for verdict, count in self.verdicts.most_common()
             ],
@@ -81,4 +81,5 @@ class Summary:
                 f"{count:6} {name}" for name, count in self._transforms.items()
             ],
         }
-        return "\n".join("\n".join([title, *rows]) for title, rows in sections.items() if rows)
+        lines = [line for title, rows in sections.items() if rows for line in (title, *rows)]
+        return "\n".join([f"{total} kernels in {self.seconds:.0f} s", *lines])

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 from fuzz.compilers import kernel_names
@@ -23,11 +23,9 @@ def watch(name: str) -> None:
 
     def wrap(transform: Function) -> Function:
         def watched(*arguments: Any, **keywords: Any) -> Any:
-            subject = _code(arguments)
-            before = _definitions(subject)
+            before = _definitions(_code(arguments))
             result = transform(*arguments, **keywords)
-            if isinstance(subject, str):
-                subject = _code(result if isinstance(result, tuple) else [result])
+            subject = result if isinstance(result, str) else _code(arguments)
             kernels = _affected(before, _definitions(subject))
             if result is True and isinstance(subject, model.Function):  # chosen for a later pass
                 kernels |= kernel_names(subject.name)
@@ -40,9 +38,12 @@ def watch(name: str) -> None:
     patch(name, wrap)
 
 
-def _code(values: Iterable[object]) -> _Code:
-    found = next(each for each in values if isinstance(each, _Code | Loop))
-    return found.header.function if isinstance(found, Loop) else found
+def _code(arguments: Sequence[Any]) -> _Code:
+    """What a transform works on."""
+    first = arguments[0]
+    if isinstance(first, Loop):
+        return first.header.function
+    return first if isinstance(first, _Code) else str(first.text)  # a tuner has its PTX there
 
 
 def _definitions(code: _Code) -> dict[str, str]:
