@@ -46,13 +46,16 @@ def emit_ptx(
         *llvm_options,
     )
     machine = target.machine(options, ptx_version, 0 if options.debug else max(level, 1))
-    handle = llvm.parse(ir)
+    module = Module.parse(ir)
+    disguised = not options.debug and workarounds.disguise(module)
+    handle = llvm.parse(str(module) if disguised else ir)
     tuned = rewrite and level == 3 and not options.debug
     if not options.debug:  # whose back end has no middle, and simplifies nothing
         target.run_back_end(handle, machine, stop_after=_MIDDLE)
         target.run_passes(handle, options, "instruction_namer")
     module = Module.parse(str(handle))
-    if any([tuned and _rearrange(module), workarounds.before_selection(module)]):
+    revealed = disguised and workarounds.reveal(module)
+    if any([revealed, tuned and _rearrange(module), workarounds.before_selection(module)]):
         handle = llvm.parse(str(module))
     ptx = target.run_back_end(handle, machine, start_after="" if options.debug else _MIDDLE)
     if tuned:

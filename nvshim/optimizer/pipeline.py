@@ -21,6 +21,7 @@ from nvshim.optimizer import (
     target,
     unrolling,
     unswitching,
+    workarounds,
 )
 from nvshim.settings import Settings
 from nvshim.unit import CodeOptions
@@ -87,7 +88,7 @@ def clean_up(ir: str, options: CodeOptions) -> str:
     handle = llvm.parse(ir)
     _tidy(handle, options)
     if not options.debug:
-        _infer_address_spaces(handle, options)
+        handle = _infer_address_spaces(handle, options)
     return str(handle)
 
 
@@ -102,6 +103,7 @@ def _optimize(ir: str, options: CodeOptions, settings: Settings, recipe: Recipe)
     chosen = level(options, settings)
     if chosen == 0:
         return ir
+    llvm.set_options(*workarounds.llvm_options(ir, optimized=False))
     run = _Run(options, settings.llvm_options, recipe)
     if options.ftz:
         ir = _with_integers_apart(ir, True)
@@ -113,8 +115,8 @@ def _optimize(ir: str, options: CodeOptions, settings: Settings, recipe: Recipe)
         handle = run.tuned(ir)
     if options.ftz:  # the vectoriser would take the attribute as a ban
         handle = llvm.parse(_with_integers_apart(str(handle), False))
-    _infer_address_spaces(handle, options)
-    target.run_back_end_pass(handle, options, "load-store-vectorizer")
+    handle = _infer_address_spaces(handle, options)
+    handle = target.run_back_end_pass(handle, options, "load-store-vectorizer")
     return unrolling.resume(str(handle))
 
 
@@ -162,8 +164,8 @@ def _tidy(handle: llvm.Handle, options: CodeOptions) -> None:
     target.run_passes(handle, options, *(inline if options.debug else passes))
 
 
-def _infer_address_spaces(handle: llvm.Handle, options: CodeOptions) -> None:
-    target.run_back_end_pass(handle, options, "infer-address-spaces")
+def _infer_address_spaces(handle: llvm.Handle, options: CodeOptions) -> llvm.Handle:
+    return target.run_back_end_pass(handle, options, "infer-address-spaces")
 
 
 @dataclass(frozen=True)
@@ -221,8 +223,7 @@ class _Run:
         self._budget(self.recipe.full_unroll, selects=True)
         target.run_standard(handle, self.options, 3, quiet=not self.llvm_options)
         # With address spaces known, accesses to shared and to global memory no longer alias.
-        _infer_address_spaces(handle, self.options)
-        return handle
+        return _infer_address_spaces(handle, self.options)
 
     def _unroll_fully(self, handle: llvm.Handle) -> llvm.Handle:
         """Inline the math, and spend a large budget on loops that keep an array in memory."""
@@ -286,7 +287,7 @@ class _Run:
             return handle
         handle = llvm.parse(str(module))
         if marked:  # before InstCombine takes the marks out again
-            _infer_address_spaces(handle, self.options)
+            handle = _infer_address_spaces(handle, self.options)
         if with_copies:
             target.run_passes(handle, self.options, "always_inliner", "global_dead_code_eliminate")
         self._budget(recipe.full_unroll, recipe.partial_unroll)
