@@ -49,9 +49,16 @@ WORKAROUNDS = (
         before_selection=shifts.let_top_bit_wrap,
     ),
     Workaround(
+        "narrow-index",
+        f"{_PULL}204278",
+        "An address is worked out from another as if an index of 8 or 16 bits could not wrap",
+        disguise=indices.hide_narrow,
+        passes=("slsr", "separate-const-offset-from-gep", "load-store-vectorizer"),
+    ),
+    Workaround(
         "wrapped-index",
         f"{_PULL}204278",
-        "An address is worked out from another as if the signed index could not wrap",
+        "The same, for a signed index of 32 bits",
         disguise=indices.hide_wrapping,
         passes=("slsr", "separate-const-offset-from-gep"),
     ),

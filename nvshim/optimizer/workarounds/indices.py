@@ -1,40 +1,56 @@
 """Array indices that wrap, where LLVM works out one address from another as if they could not."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from nvshim.ir.model import Function, Instruction
+from nvshim.ir.types import I32
 from nvshim.optimizer.workarounds import disguises
 
 _Definitions = Mapping[str, Instruction]
 _EXTENSIONS = ("sext", "zext")
 _SUMS = ("add", "sub", "or")
 _MAY_WRAP = ("add", "sub", "mul", "shl", "trunc")
+_NARROW_EXTENSION = re.compile(r"= [sz]ext (?:nneg )?i(?:[2-9]|[12]\d|3[01]) ")
+_EXTENSION_OF_32 = re.compile(r"= [sz]ext (?:nneg )?i32 ")
 _FAR = 1 << 30  # bytes; twice this overflows an offset of 32 bits
 
 
-def hide_wrapping(function: Function) -> bool:
-    """For SLSR and SeparateConstOffsetFromGEP, which take `sext(a + b)` for `sext(a) + sext(b)`.
-
-    Of a 32-bit index only the steps that may wrap are hidden. Narrower ones are hidden whole, as
-    the distance between two of them may not fit their type either.
-    """
-    if "= sext " not in (function.body or ""):
+def hide_narrow(function: Function) -> bool:
+    """Indices of under 32 bits are hidden whole: even the distance of two may not fit the type."""
+    if not _NARROW_EXTENSION.search(function.body or ""):
         return False
     definitions = function.definitions()
-    signed = [each for each in _terms(_indices(function), definitions) if each.opcode == "sext"]
-    narrow = [each for each in signed if each.operands[0].type.bits < 32]
-    sources = {each.operands[0].text for each in signed if each not in narrow}
-    # An index alone has no other to be taken from, but `inbounds` is read as "not negative".
-    wrapping = (
-        list(_wrapping_steps(sources, definitions))
-        if len(sources) > 1 or "getelementptr inbounds" in (function.body or "")
-        else []
-    )
+    narrow = [
+        each
+        for each in _terms(_indices(function), definitions)
+        if each.opcode in _EXTENSIONS
+        and each.operands[0].type.bits < 32
+        and (each.opcode == "sext" or any(_terms([each.operands[0].text], definitions)))
+    ]
     for extension in narrow:
         disguises.hide_operand(extension, 0)
-    for step in wrapping:
+    return bool(narrow)
+
+
+def hide_wrapping(function: Function) -> bool:
+    """For SLSR and SeparateConstOffsetFromGEP, which take `sext(a + b)` for `sext(a) + sext(b)`."""
+    body = function.body or ""
+    if "= sext i32 " not in body:
+        return False
+    definitions = function.definitions()
+    sources = {
+        each.operands[0].text
+        for each in _terms(_indices(function), definitions)
+        if each.opcode == "sext" and each.operands[0].type == I32
+    }
+    # An index alone has no other to be taken from, but `inbounds` is read as "not negative".
+    if len(sources) < 2 and "= getelementptr inbounds " not in body:
+        return False
+    steps = list(_wrapping_steps(sources, definitions))
+    for step in steps:
         disguises.hide_result(step)
-    return bool(narrow or wrapping)
+    return bool(steps)
 
 
 def hide_truncation(function: Function) -> bool:
@@ -68,17 +84,21 @@ def _may_lose_constant(cut: Instruction, definitions: _Definitions) -> bool:
 
 def hide_false_neighbours(function: Function) -> bool:
     """For LoadStoreVectorizer, which finds the distance of two accesses in their index's width."""
-    if "ext " not in (function.body or ""):
+    if not _EXTENSION_OF_32.search(function.body or ""):
         return False
     definitions = function.definitions()
     suspects = []
     steps: dict[tuple[str, str], list[tuple[Instruction, bool]]] = {}
     for address in (each for each in definitions.values() if each.opcode == "getelementptr"):
         extension = definitions.get(address.operands[-1].text)
-        if not extension or extension.opcode not in _EXTENSIONS or extension.type.kind == "vector":
+        if (
+            not extension
+            or extension.opcode not in _EXTENSIONS
+            or extension.operands[0].type != I32
+        ):
             continue
         index = definitions.get(extension.operands[0].text)
-        if extension.operands[0].type.bits < 32 or (index and _is_far_step(index, address)):
+        if index and _is_far_step(index, address):
             suspects.append(extension)
         elif index and index.opcode == "add" and index.operands[1].integer is not None:
             is_exact = f"n{'s' if extension.opcode == 'sext' else 'u'}w" in index.operation.flags
