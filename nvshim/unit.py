@@ -54,6 +54,16 @@ class Unit:
     distrust_source: str | None = None  # why its lowered C may not mean what that PTX does
 
     @property
+    def nvcc_ir(self) -> Path:
+        """Written by cicc under -dlto: NVIDIA's LTO-IR."""
+        return self.scratch / "nvcc.ltoir"
+
+    @property
+    def link_facts(self) -> Path:
+        """Written under -dlto: what a device link must know beside the bitcode, in JSON."""
+        return self.scratch / "link.json"
+
+    @property
     def record(self) -> Path:
         """Written: the unit's `unit.json`."""
         return self.scratch / "unit.json"

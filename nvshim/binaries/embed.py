@@ -41,9 +41,11 @@ def unit_ir(unit: Unit) -> UnitIr | None:
     if unit.bitcode is None or not unit.bitcode.exists():
         return None
     frontend = json.loads(unit.record.read_bytes())["frontend"]
-    return UnitIr(
-        unit.source.name, unit.options, frontend, unit.link_time, unit.bitcode.read_bytes()
-    )
+    ir = UnitIr(unit.source.name, unit.options, frontend, unit.link_time, unit.bitcode.read_bytes())
+    if not unit.link_time:
+        return ir
+    nvcc_ir = unit.nvcc_ir.read_bytes() if unit.nvcc_ir.exists() else b""
+    return replace(ir, nvcc_ir=nvcc_ir, **json.loads(unit.link_facts.read_bytes()))
 
 
 def write_source(

@@ -1,5 +1,6 @@
 """From a front end's IR, or a device link's, to PTX: passes, optimisation and code generation."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -90,31 +91,38 @@ def compile_through_ir(
     _check(text, reference, unit, is_edited=bool(stages.used))
     if unit.bitcode:
         unit.bitcode.write_bytes(llvm.to_bitcode(linkable if unit.link_time else ir))
+    if unit.link_time:
+        facts = {"cooperative": job.cooperative, "changed": bool(job.changed())}
+        unit.link_facts.write_text(json.dumps(facts))
     return text
 
 
-def compile_linked(
-    ir: str,
-    options: CodeOptions,
-    output: Path,
-    ptx_version: tuple[int, int],
-    scratch: Path,
-    settings: Settings,
-    toolchain: Toolchain,
-) -> str:
-    """The PTX of a module that a device link merged from its units' bitcode."""
+def compile_linked(ir: str, job: Job, output: Path, is_changed: bool, toolchain: Toolchain) -> str:
+    """The PTX of a module that a device link merged from its units' bitcode.
+
+    `is_changed` says that passes or edits changed a unit before that. Raises Unsupported.
+    """
     from nvshim.passes.host import link_id
     from nvshim.passes.session import Session
 
+    options, settings, merged = job.options, job.settings, ir
     stages = Stages.of(None, output, ir.encode(errors="surrogateescape"), options, settings)
     passes = _no_passes
     if settings.transforms_ir:
-        passes = Session(settings, toolchain, options, link_id(output), scratch).run
+        passes = Session(settings, toolchain, options, link_id(output), job.scratch).run
     recipe = replace(pipeline.TUNED, prefetch=not settings.no_prefetch)
-    ir = stages.reach(dump.FRONTEND, ir)
-    ir = stages.reach(dump.OPTIMIZED, _optimize(ir, options, settings, recipe))
-    ir = _without_borrowed_lines(stages.after_passes(ir, passes("link", ir), 51), options)
-    job = Job(options, settings, ptx_version, toolchain.ptxas, scratch)
+    frontend_ir = stages.reach(dump.FRONTEND, ir)
+    optimized = _optimize(frontend_ir, options, settings, recipe)
+    ir = stages.reach(dump.OPTIMIZED, optimized)
+    ir = stages.after_passes(ir, passes("link", ir), 51)
+    early, late = ("" if is_changed else merged, frontend_ir), (optimized, ir)
+    job = replace(
+        job,
+        frontend_ir=frontend_ir,
+        changed=lru_cache(partial(changed_symbols, early, late)),
+        changed_late=lru_cache(partial(changed_symbols, late)),
+    )
+    ir = _without_borrowed_lines(ir, options)
     text = stages.device_code(lambda: tuning.finish(ir, job).ptx)
     stages.dump.finish("link", None, ptx.parse(text))
     return text

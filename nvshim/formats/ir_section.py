@@ -3,6 +3,7 @@
 Linkers join sections of one name, so every record stands alone. docs/formats.md has the layout.
 """
 
+import base64
 import hashlib
 import json
 import zlib
@@ -31,6 +32,10 @@ class UnitIr:
     frontend: str  # "source" or "ptx"
     link_time: bool  # compiled with -dlto
     bitcode: bytes
+    # For a device link, which is held to what nvcc's would give.
+    nvcc_ir: bytes = b""  # NVIDIA's LTO-IR
+    cooperative: bool = False  # the unit's host code makes cooperative launches
+    changed: bool = False  # by a pass or an edit
 
 
 def fingerprint(fatbin: Bytes) -> str:
@@ -46,6 +51,9 @@ def record(ir: UnitIr, fatbin: Bytes) -> bytes:
         "link_time": ir.link_time,
         "size": len(ir.bitcode),
     }
+    if ir.link_time:
+        nvcc_ir = base64.b64encode(ir.nvcc_ir).decode()
+        fields |= {"nvcc_ir": nvcc_ir, "cooperative": ir.cooperative, "changed": ir.changed}
     description = json.dumps(fields).encode()
     packed = compression.compress_zstd(ir.bitcode, _ZSTD_LEVEL)
     body = description + packed
@@ -85,5 +93,12 @@ def _decode(fields: dict[str, Any], packed: Bytes) -> tuple[str, UnitIr]:
     }
     bitcode = compression.expand_zstd(packed, fields["size"])
     return fields["fatbin"], UnitIr(
-        fields["source"], CodeOptions(**options), fields["frontend"], fields["link_time"], bitcode
+        fields["source"],
+        CodeOptions(**options),
+        fields["frontend"],
+        fields["link_time"],
+        bitcode,
+        base64.b64decode(fields.get("nvcc_ir", "")),
+        fields.get("cooperative", False),
+        fields.get("changed", False),
     )

@@ -4,20 +4,22 @@ import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from nvshim import process
 from nvshim.device import backend
 from nvshim.device.assemble import assemble, newest_ptx_version
-from nvshim.errors import report
-from nvshim.formats import container, fatbin
+from nvshim.errors import Unsupported, report
+from nvshim.formats import fatbin
 from nvshim.formats.arch import Arch
 from nvshim.formats.binary import raw, text
 from nvshim.formats.container import Part
 from nvshim.ir import llvm
-from nvshim.link import inputs, merge, stand_ins
-from nvshim.link.command import Argument, Nvlink
+from nvshim.link import inputs, merge, yardstick
+from nvshim.link.command import Nvlink
 from nvshim.link.inputs import Inputs, LinkUnit
+from nvshim.link.linker import Linker, Outcome
+from nvshim.optimizer.trials import Job, graph_of
 from nvshim.settings import Settings
 from nvshim.toolchain import Toolchain
 from nvshim.unit import CodeOptions
@@ -31,52 +33,76 @@ def link_time_optimize(
     command: Sequence[str], output: Path, scratch: Path, settings: Settings, toolchain: Toolchain
 ) -> int:
     """Do the work of an `nvlink -dlto` step, and return nvlink's exit status."""
-    nvlink = Nvlink.parse(command)
-    files, arguments = _read_inputs(nvlink)
-    parts = [part for _, path in arguments if path for part in files[path]]
-    found = inputs.sort(parts, nvlink.arch)
-    merger, copies = merge.Merger(), {}
-    if found.units:
-        ir = _whole_program(found, merger, nvlink)
-        options = _options(found.units, nvlink)
-        merged, empty = _compile(ir, options, output, scratch, settings, toolchain)
-        copies = stand_ins.write(files, found.units, merged, empty, scratch)
-    elif settings.transforms:
-        report("note", "no input to this link has bitcode from -dlto, so no link pass runs")
-    words = [nvlink.program]
-    for argument, path in arguments:
-        if path in copies:
-            words.append(str(copies[path]))
-        elif argument.option == "nvvmpath" and found.needs_nvidia_lto:
-            words.append(f"-nvvmpath={_nvvm_folder(Path(argument.value), scratch, toolchain)}")
-        elif found.needs_nvidia_lto or not argument.is_for_lto:
-            words += argument.words
-    result = process.capture(words)
-    carrier = found.units[0].part if found.units else None
-    sys.stdout.buffer.write(result.stdout)
-    sys.stderr.buffer.write(raw(_retell(text(result.stderr), copies, carrier, merger.unit_of)))
-    return result.returncode if result.returncode >= 0 else 128 - result.returncode
+    linker = Linker(Nvlink.parse(command), scratch, toolchain)
+    found, merger = inputs.sort(linker.parts, linker.nvlink.arch), merge.Merger()
+    carrier = None
+    if not found.units:
+        if settings.transforms:
+            report("note", "no input to this link has bitcode from -dlto, so no link pass runs")
+        outcome = linker.run({}, found.needs_nvidia_lto)
+    else:
+        try:
+            outcome = _link_merged(found, merger, linker, output, settings)
+            carrier = found.units[0].part
+        except Unsupported as reason:
+            if _needs_ir(settings):
+                raise
+            code = yardstick.nvcc_code(_unchanged(found), linker)
+            route = "NVIDIA's link-time optimiser" if code else "its units' ordinary code"
+            report("note", f"{output.name} ({linker.nvlink.arch}) uses {route}: {reason}")
+            outcome = linker.run(code, found.needs_nvidia_lto or bool(code))
+    sys.stdout.buffer.write(outcome.stdout)
+    messages = _retell(text(outcome.stderr), outcome.copies, carrier, merger.unit_of)
+    sys.stderr.buffer.write(raw(messages))
+    return outcome.status
 
 
-def _read_inputs(
-    nvlink: Nvlink,
-) -> tuple[dict[Path, list[Part]], list[tuple[Argument, Path | None]]]:
-    """Each input's parts, and the arguments with the file that each names.
+def _needs_ir(settings: Settings) -> bool:
+    return settings.transforms_ir or bool(settings.override_ir)
 
-    Like nvlink, this takes every member of an archive, and a repeated archive once.
-    """
-    files: dict[Path, list[Part]] = {}
-    arguments, archives = [], set()
-    for argument in nvlink.arguments:
-        path = nvlink.file_of(argument)
-        if path and path.resolve() in archives:
-            continue
-        if path:
-            files[path] = container.read(path)
-            if any(part.member is not None for part in files[path]):
-                archives.add(path.resolve())
-        arguments.append((argument, path))
-    return files, arguments
+
+def _unchanged(found: Inputs) -> list[LinkUnit]:
+    """The units that nvcc's code may stand in for, since no pass or edit changed them."""
+    return [unit for unit in (*found.units, *found.left_out) if not unit.ir.changed]
+
+
+def _link_merged(
+    found: Inputs, merger: merge.Merger, linker: Linker, output: Path, settings: Settings
+) -> Outcome:
+    """Raises Unsupported if the result might not launch wherever nvcc's does."""
+    nvlink, units, toolchain = linker.nvlink, found.units, linker.toolchain
+    options, version = _options(units, nvlink), newest_ptx_version(toolchain.ptxas)
+    job = Job(
+        *(options, settings, version, toolchain.ptxas, linker.scratch),
+        title=f"{output.name} ({options.arch})",
+        reference=partial(yardstick.reference, units, linker),
+        is_link=True,
+        may_refuse=not _needs_ir(settings),
+        cooperative=any(unit.ir.cooperative for unit in (*units, *found.left_out)),
+    )
+    ir = _whole_program(found, merger, nvlink)
+    ptx = backend.compile_linked(ir, job, output, any(u.ir.changed for u in units), toolchain)
+    merged, empty = _fatbins(ptx, job)
+    outcome = linker.run(dict.fromkeys(units, empty) | {units[0]: merged}, found.needs_nvidia_lto)
+    is_judged = not found.left_out and all(unit.ir.nvcc_ir for unit in units)
+    if not is_judged and (reason := _shortfall(outcome, ptx, found, linker, job)):
+        if job.may_refuse:
+            raise Unsupported(reason)
+        report("warning", f"{job.title} may fail to launch or link: {reason}")
+    return outcome
+
+
+def _shortfall(outcome: Outcome, ptx: str, found: Inputs, linker: Linker, job: Job) -> str | None:
+    """Compares with the link that would take this one's place."""
+    nvlink, other = linker.nvlink, linker.scratch / "reference.linked.cubin"
+    code = yardstick.nvcc_code(_unchanged(found), linker)
+    if linker.run(code, found.needs_nvidia_lto or bool(code), ["-o", str(other)]).status:
+        return None
+    if outcome.status:
+        return "the merged code does not link with the rest"
+    ours = Path(nvlink.values("o")[-1])
+    faults = yardstick.shortfalls(ours, other, graph_of(ptx), nvlink.arch, job.cooperative)
+    return next(faults, None)
 
 
 def _whole_program(found: Inputs, merger: merge.Merger, nvlink: Nvlink) -> str:
@@ -115,40 +141,22 @@ def _last_of_each(options: Sequence[str]) -> list[str]:
     return [o for o in options if "=" not in o] + list(last.values())
 
 
-def _compile(
-    ir: str,
-    options: CodeOptions,
-    output: Path,
-    scratch: Path,
-    settings: Settings,
-    toolchain: Toolchain,
-) -> tuple[bytes, bytes]:
-    """The fatbin of the merged module, and an empty one for the same architecture."""
-    arch, version = Arch.parse(str(options.ptxas_arch)), newest_ptx_version(toolchain.ptxas)
+def _fatbins(ptx: str, job: Job) -> tuple[bytes, bytes]:
+    """That of the merged module, which the first unit carries, and an empty one for the others."""
+    options, scratch, arch = job.options, job.scratch, Arch.parse(str(job.options.ptxas_arch))
 
     def packed(ptx: str, ptxas_options: Sequence[str], cubin: Path) -> bytes:
         if not cubin.exists():
             source = cubin.with_suffix(".ptx")
             source.write_bytes(raw(ptx))
-            assemble(toolchain.ptxas, source, arch, ptxas_options, cubin)
+            assemble(job.ptxas, source, arch, ptxas_options, cubin)
         return fatbin.write([fatbin.cubin_entry(cubin.read_bytes(), arch, fatbin.Style())])
 
-    ptx = backend.compile_linked(ir, options, output, version, scratch, settings, toolchain)
-    empty = _EMPTY_PTX.format(*version, arch=arch)
+    empty = _EMPTY_PTX.format(*job.ptx_version, arch=arch)
     return (
         packed(ptx, options.ptxas_options, scratch / "final.cubin"),  # tuning may have left it
         packed(empty, ["--compile-only"], scratch / "empty.cubin"),
     )
-
-
-def _nvvm_folder(planned: Path, scratch: Path, toolchain: Toolchain) -> Path:
-    """nvlink loads lib64/libnvvm.so from this folder, but NVIDIA's wheels keep it elsewhere."""
-    elsewhere = sorted(toolchain.top.glob("lib*/libnvvm.so*"))
-    if (planned / "lib64/libnvvm.so").exists() or not elsewhere:
-        return planned
-    (scratch / "nvvm/lib64").mkdir(parents=True)
-    (scratch / "nvvm/lib64/libnvvm.so").symlink_to(elsewhere[0].absolute())
-    return scratch / "nvvm"
 
 
 def _retell(
@@ -158,14 +166,13 @@ def _retell(
     unit_of: Callable[[str], str | None],
 ) -> str:
     """nvlink's messages, naming the user's files, and for merged code the unit that is meant."""
-    if carrier is None:
-        return messages
-    carried = f"'{copies[carrier.path]}{f':{carrier.member}' if carrier.member else ''}'"
-    lines = []
-    for line in messages.splitlines(keepends=True):
-        unit = next(filter(None, map(unit_of, re.findall(r"'([^']+)'", line))), None)
-        lines.append(line.replace(carried, f"'{unit}'") if unit else line)
-    messages = "".join(lines)
+    if carrier:
+        carried = f"'{copies[carrier.path]}{f':{carrier.member}' if carrier.member else ''}'"
+        lines = []
+        for line in messages.splitlines(keepends=True):
+            unit = next(filter(None, map(unit_of, re.findall(r"'([^']+)'", line))), None)
+            lines.append(line.replace(carried, f"'{unit}'") if unit else line)
+        messages = "".join(lines)
     for original, copy in copies.items():
         messages = messages.replace(str(copy), str(original))
     return messages

@@ -35,6 +35,7 @@ class LinkUnit:
 @dataclass(frozen=True)
 class Inputs:
     units: list[LinkUnit]  # to merge
+    left_out: list[LinkUnit]  # compiled with -dlto too, but unlike the others
     outside_symbols: frozenset[str] | None  # all that the other code mentions; None if unknown
     needs_nvidia_lto: bool
 
@@ -62,6 +63,7 @@ def sort(parts: Sequence[Part], target: Arch) -> Inputs:
         symbols |= found
     return Inputs(
         units,
+        [unit for unit in candidates if id(unit.code) not in merged],
         None if symbols is None else frozenset(symbols),
         hidden or any(_has_only_nvidia_ir(other, target) for _, other in others),
     )

@@ -1,7 +1,7 @@
-"""Copies of a link's inputs in which the merged code takes the place of the units' own.
+"""Copies of a link's inputs in which other code takes the place of the units' own.
 
 nvlink then sees the same objects, module ids and host references as without -dlto, and writes
-the same registration file. The first unit carries the merged cubin and the others an empty one.
+the same registration file.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,19 +15,15 @@ from nvshim.link.inputs import LinkUnit
 
 
 def write(
-    files: Mapping[Path, Sequence[Part]],
-    units: Sequence[LinkUnit],
-    merged: bytes,
-    empty: bytes,
-    folder: Path,
+    files: Mapping[Path, Sequence[Part]], code: Mapping[LinkUnit, bytes], folder: Path
 ) -> dict[Path, Path]:
-    """Write a copy of each file that holds one of the units. Returns the copies by original."""
-    fatbins = {id(unit.code): empty for unit in units} | {id(units[0].code): merged}
+    """Write a copy of each file that holds a unit with a new fatbin. Returns them by original."""
+    fatbins = {id(unit.code): fatbin for unit, fatbin in code.items()}
     copies = {}
-    for number, path in enumerate(dict.fromkeys(unit.part.path for unit in units)):
+    for number, path in enumerate(dict.fromkeys(unit.part.path for unit in code)):
         parts = files[path]
         copies[path] = copy = folder / f"input{number}" / path.name
-        copy.parent.mkdir()
+        copy.parent.mkdir(parents=True)
         if parts[0].member is None:
             copy.write_bytes(_object(parts[0], fatbins))
         else:

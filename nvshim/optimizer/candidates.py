@@ -48,9 +48,8 @@ def candidates(job: Job) -> list[Candidate]:
 def _by_recipe(job: Job, recipe: pipeline.Recipe, kernels: set[str]) -> str:
     assert job.frontend_ir is not None
     options, settings = replace(job.options, fast_compile="0"), replace(job.settings, opt=3)
-    return _emit(
-        job, pipeline.optimize(_with_only(kernels, job.frontend_ir), options, settings, recipe)
-    )
+    ir = _with_only(kernels, job.frontend_ir, keeps_calls=recipe is _ROLLED)
+    return _emit(job, pipeline.optimize(ir, options, settings, recipe))
 
 
 def _by_alternative(job: Job, kernels: set[str]) -> str | None:
@@ -66,9 +65,12 @@ def _emit(job: Job, ir: str) -> str:
     return codegen.emit_ptx(ir, job.options, job.ptx_version, llvm_options, _BACK_END_LEVEL)
 
 
-def _with_only(kernels: set[str], ir: str) -> str:
+def _with_only(kernels: set[str], ir: str, keeps_calls: bool = False) -> str:
     """Without the other kernels. Variables are pinned, as LLVM no longer sees all their uses."""
     module = Module.parse(ir)
+    # A loop in place of a recursive call has one more value to save in each frame.
+    for function in module.definitions if keeps_calls else ():
+        function.attributes.add('"disable-tail-calls"="true"')
     for kernel in module.kernels:
         if kernel.name not in kernels:
             kernel.body = "  ret void\n"

@@ -1,5 +1,6 @@
 """What tuning reads from, and changes in, the kernels of PTX."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -8,12 +9,20 @@ from nvshim.formats import ptx
 from nvshim.formats.ptx.operands import Name
 from nvshim.formats.ptx.statements import Instruction, Label
 from nvshim.optimizer.call_graph import instructions
+from nvshim.optimizer.occupancy import WARP, WARPS_IN_BLOCK
 
 _LIMITS = ("maxnreg", "maxntid", "reqntid", "minnctapersm")
 
 
 def has_limits(kernel: ptx.Function) -> bool:
     return any(name in kernel.directives for name in _LIMITS)
+
+
+def block_bound(kernel: ptx.Function) -> int:
+    """The largest block that its launch bounds allow, in warps."""
+    bounds = kernel.directives.get("reqntid") or kernel.directives.get("maxntid")
+    threads = math.prod(map(int, bounds)) if bounds else WARP * WARPS_IN_BLOCK
+    return min(-(-threads // WARP), WARPS_IN_BLOCK)
 
 
 def _operations(kernel: ptx.Function) -> Iterator[list[str]]:

@@ -4,23 +4,22 @@ The subjects are kernels, and in relocatable code the functions that a pointer o
 reach. A cheap test of nvshim's own figures picks those that are compared with nvcc's.
 """
 
-import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from nvshim.formats import ptx
 from nvshim.formats.arch import Arch
-from nvshim.optimizer import frames, occupancy
+from nvshim.optimizer import entries, frames, occupancy
 from nvshim.optimizer.call_graph import INDIRECT, CallGraph, own_shared
-from nvshim.optimizer.occupancy import WARP, WARPS_IN_BLOCK, Multiprocessor
+from nvshim.optimizer.occupancy import Multiprocessor
 from nvshim.optimizer.ptxas import Usage
 from nvshim.optimizer.trials import Job, Trials, Yardstick, graph_of
 from nvshim.optimizer.waiting import Waits
 
 _FEWEST_REGISTERS = 24  # ptxas takes no lower limit, and gives no callee fewer
 _FREE_REGISTERS = 32  # cost no warp on any architecture
-_DEFAULT_STACK = 1024
+DEFAULT_STACK = 1024
 _LARGEST_GPU = 90
 _DRIFT = 16  # registers that the same PTX may gain on another architecture
 
@@ -57,7 +56,8 @@ class Judge:
 
     def must_stay_resident(self, kernel: str, graph: CallGraph) -> bool:
         """Asked of nvcc's code, to which no pass has added atomics."""
-        if self._job.cooperative or (self._is_linked and graph.calls_unknown(kernel)):
+        is_open = self._is_linked and graph.calls_unknown(kernel) and not self.is_whole_program
+        if self._job.cooperative or is_open:
             return True
         theirs = None if self._job.is_link else self._yardstick.graph
         if theirs and self._waits and kernel in theirs.defined:
@@ -126,9 +126,7 @@ class Judge:
 
     def _is_suspect(self, name: str, graph: CallGraph, ours: Usage, trials: Trials) -> bool:
         """Whether it would be at fault if nvcc's code needed the least that it could."""
-        if ours.stack > _DEFAULT_STACK or (
-            any(ours.frames.values()) and self._is_deep(name, graph)
-        ):
+        if ours.stack > DEFAULT_STACK or (any(ours.frames.values()) and self._is_deep(name, graph)):
             return True
         if ours.shared and self._job.is_link:
             if any(each.linkage == "extern" for each in _shared_variables(graph, name)):
@@ -155,7 +153,7 @@ class Judge:
             if ours.registers > max(theirs.registers, _FEWEST_REGISTERS):
                 yield Fault(reason, is_slight=ours.registers <= _FREE_REGISTERS)
             return
-        block = _largest_block(function)
+        block = entries.block_bound(function)
         resident = occupancy.registers_for(
             chip.resident_warps(theirs.registers, block, theirs.shared)
         )
@@ -179,7 +177,7 @@ class Judge:
             return
         # The driver makes room for a known stack, but for every thread that could be resident.
         slack = 0 if graph.calls_unknown(name) else theirs.stack // 4
-        if ours.stack > max(_DEFAULT_STACK, theirs.stack + slack):
+        if ours.stack > max(DEFAULT_STACK, theirs.stack + slack):
             yield Fault(f"{ours.stack} bytes of stack against nvcc's {theirs.stack}")
 
     def constant_fault(self, graph: CallGraph) -> str | None:
@@ -193,13 +191,6 @@ class Judge:
 def _worst(faults: list[Fault]) -> Fault:
     limit = min((each.limit for each in faults if each.limit), default=None)
     return replace(min(faults, key=lambda each: each.is_slight), limit=limit)
-
-
-def _largest_block(kernel: ptx.Function) -> int:
-    """In warps, as far as its launch bounds allow."""
-    bounds = kernel.directives.get("reqntid") or kernel.directives.get("maxntid")
-    threads = math.prod(map(int, bounds)) if bounds else WARP * WARPS_IN_BLOCK
-    return min(-(-threads // WARP), WARPS_IN_BLOCK)
 
 
 def _shared_variables(graph: CallGraph, name: str) -> list[ptx.Variable]:

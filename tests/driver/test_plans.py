@@ -120,7 +120,8 @@ def test_lto_objects_carry_ordinary_code_and_bitcode(plans, command):
     steps = rewritten(plans, command)
     (unit,) = units(steps)
     assert unit.link_time and unit.bitcode and "--compile-only" in unit.options.ptxas_options
-    assert not {"-lto", "-olto"} & set(unit.cicc.command)
+    assert "-lto" not in unit.cicc.command
+    assert unit.cicc.command[unit.cicc.command.index("-olto") + 1] == str(unit.nvcc_ir)
     fatbinary = of_kind(steps, Kind.FATBINARY)[0].task.args[0]
     assert sorted(image.kind for image in images(fatbinary)) == ["elf", "ptx"]
     assert all(step.task for step in of_kind(steps, Kind.NVLINK))

@@ -31,7 +31,10 @@ def link(nvcc, shim):
             "-arch=sm_90", *["-dlto"] * bool(lto), *arguments
         )
         # The size of the stack is unknown with recursion or calls through pointers.
-        expected = re.compile("[Ss]tack size|partial LTO|other units in frontend$|a frame of")
+        # Units of two front ends are not merged, and may then need more registers than nvcc's.
+        expected = re.compile(
+            r"[Ss]tack size|partial LTO|other units in frontend$|a frame of|registers against \d"
+        )
         assert [line for line in result.stderr.splitlines() if not expected.search(line)] == []
 
     return linked

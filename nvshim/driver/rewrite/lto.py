@@ -1,4 +1,7 @@
-"""Replaces NVIDIA's LTO images by ordinary relocatable code, which nvshim's IR will accompany."""
+"""Replaces NVIDIA's LTO images by ordinary relocatable code, which nvshim's IR will accompany.
+
+NVIDIA's IR goes beside nvshim's, where plain nvlink does not look.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -191,6 +191,9 @@ def _as_reference(step: Step, unit: Unit, settings: Settings) -> tuple[Step, Uni
     """The cicc step that writes a unit's reference PTX and lowered C, and the unit told of it."""
     dropped = (step.command.value("-o"), step.command.value(cicc.ALSO_LTO))
     command = step.command.without_option(cicc.ALSO_LTO)
+    yardstick = (str(unit.nvcc_ir),) * unit.link_time
+    if yardstick:
+        command = command.adding(cicc.ALSO_LTO, *yardstick)
     # A -ptx plan names none of these files, and cicc writes the lowered C only with all three.
     for option, name in _LOWERED_FILES.items():
         if not command.has(option):
@@ -202,7 +205,7 @@ def _as_reference(step: Step, unit: Unit, settings: Settings) -> tuple[Step, Uni
         command = command.adding(cicc.LINE_INFO)
     command = command.setting("-o", str(unit.reference_ptx))
     kept = (file for file in step.outputs if file not in dropped)
-    outputs = tuple(dict.fromkeys((str(unit.reference_ptx), lowered_c, *kept)))
+    outputs = tuple(dict.fromkeys((str(unit.reference_ptx), lowered_c, *yardstick, *kept)))
     unknown, foreign = (
         cicc.unknown_option(step.command),
         cicc.unknown_front_end_option(step.command),
