@@ -27,3 +27,11 @@ def test_short_enums_are_one_byte_and_passes_still_run(shim, tmp_path):
     built = shim("-ptx", "a.cu", "-Xcudafe", "--short_enums", "--nvshim-pass=count")
     assert "IR lifted from nvcc's PTX" in built.stderr and "--short_enums" in built.stderr
     assert re.search(r"ld\.global\.[bsu]8\s.*\+5\]", (tmp_path / "a.ptx").read_text())
+
+
+def test_a_string_is_neither_repaired_nor_taken_for_an_attribute(shim, tmp_path):
+    text = "#pragma unroll 2147483647 local_maxnreg"
+    (tmp_path / "a.cu").write_text(f'__global__ void k(const char **p) {{ *p = "{text}"; }}')
+    shim("-ptx", "a.cu", "--nvshim-frontend=source")
+    (string,) = ptx.parse((tmp_path / "a.ptx").read_text()).variables.values()
+    assert bytes(each.value for each in string.initializer).rstrip(b"\0") == text.encode()

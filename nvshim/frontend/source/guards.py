@@ -15,7 +15,7 @@ _NOT_SCALAR_ARGUMENT = re.compile(
     rf"va_arg ?\((?:[^(),]|{PARENTHESES})*+, *+"
     r"(?![^()]*\* *\)|(?:(?:const|int|long|unsigned|double) ?)+\))"
 )
-_DROPPED_ATTRIBUTE = re.compile(r"local_maxnreg|pragma\s+nv_abi")
+_DROPPED_ATTRIBUTES = ("local_maxnreg", "__local_maxnreg__", "nv_abi")
 _GRID_CONSTANT_QUERY = re.compile(r"__nv_(?:isGridConstant|cvta_\w*grid_constant)")
 _NAN = re.compile(r"__builtin_nan\w*")
 _PLAIN_NAN = re.compile(r'__builtin_nan[fl]?\s*\(\s*""\s*\)|quiet_NaN\s*\(\s*\)')
@@ -68,7 +68,7 @@ def _nans(kept: list[Item], source: Preprocessed) -> Iterator[str]:
 
 def _dropped_attributes(source: Preprocessed) -> Iterator[str]:
     if "local_maxnreg" in source.text or "nv_abi" in source.text:
-        for file, number in sorted(source.lines_matching(_DROPPED_ATTRIBUTE)):
+        for file, number in sorted(source.lines_naming(*_DROPPED_ATTRIBUTES)):
             yield f"the lowered C drops the register or ABI attribute at {file}:{number}"
 
 

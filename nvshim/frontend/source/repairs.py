@@ -18,7 +18,7 @@ _MARKER = re.compile(
 )
 _EXTERN = re.compile(r" extern(?= )")
 _NOINLINE = "__attribute__((__noinline__)) "
-_FULL_UNROLL = "#pragma unroll 2147483647"
+_FULL_UNROLL = "\n#pragma unroll 2147483647"
 _BUILTIN_USE = re.compile(
     rf"{LITERAL}|(?<![\w.$])(?<!->)({'|'.join(sorted(BUILTIN_VARIABLES))})(?![\w$])(?:\.([xyz])\b)?"
 )
@@ -96,7 +96,7 @@ def _repaired(item: Item) -> str:
 
 
 def _repaired_body(body: str, words: frozenset[str]) -> str:
-    body = body.replace(_FULL_UNROLL, "#pragma unroll")
+    body = body.replace(_FULL_UNROLL, "\n#pragma unroll")
     if "__asm" in words:
         body = repair_inline_ptx(body)
     if words & BUILTIN_VARIABLES:
