@@ -1,6 +1,7 @@
 """Fixtures shared by every test."""
 
 import os
+import re
 import shutil
 import subprocess
 from functools import cache
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+_CAUGHT_FAULT = re.compile(r"^nvshim: note: .*(internal error|compiler stopped with)", re.MULTILINE)
 
 
 def _run(*command, cwd=None, env=None, check=True, stdin=None):
@@ -24,6 +26,8 @@ def _run(*command, cwd=None, env=None, check=True, stdin=None):
         timeout=900,
     )
     if check:
+        # In a test, no fault of nvshim's own may hide behind the next route.
+        assert not _CAUGHT_FAULT.search(result.stderr), result.stderr
         assert result.returncode == 0, f"{command}\n{result.stdout}{result.stderr}"
     return result
 

@@ -1,8 +1,10 @@
 """One unit for one architecture: tries the front ends in turn, and records the outcome."""
 
 from dataclasses import replace
+from functools import partial
 
 from nvshim.device import dump
+from nvshim.device.isolation import isolated
 from nvshim.device.stages import Stages
 from nvshim.errors import NvshimError, Unsupported, report
 from nvshim.formats import ptx
@@ -17,16 +19,24 @@ def compile_unit(unit: Unit, settings: Settings, toolchain: Toolchain) -> None:
     stages = Stages.of(unit.source, unit.output, original.read_bytes(), unit.options, settings)
     needs_ir = settings.transforms_ir or bool(stages.edits.keys() - {dump.DEVICE})
     reasons: list[str] = []
-    for name in _front_ends(unit, settings.frontend, needs_ir):
-        stages = replace(stages, dump=replace(stages.dump, stages={}), used=set())
+    routes = _front_ends(unit, settings.frontend, needs_ir)
+    for name in routes:
+        attempt = partial(_take_route, name, "; ".join(reasons), unit, stages, settings, toolchain)
         try:
-            text = _compile(name, unit, stages, settings, toolchain)
-            break
+            # A fault in edited IR, or in PTX that they gave, is the user's to hear of.
+            is_final = stages.edits or not unit.cicc or name == routes[-1]
+            return attempt() if is_final else isolated(attempt)
         except Unsupported as reason:
             reasons += [str(reason)] if str(reason) not in reasons else []
-    else:
-        raise NvshimError(_refusal(unit, settings.frontend, "; ".join(reasons)))
-    why = "; ".join(reasons)
+            (unit.scratch / "final.cubin").unlink(missing_ok=True)
+    raise NvshimError(_refusal(unit, settings.frontend, "; ".join(reasons)))
+
+
+def _take_route(
+    name: str, why: str, unit: Unit, stages: Stages, settings: Settings, toolchain: Toolchain
+) -> None:
+    stages = replace(stages, dump=replace(stages.dump, stages={}), used=set())
+    text = _compile(name, unit, stages, settings, toolchain)
     if why:
         route = "nvcc's PTX as it is" if name == "nvcc" else "IR lifted from nvcc's PTX"
         report("note", f"{unit.source.name} ({unit.options.arch}) uses {route}: {why}")

@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 from nvshim.driver.context import Context
+from nvshim.errors import fatal_line
 from nvshim.plan.graph import Result
 from nvshim.plan.step import Kind, Step
 
@@ -27,9 +28,7 @@ def is_crash(step: Step, status: int) -> bool:
 
 def explain(step: Step, result: Result, context: Context) -> str:
     """One message: the cause, the way on, and where the files that reproduce it are."""
-    lines = os.fsdecode(result.stderr).strip().splitlines() or ["no message"]
-    fatal = (line for line in lines if line.startswith("LLVM ERROR") or "Assertion" in line)
-    cause = next(fatal, lines[-1])
+    cause = fatal_line(os.fsdecode(result.stderr))
     if result.status < 0:
         cause = f"the device compiler stopped with {signal.Signals(-result.status).name}: {cause}"
     try:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import llvmlite.binding as binding
 
 from nvshim import process
-from nvshim.errors import NvshimError
+from nvshim.errors import InvalidIr, NvshimError
 
 Handle: TypeAlias = binding.ModuleRef
 
@@ -28,7 +28,7 @@ def _parse(ir: str, context: binding.ContextRef) -> Handle:
         weakref.finalize(module, id, context)
         module.verify()
     except RuntimeError as error:
-        raise NvshimError(f"invalid LLVM IR: {str(error).strip()}") from error
+        raise InvalidIr(f"invalid LLVM IR: {str(error).strip()}") from error
     return module
 
 
