@@ -11,11 +11,11 @@ from nvshim.formats.binary import reading, text
 from nvshim.formats.container import DeviceCode
 from nvshim.formats.cubin import Cubin
 from nvshim.formats.fatbin import Entry
+from nvshim.frontend import semantics
 from nvshim.frontend.ptx import lift
 from nvshim.ir import llvm
 from nvshim.ir.model import Global, Module
 from nvshim.link import merge
-from nvshim.optimizer import pipeline
 from nvshim.unit import CodeOptions
 
 _DEVICE_RUNTIME = "_cuda_device_runtime_cu_"  # part of cudadevrt's module id, and so of its kernels
@@ -81,7 +81,7 @@ def _lifted(name: str, entry: Entry, relocatable: bool) -> str:
     module = ptx.parse(text(entry.code()), f"{name}: PTX for {entry.arch}")
     options = CodeOptions(module.target, relocatable=relocatable)
     try:
-        return pipeline.canonicalize(lift(module, options, keep_lines=True), options)
+        return semantics.of_lifted(lift(module, options, keep_lines=True), module, options)
     except Unsupported as reason:
         raise NvshimError(f"{name}: cannot lift its PTX for {entry.arch}: {reason}") from None
 

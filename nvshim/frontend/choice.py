@@ -1,9 +1,9 @@
 """Runs a front end by name, through the cache if there is one."""
 
 from nvshim import cache
-from nvshim.errors import NvshimError, Unsupported
+from nvshim.errors import NvshimError, Unsupported, one_line
 from nvshim.formats import ptx
-from nvshim.optimizer import pipeline
+from nvshim.frontend import semantics
 from nvshim.settings import Settings
 from nvshim.toolchain import Toolchain
 from nvshim.unit import Unit
@@ -61,16 +61,15 @@ def _translate(
         if name == "source":
             from nvshim.frontend.source import translate
 
-            raw = translate(unit, reference, toolchain, keep_lines)
-        else:
-            from nvshim.frontend.ptx import lift
+            return translate(unit, reference, toolchain, keep_lines)
+        from nvshim.frontend.ptx import lift
 
-            raw = lift(reference, unit.options, keep_lines)
-        return pipeline.canonicalize(raw, unit.options)
+        raw = lift(reference, unit.options, keep_lines)
+        return semantics.of_lifted(raw, reference, unit.options)
     except NvshimError as error:
         if isinstance(error, ptx.PtxError) and not unit.cicc:
             raise
-        raise Unsupported(" ".join(str(error).split())[:400]) from error
+        raise Unsupported(one_line(error)) from error
     except (LookupError, ValueError, RecursionError) as error:
         # The format is undocumented, so another toolkit may write what no rule here expects.
         if name != "source":

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from nvshim.ir.flow import reverse_postorder
 from nvshim.ir.model import Function, Module
 
 _NODE = re.compile(r'"[^"]*"|!\d+')
@@ -40,6 +41,14 @@ class CallGraph:
                 found[name] = None
                 pending += self.callees[name]
         return list(found)
+
+    def callers_first(self, roots: Iterable[str]) -> list[str]:
+        """All that the roots may call, by pointer too. Outside cycles, callers come first."""
+        edges = {
+            name: [*callees, *sorted(self.address_taken if name in self.calls_indirectly else ())]
+            for name, callees in self.callees.items()
+        }
+        return reverse_postorder({"": list(roots)} | edges)[1:]
 
 
 def separate_kernels(module: Module, kernels: Iterable[Function]) -> None:

@@ -1,13 +1,15 @@
 """A function's control flow: order, dominators and loops. Blocks are named by their labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+
+from nvshim.ir.body import Instruction
 
 
 class ControlFlow:
     """A snapshot of the blocks that the entry, the first key of `successors`, can reach."""
 
     def __init__(self, successors: Mapping[str, Sequence[str]]) -> None:
-        self.order = _reverse_postorder(successors)  # a block comes after its dominators
+        self.order = reverse_postorder(successors)  # a block comes after its dominators
         self.successors = {label: list(dict.fromkeys(successors[label])) for label in self.order}
         self.predecessors: dict[str, list[str]] = {label: [] for label in self.order}
         for label in self.order:
@@ -64,7 +66,21 @@ class ControlFlow:
         return loops
 
 
-def _reverse_postorder(successors: Mapping[str, Sequence[str]]) -> list[str]:
+def following(instructions: Iterable[Instruction]) -> set[Instruction]:
+    """All that can run after one of these instructions, which are of one function."""
+    found: set[Instruction] = set()
+    pending = [each.next for each in instructions if each.next]
+    starts = (
+        {block.label: block.first for block in pending[0].block.function.blocks} if pending else {}
+    )
+    while pending:
+        if (each := pending.pop()) not in found:
+            found.add(each)
+            pending += filter(None, [each.next] if each.next else map(starts.get, each.successors))
+    return found
+
+
+def reverse_postorder(successors: Mapping[str, Sequence[str]]) -> list[str]:
     entry = next(iter(successors))
     finished, seen = [], {entry}
     stack = [(entry, iter(successors[entry]))]

@@ -7,6 +7,7 @@ from nvshim.demangle import demangle
 from nvshim.errors import NvshimError
 from nvshim.ir import llvm
 from nvshim.ir.model import Function, Global, Module
+from nvshim.optimizer import dynamic_shared
 
 _LOCAL = ("internal", "private")
 _ASSEMBLY = re.compile(r'\basm [a-z ]*"([^"]*)"')
@@ -66,6 +67,7 @@ class Merger:
         for name, alignment in self._alignments.items():
             if name in module.globals:
                 module.globals[name].alignment = alignment
+        dynamic_shared.unite(module)
         return module
 
 

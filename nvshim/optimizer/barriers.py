@@ -7,11 +7,14 @@ Every value must have a name.
 
 from collections.abc import Iterator
 
+from nvshim.analysis import synchronisation
+from nvshim.ir.flow import following
 from nvshim.ir.model import Block, Function, Instruction
 from nvshim.optimizer import motion
 from nvshim.optimizer.addresses import GLOBAL, SIZES, origins
 
 _BARRIER = "llvm.nvvm.barrier.cta.sync.aligned.all"
+_EXCHANGES = ("llvm.nvvm.bar", "llvm.nvvm.shfl.", "llvm.nvvm.vote.")
 _FEWEST_LOADS = 4  # ptxas finds room for fewer itself
 _MOST_BYTES = 96  # moved over one barrier, across which they all need registers
 _CONSTRAINTS = {"float": "f", "i32": "r", "double": "d", "i64": "l"}
@@ -27,7 +30,10 @@ def pass_barriers(kernel: Function) -> bool:
     if not read_only or _BARRIER not in (kernel.body or ""):
         return False
     definitions, changed = kernel.definitions(), False
-    for stretch in [each for block in kernel.blocks for each in _stretches(block)]:
+    # Programs do pass one array as both input and output, and nvcc's build often gets by.
+    after_write = following(filter(_may_write, kernel.instructions()))
+    stretches = (each for block in kernel.blocks for each in _stretches(block))
+    for stretch in [each for each in stretches if each[0] not in after_write]:
         loads = [
             each
             for each in filter(_is_one_word, stretch)
@@ -36,6 +42,13 @@ def pass_barriers(kernel: Function) -> bool:
         if len(loads) >= _FEWEST_LOADS:
             changed |= _start_early(loads, stretch)
     return changed
+
+
+def _may_write(instruction: Instruction) -> bool:
+    """To global memory. A barrier itself, or a shuffle, does not."""
+    is_exchange = (instruction.callee or "").startswith(_EXCHANGES)
+    is_code = not synchronisation.is_empty_assembly(instruction)
+    return motion.effect(instruction) == "write" and is_code and not is_exchange
 
 
 def _stretches(block: Block) -> Iterator[list[Instruction]]:

@@ -6,8 +6,10 @@ from nvshim.ir import llvm
 from nvshim.ir.model import Module
 from nvshim.optimizer import (
     barriers,
+    contraction,
     invariants,
     motion,
+    opaque,
     overtaking,
     read_ahead,
     tallies,
@@ -46,9 +48,9 @@ def emit_ptx(
         *llvm_options,
     )
     machine = target.machine(options, ptx_version, 0 if options.debug else max(level, 1))
-    module = Module.parse(ir)
+    module = _as_for_ptx(ir, options)
     disguised = not options.debug and workarounds.disguise(module)
-    handle = llvm.parse(str(module) if disguised else ir)
+    handle = llvm.parse(str(module))
     tuned = rewrite and level == 3 and not options.debug
     if not options.debug:  # whose back end has no middle, and simplifies nothing
         target.run_back_end(handle, machine, stop_after=_MIDDLE)
@@ -70,6 +72,16 @@ def emit_ptx(
 def _has_hand_written_mma(ir: str) -> bool:
     functions = Module.parse(ir).definitions if _HAND_WRITTEN_MMA in ir else []
     return any(_HAND_WRITTEN_MMA in text for each in functions for text in each.inline_ptx())
+
+
+def _as_for_ptx(ir: str, options: CodeOptions) -> Module:
+    """What only the optimiser needed goes, and products are fused as under nvcc."""
+    module = Module.parse(ir)
+    opaque.fold(module)
+    for function in module.definitions:
+        opaque.shift_in_one_step(function)
+        contraction.fuse_like_nvcc(function, options)
+    return module
 
 
 def _rearrange(module: Module) -> bool:

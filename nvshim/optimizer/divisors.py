@@ -9,10 +9,10 @@ from collections.abc import Iterable
 
 from nvshim.ir.model import Block, Function, Instruction, Value
 from nvshim.optimizer import motion
+from nvshim.optimizer.opaque import DIVISIONS
 from nvshim.optimizer.rehearsal import Rehearsal, Term
 from nvshim.optimizer.versions import Uniform, copy_blocks
 
-_DIVISIONS = ("udiv", "urem", "sdiv", "srem")
 _LARGEST_KERNEL = 400  # instructions
 _MOST_FOR_EACH = 150  # instructions for each division: with more, they hardly matter
 
@@ -20,13 +20,15 @@ _MOST_FOR_EACH = 150  # instructions for each division: with more, they hardly m
 def shift_when_possible(kernel: Function) -> bool:
     """Returns whether anything changed."""
     body = kernel.body or ""
+    if not any(f" {each} " in body for each in DIVISIONS):
+        return False
     # Inline PTX may define a label, and local arrays would take twice the stack.
-    if not any(f" {each} " in body for each in _DIVISIONS) or " asm " in body or " alloca " in body:
+    if any(kernel.inline_ptx()) or " = alloca " in body:
         return False
     instructions = list(kernel.instructions())
     if len(instructions) > _LARGEST_KERNEL:
         return False
-    divisions = [each for each in instructions if each.opcode in _DIVISIONS]
+    divisions = [each for each in instructions if each.opcode in DIVISIONS]
     rehearsal = Rehearsal(kernel, dict.fromkeys("xyz", "0"))
     divisors = _known_at_launch([each.operands[1] for each in divisions], kernel, rehearsal)
     if _MOST_FOR_EACH * sum(each.operands[1] in divisors for each in divisions) < len(instructions):
@@ -42,7 +44,7 @@ def shift_when_possible(kernel: Function) -> bool:
         examined = _Divisor(choice, divisor.named(term.name))
         holds = examined.add(f"and i1 {holds}, {examined.is_power}")
         for each in divisions:
-            if each.opcode in _DIVISIONS and each.operands[1] == divisor:
+            if each.opcode in DIVISIONS and each.operands[1] == divisor:
                 examined.replace(each)
     choice.append(f"br i1 {holds}, label {kernel.blocks[0].label}, label {general[0].label}")
     kernel.blocks[:] = [choice, *kernel.blocks, *general]
@@ -52,7 +54,7 @@ def shift_when_possible(kernel: Function) -> bool:
 def _share_index_arithmetic(entry: Block, choice: Block) -> None:
     """The test of the divisors then overlaps the wait for the thread's indices."""
     for each in entry.instructions[:-1]:
-        if motion.effect(each) or each.opcode in _DIVISIONS:
+        if motion.effect(each) or each.opcode in DIVISIONS:
             break
         each.erase()
         choice.append(each.text)

@@ -14,7 +14,7 @@ _COSTLY = re.compile(
 # Not `speculatable`: LLVM takes a call for cheap, and would run it on both sides of a branch.
 _PURE = "noinline nounwind willreturn nosync nofree memory(none)"
 _ONE = "float 1.000000e+00"
-_APPROXIMATE_DIVISION = re.compile(r"llvm\.nvvm\.div\.(?:full|approx)(\.ftz)?(?:\.f)?")
+_APPROXIMATE_DIVISION = re.compile(r"llvm\.nvvm\.div\.full(\.ftz)?")
 _APPROXIMATE_ROOT = re.compile(r"llvm\.nvvm\.sqrt\.approx(\.ftz)?\.f")
 
 
@@ -99,7 +99,10 @@ def approximate_divisions(function: Function, options: CodeOptions) -> None:
 
 
 def fuse_reciprocals(function: Function) -> None:
-    """Under -prec-div=false nvcc makes `rcp` of 1/x, and one `rsqrt` of 1/sqrt.approx(x)."""
+    """Under -prec-div=false nvcc makes `rcp` of 1/x, and one `rsqrt` of 1/sqrt.approx(x).
+
+    `div.approx`, which is `__fdividef`, stays: it gives zero for a divisor above 2^126.
+    """
     if "@llvm.nvvm.div." not in (function.body or ""):
         return
     calls = {each.result: each for each in function.instructions() if "@llvm.nvvm." in each.text}

@@ -57,7 +57,7 @@ def _may_publish_pointer(instruction: Instruction) -> bool:
         return False
     assembly = instruction.call.assembly
     is_given_pointer = any(_may_hold_pointer(each.type) for each in instruction.operands)
-    return not assembly or is_given_pointer or "cvta." in assembly[0]
+    return not assembly or (bool(assembly[0]) and is_given_pointer) or "cvta." in assembly[0]
 
 
 def _may_hold_pointer(kind: Type) -> bool:

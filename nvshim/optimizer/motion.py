@@ -11,6 +11,7 @@ from collections.abc import Iterator
 
 from nvshim.ir import syntax
 from nvshim.ir.model import Block, Function, Instruction
+from nvshim.optimizer import lockstep, restrict
 
 _PRIVATE = ("ptr addrspace(3)", "ptr addrspace(4)", "ptr addrspace(5)", "ptr addrspace(101)")
 # Short, and harmless wherever it runs.
@@ -41,6 +42,8 @@ def effect(instruction: Instruction) -> str | None:
             pointer = instruction.operands[-1].type.text
         return None if pointer in _PRIVATE else "read" if opcode == "load" else "write"
     if opcode == "call":
+        if lockstep.is_shared_mark(instruction) or restrict.is_escape(instruction):
+            return None
         callee = instruction.block.function.module.functions.get(instruction.callee or "")
         attributes = callee.attributes if callee else instruction.call_attributes
         is_pure = attributes.get("memory") == "none" and "willreturn" in attributes

@@ -13,10 +13,14 @@ from nvshim.optimizer import (
     idioms,
     libdevice,
     loaded_pointers,
+    lockstep,
     lookup_tables,
     motion,
+    opaque,
     overflow,
+    powers_of_two,
     prefetch,
+    restrict,
     spaces,
     target,
     unrolling,
@@ -102,33 +106,40 @@ def optimize(ir: str, options: CodeOptions, settings: Settings, recipe: Recipe =
 def _optimize(ir: str, options: CodeOptions, settings: Settings, recipe: Recipe) -> str:
     chosen = level(options, settings)
     if chosen == 0:
-        return ir
+        return _without_fills(ir)
     llvm.set_options(*workarounds.llvm_options(ir, optimized=False))
     run = _Run(options, settings.llvm_options, recipe)
-    if options.ftz:
-        ir = _with_integers_apart(ir, True)
+    ir = _with_integers_apart(ir, options)
     if chosen < 3:
         handle = run.standard(ir, chosen)
     elif recipe.lifted:
         handle = run.light(ir)
     else:
         handle = run.tuned(ir)
-    if options.ftz:  # the vectoriser would take the attribute as a ban
-        handle = llvm.parse(_with_integers_apart(str(handle), False))
+    if not recipe.lifted:  # the vectoriser would take the attribute as a ban
+        handle = llvm.parse(_without_fills(str(handle), "noimplicitfloat"))
     handle = _infer_address_spaces(handle, options)
     handle = target.run_back_end_pass(handle, options, "load-store-vectorizer")
     return unrolling.resume(str(handle))
 
 
-def _with_integers_apart(ir: str, apart: bool) -> str:
-    """InstCombine trades tests on floats for tests on their bits, though only the former flush."""
+def _without_fills(ir: str, *attributes: str) -> str:
+    module = Module.parse(ir)
+    opaque.drop_fills(module)
+    for function in module.definitions:
+        function.attributes.discard(*attributes)
+    return str(module)
+
+
+def _with_integers_apart(ir: str, options: CodeOptions) -> str:
+    """InstCombine trades masks and tests on a float's bits for operations on the float.
+
+    But PTX's `abs` and `neg` change a NaN, and its tests on floats may flush.
+    """
     module = Module.parse(ir)
     for function in module.definitions:
-        if apart and "noimplicitfloat" not in function.attributes:  # lifted code has it for good
-            function.attributes.add('noimplicitfloat "nvshim-for-now"')
-        elif not apart and "nvshim-for-now" in function.attributes:
-            function.attributes.discard("noimplicitfloat", "nvshim-for-now")
-        if apart and " fcmp " in (function.body or ""):
+        function.attributes.add("noimplicitfloat")
+        if options.ftz and " fcmp " in (function.body or ""):
             _fence_zero_tests(function)
     return str(module)
 
@@ -201,7 +212,9 @@ class _Run:
         handle = llvm.parse(str(module))
         self._budget(150, 75 if level == 2 else 0, selects=True)
         target.run_standard(handle, self.options, level, quiet=not self.llvm_options)
-        return handle
+        target.run_passes(handle, self.options, "instruction_namer")
+        module = Module.parse(str(handle))
+        return llvm.parse(str(module)) if _relax(module) else handle
 
     def light(self, ir: str) -> llvm.Handle:
         handle = llvm.parse(ir)
@@ -231,15 +244,17 @@ class _Run:
         module = Module.parse(unrolling.resume(str(handle)))
         math = libdevice.release(module)
         functions = [each for each in module.definitions if each.reference not in math]
-        flattened = [each for each in functions if flattening.flatten_branches(each)]
-        flattened += [
+        changed = _relax(module)
+        changed += [each for each in functions if powers_of_two.expose_powers(each)]
+        changed += [each for each in functions if flattening.flatten_branches(each)]
+        changed += [
             each
             for each in module.kernels
             if self.recipe.versions and unswitching.unswitch_loops(each)
         ]
         with_arrays = [each for each in functions if unrolling.select_array_loops(each)]
         others = [each for each in functions if each not in with_arrays and _may_gain(each)]
-        others += flattened
+        others += changed
         long = {each.name for each in others if _is_long_without_math(each)}
         again = [each.name for each in others if each.name not in long]
         again += [each.name for each in functions if idioms.count_set_bits(each)]
@@ -294,6 +309,12 @@ class _Run:
         passes = ("loop_rotate", "loop_unroll", "loop_unroll", "sroa", "instruction_combine")
         target.run_on(handle, self.options, names + with_copies, *passes, "simplify_cfg")
         return handle
+
+
+def _relax(module: Module) -> list[Function]:
+    """Take back what the front end had to assume before inlining. Returns what changed."""
+    marked = [each for each in module.definitions if lockstep.mark_again(each)]
+    return marked + restrict.take_back_read_only(module)
 
 
 def _is_long_without_math(function: Function) -> bool:

@@ -13,7 +13,7 @@ from nvshim.optimizer.addresses import base_and_offset
 REGISTER = "llvm.nvvm.read.ptx.sreg."
 _PURE_CALL = re.compile(
     r"llvm\.nvvm\.read\.ptx\.sreg\.(tid|ntid|nctaid)\.[xyz]|llvm\.[su]m(in|ax)\.i\d+"
-    r"|llvm\.nvvm\.mul24\.u?i"
+    r"|llvm\.nvvm\.mul(24|hi)\.u?(i|ll)"
 )
 _DIVISIONS = ("sdiv", "udiv", "srem", "urem")
 # The copies run whether or not the originals would, so they may promise nothing.

@@ -8,6 +8,7 @@ Every value must have a name.
 
 from dataclasses import dataclass
 
+from nvshim.analysis.synchronisation import is_empty_assembly
 from nvshim.ir import syntax
 from nvshim.ir.model import Block, Instruction, Value
 from nvshim.optimizer import motion
@@ -114,5 +115,7 @@ def _incoming(phi: Instruction, again: bool) -> tuple[str, str]:
 
 
 def _is_arithmetic(call: Instruction) -> bool:
+    if is_empty_assembly(call):
+        return True
     callee = call.block.function.module.functions.get(call.callee or "")
     return bool(callee and "convergent" not in callee.attributes and not motion.effect(call))

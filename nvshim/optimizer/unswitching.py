@@ -7,6 +7,7 @@ threads of a block agree on the tests that are moved here. Every value must have
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from nvshim.analysis.synchronisation import is_empty_assembly
 from nvshim.ir.model import Block, Function, Instruction
 from nvshim.ir.types import I1
 from nvshim.optimizer import motion
@@ -48,7 +49,7 @@ def _tests(body: list[Instruction], uniform: Uniform) -> list[str]:
 
 def _must_stay_single(instruction: Instruction) -> bool:
     """Inline PTX may define a label, and threads may meet at a barrier or in a callee."""
-    is_call = instruction.opcode == "call"
+    is_call = instruction.opcode == "call" and not is_empty_assembly(instruction)
     return is_call and bool(instruction.call.assembly or motion.effect(instruction))
 
 

@@ -8,7 +8,9 @@ from nvshim.ir.model import Block, Function, Instruction
 from nvshim.optimizer import motion
 from nvshim.optimizer.addresses import origins
 
-_SAME_IN_BLOCK = re.compile(r"llvm\.nvvm\.read\.ptx\.sreg\.(ntid|n?ctaid)\.|llvm\.[su]m(in|ax)\.")
+_SAME_IN_BLOCK = re.compile(
+    r"llvm\.nvvm\.read\.ptx\.sreg\.(ntid|n?ctaid)\.|llvm\.[su]m(in|ax)\.|llvm\.nvvm\.mulhi\."
+)
 _DEPTH = 12
 
 

@@ -1,19 +1,19 @@
 """Keeps instrumentation from changing which products are fused into additions.
 
-The code generator fuses only within a block, and looks at how often a product is used. A hook
-that branches, or that receives a product, would change the last bit of results. So the choice
-is made here, by the code generator's rule, on the function as it was before.
+A product is fused only if sums alone use it: by LLVM where a few additions in its block do, and
+else by ptxas. A hook that receives a product would change the last bit of results. So the choice
+is made here, by the same rules, on the function as it was before.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
 
 from nvshim.ir import syntax
 from nvshim.ir.model import Function, Instruction, Type
 from nvshim.unit import CodeOptions
 
 _SUMS = ("fadd", "fsub")
+_MOST_SUMS = 4
 _SUFFIXES = {"half": "f16", "bfloat": "bf16", "float": "f32", "double": "f64"}
 
 
@@ -33,53 +33,46 @@ def applies(options: CodeOptions) -> bool:
 def plan(function: Function) -> list[Pair]:
     instructions = list(function.instructions())
     products = {i.result: i for i in instructions if i.opcode in ("fmul", "fneg")}
-    fused: set[tuple[str, Instruction]] = set()
+    users: dict[str | None, list[Instruction]] = {name: [] for name in products}
+    for instruction in instructions if products else ():
+        for name in filter(users.__contains__, syntax.references(instruction.body)):
+            users[name].append(instruction)
+    pairs: dict[Instruction, Pair] = {}
 
-    @cache
-    def all_users() -> dict[str | None, list[Instruction]]:
-        found: dict[str | None, list[Instruction]] = {name: [] for name in products}
-        for instruction in instructions:
-            for name in filter(found.__contains__, syntax.references(instruction.body)):
-                found[name].append(instruction)
-        return found
+    def unfused_users(name: str | None) -> list[Instruction]:
+        return [user for user in users[name] if user not in pairs or pairs[user].operand != name]
 
-    def users(name: str) -> list[Instruction]:
-        return [user for user in all_users()[name] if (name, user) not in fused]
+    def by_llvm(pair: Pair) -> bool:
+        rest = unfused_users(pair.product.result)
+        is_near = all(u.opcode == "fadd" and u.block is pair.product.block for u in rest)
+        return is_near and len(rest) <= _MOST_SUMS and not pairs.keys() & rest
 
-    pairs = []
-    for total in reversed(instructions):  # the code generator's order; a fusion takes away a use
-        if total.opcode in _SUMS and (pair := _choose(list(_candidates(total, products)), users)):
-            pairs.append(pair)
-            fused.add((pair.operand, total))
-    return pairs
+    def by_ptxas(pair: Pair) -> bool:
+        rest = unfused_users(pair.product.result)
+        rest = [
+            u
+            for each in rest
+            for u in (unfused_users(each.result) if each.opcode == "fneg" else [each])
+        ]
+        return all(user.opcode in _SUMS and user not in pairs for user in rest)
+
+    for is_fused, order in ((by_llvm, instructions[::-1]), (by_ptxas, instructions)):
+        for total in order:
+            if total.opcode in _SUMS and total not in pairs:
+                for pair in filter(is_fused, _candidates(total, products)):
+                    pairs[total] = pair
+                    break
+    return list(pairs.values())
 
 
 def _candidates(total: Instruction, products: Mapping[str | None, Instruction]) -> Iterator[Pair]:
     for side, operand in enumerate(total.operands):
         product = products.get(operand.text)
         negated = product is not None and product.opcode == "fneg"
-        if product and negated and product.block is total.block:
+        if product and negated:
             product = products.get(product.operands[0].text)
-        if product and product.opcode == "fmul" and product.block is total.block:
+        if product and product.opcode == "fmul":
             yield Pair(total, product, side, negated, operand.text)
-
-
-def _choose(pairs: list[Pair], users: Callable[[str], list[Instruction]]) -> Pair | None:
-    def uses(pair: Pair) -> int:
-        inside = [user.block is pair.sum.block for user in users(pair.operand)]
-        return sum(inside) + (not all(inside))
-
-    def is_only_added(pair: Pair) -> bool:
-        return uses(pair) < 5 and all(user.opcode in _SUMS for user in users(pair.operand))
-
-    # With both flags a product is always fused: of two, the less used, or else the first.
-    if flagged := [pair for pair in pairs if _contracts(pair.sum) and _contracts(pair.product)]:
-        return min(flagged, key=uses) if len(flagged) > 1 else flagged[0]
-    return next(filter(is_only_added, pairs), None)  # such as the last product of libdevice's expf
-
-
-def _contracts(instruction: Instruction) -> bool:
-    return not {"contract", "fast"}.isdisjoint(instruction.operation.flags)
 
 
 def apply(pairs: Iterable[Pair]) -> None:

@@ -1,13 +1,12 @@
-"""Reads inline PTX: its opcodes, and the memory that it touches."""
+"""The memory that inline PTX touches."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 
-from nvshim.formats.ptx import PtxError, statements
+from nvshim.analysis.inline_ptx import parse
+from nvshim.formats.ptx import statements
 from nvshim.formats.ptx.operands import Address, Group, Integer, Name, Negated, Operand
-from nvshim.formats.ptx.tokens import without_comments
 from nvshim.ir.decode import Call
 from nvshim.ir.types import I1, AddressSpace
 from nvshim.ir.values import Value
@@ -15,7 +14,6 @@ from nvshim.passes.touch import Condition, Touch, Undecodable
 
 MATRIX_BYTES = 4  # a thread's share of each 8x8 matrix of ldmatrix and stmatrix
 
-_PLACEHOLDER = re.compile(r"\$\$|\$\{:uid\}|\$\{(\d+)(?::\w+)?\}|\$(\d+)|\$([()|])")
 _TYPE = re.compile(r"(?:[bsuf]|bf|tf)(\d+)(?:x(\d))?")
 _SHAPE = re.compile(r"m(\d+)n(\d+)k(\d+)")
 _KINDS = {"ld": "load", "ldu": "load", "st": "store", "atom": "atomic", "red": "atomic"}
@@ -29,34 +27,6 @@ _SPACES = {
     "local": AddressSpace.LOCAL,
     "param": AddressSpace.PARAM,
 }
-
-
-@cache
-def _parse(template: str) -> tuple[statements.Instruction | statements.Label, ...] | None:
-    def unescape(match: re.Match[str]) -> str:
-        if match[1] or match[2]:
-            return f"%operand{match[1] or match[2]}"
-        return {"$$": "$", "$(": "{", "$)": "}", "$|": "|"}.get(match[0], "0")
-
-    try:
-        text = without_comments(_PLACEHOLDER.sub(unescape, template), "inline PTX")
-        return tuple(_flatten(statements.parse_body(text)))
-    except PtxError:  # such as a brace that another asm statement closes
-        return None
-
-
-def _flatten(scope: statements.Scope) -> Iterator[statements.Instruction | statements.Label]:
-    for statement in scope.statements:
-        if isinstance(statement, statements.Scope):
-            yield from _flatten(statement)
-        elif isinstance(statement, statements.Instruction | statements.Label):
-            yield statement
-
-
-@cache
-def opcodes(template: str) -> tuple[str, ...]:
-    parsed = _parse(template) or ()
-    return tuple(item.opcode for item in parsed if isinstance(item, statements.Instruction))
 
 
 def barrier_access(name: str) -> str:
@@ -78,7 +48,7 @@ def touches(call: Call) -> Iterator[Touch]:
     template, constraints = call.assembly
     if "[" not in template:
         return
-    parsed = _parse(template)
+    parsed = parse(template)
     if parsed is None:
         raise Undecodable(f"inline PTX that cannot be parsed alone: {' '.join(template.split())}")
     reader = _Reader(call, constraints)

@@ -1,4 +1,7 @@
-"""The self-checking programs of fixtures/cases, each through a pinned front end."""
+"""The self-checking programs of fixtures/cases, each through a pinned front end.
+
+With a GPU, each is then lifted, built with default settings, and built by nvcc.
+"""
 
 import shlex
 from pathlib import Path
@@ -19,7 +22,7 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
-def test_case_prints_ok(case, shim, on_gpu):
+def test_case_prints_ok(case, shim, nvcc, on_gpu):
     flags = shlex.split(case.read_text().splitlines()[0].removeprefix("// flags:"))
     flags = [flag for flag in flags if not flag.startswith("-arch")]
     frontend = "auto" if case.stem in REFUSED else "source"
@@ -29,3 +32,6 @@ def test_case_prints_ok(case, shim, on_gpu):
         assert "IR lifted from nvcc's PTX" in note
         assert REFUSED[case.stem] in note
     assert on_gpu("./case").stdout == "ok\n"
+    for compiler, route in ((shim, ["--nvshim-frontend=ptx"]), (shim, []), (nvcc, [])):
+        compiler("-arch=sm_90", *flags, case, "-o", "case", *route)
+        assert on_gpu("./case").stdout == "ok\n", route

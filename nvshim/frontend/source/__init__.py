@@ -4,6 +4,7 @@ from pathlib import Path
 
 from nvshim.errors import Unsupported
 from nvshim.formats import ptx
+from nvshim.frontend import semantics
 from nvshim.frontend.source import builtins, clang, guards, ir_repairs, repairs, symbols
 from nvshim.frontend.source.alignment import inherited_alignments
 from nvshim.frontend.source.layouts import with_sized_unions
@@ -19,7 +20,7 @@ from nvshim.unit import CiccRun, Unit
 
 
 def translate(unit: Unit, reference: ptx.Module, toolchain: Toolchain, keep_lines: bool) -> str:
-    """The unit's raw IR. Raises Unsupported where it might not mean what nvcc's code does."""
+    """The unit's canonical IR. Raises Unsupported where it might not mean what nvcc's code does."""
     cicc, options = unit.cicc, unit.options
     if cicc is None or not cicc.lowered_c.exists():
         raise Unsupported("there is no lowered C for this input")
@@ -38,7 +39,8 @@ def translate(unit: Unit, reference: ptx.Module, toolchain: Toolchain, keep_line
     symbols.adopt(module, kept, reference, options)
     ir_repairs.repair(module, options, alignments)
     restore_names(module)
-    return str(module)
+    own = {item.name for item in kept if item.kind is Kind.FUNCTION}
+    return semantics.of_source(module, own, reference, options)
 
 
 def read_and_check(

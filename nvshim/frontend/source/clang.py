@@ -6,6 +6,7 @@ from pathlib import Path
 
 from nvshim import process
 from nvshim.errors import Unsupported
+from nvshim.frontend.semantics.unset import ZEROED
 from nvshim.frontend.source import builtins
 from nvshim.frontend.source.reader import Item
 from nvshim.ir.model import Module
@@ -13,7 +14,7 @@ from nvshim.optimizer import target
 from nvshim.toolchain import Toolchain
 from nvshim.unit import CodeOptions
 
-# Where C lets clang assume more than nvcc does. docs/compatibility.md gives the case for each.
+# Where C lets clang assume more than nvcc does. docs/semantics.md gives the case for each.
 _FIDELITY = (
     "-fno-strict-aliasing",
     "-fconvergent-functions",
@@ -22,7 +23,7 @@ _FIDELITY = (
     "-fno-finite-loops",
     "-fno-strict-float-cast-overflow",
     "-ftrivial-auto-var-init=zero",
-    "-ftrivial-auto-var-init-max-size=16",
+    f"-ftrivial-auto-var-init-max-size={ZEROED}",
     *("-Xclang", "-no-enable-noundef-analysis"),
 )
 _DIALECT = ("-x", "c", "-std=gnu11", "-fgnu89-inline", "-fno-builtin", "-fdollars-in-identifiers")

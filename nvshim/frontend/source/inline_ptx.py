@@ -1,7 +1,9 @@
 """Rewrites nvcc's inline PTX statements into ones that mean the same to clang."""
 
 import re
+from string import digits
 
+from nvshim.analysis.inline_ptx import ARITHMETIC
 from nvshim.errors import Unsupported
 from nvshim.frontend.source.reader import LITERAL
 
@@ -12,18 +14,14 @@ _START = re.compile(rf"__asm( volatile)?\({_STRING}|{LITERAL}")
 _TOKEN = re.compile(rf"{LITERAL}|[():,]")
 _PERCENT = re.compile(r"%(\d+|%|(?=[=\[])|)")
 
-# Instructions whose results depend on their operands alone, so that two alike may merge.
-_PURE = frozenset(
-    """
-    abs add and bfe bfi bfind bmsk brev clz cnot copysign cos cvt cvta div dp2a dp4a ex2 fma fns
-    isspacep lg2 lop3 mad mad24 max min mov mul mul24 neg not or popc prmt rcp rem rsqrt sad selp
-    set setp shf shl shr sin slct sqrt sub szext tanh testp xor mma vabsdiff vabsdiff2 vabsdiff4
-    vadd vadd2 vadd4 vavrg2 vavrg4 vmad vmax vmax2 vmax4 vmin vmin2 vmin4 vset vset2 vset4 vshl
-    vshr vsub vsub2 vsub4
-    """.split()  # noqa: SIM905
-)
 _OPCODE = re.compile(r"(?:^|[;{}])\s*(?:@!?\S+\s+)?([a-z]\w*)(?=[.\s;])")
-_CHANGING_STATE = re.compile(r"%(?:clock|globaltimer|pm\d|smid|warpid)|\.cc\b")
+_DECLARATION = re.compile(r"\.reg\b((?:\s*\.\w+)+)([^;]*);")
+_NAME = re.compile(r"(?<![\w.:%$])(?:%%|[A-Za-z_$])[\w$]*")
+# Special registers that keep their value while a thread runs.
+_FIXED_REGISTER = re.compile(
+    r"%%(?:n?tid|n?ctaid|laneid|lanemask_\w+|nwarpid|nsmid|gridid|n?clusterid|cluster_\w+"
+    r"|is_explicit_cluster|\w+_smem_size)|WARP_SZ|_"
+)
 _BRACED_OPERANDS = re.compile(r"\{[^{};]*\}")
 
 
@@ -91,7 +89,18 @@ def _pasted_text(operand: str) -> str:
 
 
 def _is_pure(template: str) -> bool:
-    """nvcc keeps two like statements that touch memory or a clock; LLVM would merge them."""
+    """Whether it reads and writes only its operands, so that LLVM may merge, move or drop it.
+
+    nvcc keeps two like statements that touch memory or a clock. A name that the statement does
+    not declare for itself is state too: a register or a predicate that another statement sets.
+    """
     text = re.sub(r"//.*?(?=\\n|$)|\\[ntr]", " ", template)
     opcodes = _OPCODE.findall(_BRACED_OPERANDS.sub("", text))
-    return _PURE.issuperset(opcodes) and not _CHANGING_STATE.search(text) and "[" not in text
+    if not ARITHMETIC.issuperset(opcodes) or ".cc" in text or "[" in text:
+        return False
+    declarations = _DECLARATION.findall(text)
+    if declarations and not text.lstrip().startswith("{"):
+        return False  # later statements can use these
+    own = {name for _, names in declarations for name in _NAME.findall(names)}
+    others = set(_NAME.findall(text)) - own - set(opcodes)
+    return all(_FIXED_REGISTER.fullmatch(name) or name.rstrip(digits) in own for name in others)

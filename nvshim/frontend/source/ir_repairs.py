@@ -48,7 +48,7 @@ def _calls(module: Module, prefix: str) -> list[Instruction]:
 def _ignore_restrict(function: Function) -> None:
     """LLVM would take it to rule out other threads too, and drop stores between barriers.
 
-    nvcc does that only for the parameters of a kernel.
+    optimizer/restrict.py has the remedy for a kernel's parameters.
     """
     for parameter in () if function.is_kernel else function.parameters:
         if "sret" not in parameter.attributes:

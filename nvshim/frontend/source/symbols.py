@@ -80,7 +80,9 @@ def _adopt_variables(
         if variable.address_space == AddressSpace.SHARED:
             _adopt_shared(variable)
         elif twin and variable.initializer is not None:
-            variable.externally_initialized = not variable.constant
+            # A constant table of zeros is there for the host to fill.
+            is_blank = variable.initializer == "zeroinitializer"
+            variable.externally_initialized = is_blank or not variable.constant
             found_by_name.append(variable.generic_address)
         if "__managed__" in words:
             managed.append(variable)

@@ -2,11 +2,12 @@
 
 from collections.abc import Hashable
 
+from nvshim.analysis import inline_ptx
 from nvshim.ir import model
 from nvshim.ir.debug import Location
 from nvshim.ir.types import I1, VOID, Type, parse_type
 from nvshim.ir.values import Value
-from nvshim.passes import inline_ptx, origins
+from nvshim.passes import origins
 from nvshim.passes.api.insertion import Argument, Inserter
 from nvshim.passes.api.workspace import Workspace
 

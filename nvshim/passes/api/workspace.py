@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from nvshim.analysis.pointers import PointerSpaces
 from nvshim.errors import report
 from nvshim.ir import llvm, model, syntax
 from nvshim.ir.debug import Location, Locations
 from nvshim.ir.types import PTR, AddressSpace
 from nvshim.passes import effects, fusion
 from nvshim.passes.hooks import INSERTED, Hooks
-from nvshim.passes.pointers import PointerSpaces
 from nvshim.unit import CodeOptions
 
 

@@ -3,8 +3,11 @@
 NVSHIM_BUILTIN __nvshim_u32 __nv_isClusterShared_impl(const void *p) {
   return __nvvm_isspacep_shared_cluster(p);
 }
+/* Not the intrinsic, whose result LLVM takes to be apart from the block's own memory. */
 NVSHIM_BUILTIN void *__nv_cluster_map_shared_rank_impl(const void *p, __nvshim_u32 rank) {
-  return __nvvm_mapa((void *)p, rank);
+  void *mapped;
+  __asm__("mapa.u64 %0, %1, %2;" : "=l"(mapped) : "l"(p), "r"(rank));
+  return mapped;
 }
 NVSHIM_BUILTIN __nvshim_u32 __nv_cluster_query_shared_rank_impl(const void *p) {
   return __nvvm_getctarank((void *)p);

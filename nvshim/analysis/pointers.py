@@ -1,8 +1,10 @@
 """The address space that a generic pointer must point into, where that can be proved."""
 
 import re
+from collections.abc import Iterable, Iterator, Mapping
 
-from nvshim.ir.model import Function, Instruction, Value
+from nvshim.ir.calls import CallGraph
+from nvshim.ir.model import Function, Instruction, Module, Value
 from nvshim.ir.types import AddressSpace
 
 _CONSTANT_SPACE = re.compile(r"ptr addrspace\((\d+)\) @")
@@ -11,13 +13,15 @@ _FIRST_OPERAND = frozenset({"getelementptr", "addrspacecast", "bitcast", "freeze
 
 
 class PointerSpaces:
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, arguments: Mapping[str, int] | None = None) -> None:
+        """`arguments` has the spaces that all callers pass, by parameter."""
         self._spaces: dict[str, int] = {}
         self._users: dict[str, list[str]] = {}
         for parameter in function.parameters:
             by_value = "byval" in parameter.attributes
             in_kernel = AddressSpace.PARAM if by_value else AddressSpace.GLOBAL
-            self._meet(parameter.reference, in_kernel if function.is_kernel else 0)
+            passed = (arguments or {}).get(parameter.reference, 0)
+            self._meet(parameter.reference, in_kernel if function.is_kernel else passed)
         for instruction in function.instructions():
             may_be_pointer = "ptr" in instruction.text or instruction.opcode in _UNSPELT
             if instruction.result and may_be_pointer:
@@ -55,3 +59,23 @@ class PointerSpaces:
             if old not in (space, 0):
                 self._spaces[name] = space = space if old is None else 0
                 pending += [(user, space) for user in self._users.get(name, ())]
+
+
+def across_calls(module: Module, roots: Iterable[str]) -> Iterator[tuple[Function, PointerSpaces]]:
+    """The roots and all that they may call, with what holds for the calls that these make."""
+    graph = CallGraph(module)
+    order = graph.callers_first(roots)
+    passed: dict[str, dict[str, int]] = {name: {} for name in order}
+    for name in order:
+        function = module.functions[name]
+        is_open = name in graph.address_taken or name in graph.callees[name]
+        spaces = PointerSpaces(function, None if is_open else passed[name])
+        yield function, spaces
+        for call in function.instructions() if graph.callees[name] else ():
+            if call.callee in passed:
+                known = passed[call.callee]
+                parameters = module.functions[call.callee].parameters
+                for parameter, argument in zip(parameters, call.operands, strict=False):
+                    space = spaces.of(argument)
+                    if known.setdefault(parameter.reference, space) != space:
+                        known[parameter.reference] = AddressSpace.GENERIC

@@ -1,0 +1,1 @@
+"""Facts about IR, which front ends, the optimiser and passes share."""

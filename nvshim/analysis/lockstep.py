@@ -1,0 +1,78 @@
+"""Loads that may read what another lane has just stored, with no synchronisation between.
+
+Much old code relies on a warp's lanes running in step: `s[t] += s[t ^ 16]; s[t] += s[t ^ 8];`.
+A compiler that sees one thread finds the first store dead. The same search runs on nvcc's PTX,
+to find the functions in question, and on their IR.
+"""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from nvshim.ir.flow import reverse_postorder
+
+ANYWHERE = "*"
+
+
+class Access(NamedTuple):
+    is_store: bool
+    array: str  # ANYWHERE if it is not known
+    address: str  # accesses with the same one need no order: each lane reads its own value
+    place: Hashable = None
+
+
+# None stands for a synchronisation point.
+Events = Sequence[Access | None]
+# For each array, addresses that were stored to. Two tell all there is to know.
+_Pending = dict[str, frozenset[str]]
+
+
+class Exposed(NamedTuple):
+    load: Access
+    crosses_blocks: bool
+
+
+def exposed_loads(
+    events: Mapping[str, Events], successors: Mapping[str, Sequence[str]]
+) -> Iterator[Exposed]:
+    """The first such load after each run of stores. The entry block comes first in `successors`."""
+    order = reverse_postorder(successors)
+    entering: dict[str, _Pending] = {label: {} for label in order}
+    changed = True
+    while changed:
+        changed = False
+        for label in order:
+            pending = dict(entering[label])
+            for event in events[label]:
+                if event is None:
+                    pending.clear()
+                elif event.is_store:
+                    _add(pending, event.array, {event.address})
+            for successor in successors[label]:
+                for array, addresses in pending.items():
+                    changed |= _add(entering[successor], array, addresses)
+    for label in order:
+        yield from _in_block(events[label], dict(entering[label]))
+
+
+def _add(pending: _Pending, array: str, addresses: frozenset[str] | set[str]) -> bool:
+    known = pending.get(array, frozenset())
+    if len(known) > 1 or addresses <= known:
+        return False
+    pending[array] = known | addresses
+    return True
+
+
+def _in_block(events: Events, earlier: _Pending) -> Iterator[Exposed]:
+    own: _Pending = {}
+    for event in events:
+        if event and event.is_store:
+            _add(own, event.array, {event.address})
+        elif event is None or _follows(event, earlier) or _follows(event, own):
+            if event:
+                yield Exposed(event, _follows(event, earlier))
+            earlier, own = {}, {}
+
+
+def _follows(load: Access, pending: _Pending) -> bool:
+    arrays = list(pending) if load.array == ANYWHERE else (load.array, ANYWHERE)
+    return any(pending.get(array, frozenset()) - {load.address} for array in arrays)

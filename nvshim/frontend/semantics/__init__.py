@@ -1,0 +1,46 @@
+"""Gives a front end's IR the meaning that the program has on a GPU, where C's differs.
+
+It is done once, here, so that none of LLVM's passes needs holding back.
+docs/semantics.md has the rules.
+"""
+
+from nvshim.formats import ptx
+from nvshim.frontend.semantics import division, ordering, shifts, unset, warps
+from nvshim.ir import llvm
+from nvshim.ir.model import Module
+from nvshim.optimizer import dynamic_shared, pipeline, restrict, target
+from nvshim.unit import CodeOptions
+
+
+def of_source(module: Module, own: set[str], reference: ptx.Module, options: CodeOptions) -> str:
+    """Canonical IR from clang's. `own` names the functions that are not nvshim's or libdevice's."""
+    dynamic_shared.unite(module)
+    if options.debug:  # nothing is optimised
+        return pipeline.canonicalize(str(module), options)
+    for name in own & module.functions.keys():
+        unset.fill_locals(module.functions[name])
+    # Arithmetic is read with locals in registers, before any pass that folds it.
+    handle = llvm.parse(str(module))
+    target.run_passes(handle, options, "sroa")
+    module = Module.parse(str(handle))
+    for function in module.definitions:
+        if function.name in own:
+            division.guard_divisors(function)
+            shifts.clamp_counts(function, options)
+    return _with_other_threads(pipeline.canonicalize(str(module), options), reference)
+
+
+def of_lifted(ir: str, reference: ptx.Module, options: CodeOptions) -> str:
+    """Canonical IR from the lifter's, whose arithmetic is PTX's already."""
+    module = Module.parse(ir)
+    ir = pipeline.canonicalize(str(module) if dynamic_shared.unite(module) else ir, options)
+    return ir if options.debug else _with_other_threads(ir, reference)
+
+
+def _with_other_threads(ir: str, reference: ptx.Module) -> str:
+    module = Module.parse(ir)
+    for function in module.definitions:
+        ordering.order_around_flags(function)
+    warps.keep_in_step(module, reference)
+    restrict.share_with_other_threads(module)
+    return str(module)

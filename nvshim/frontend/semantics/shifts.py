@@ -1,0 +1,123 @@
+"""Shifts whose count clamps, as in PTX. LLVM's give poison from the width on.
+
+    %r = shl i32 %x, %n     =>    %r = select (icmp ult %n, 32), (shl %x, %n), %opaque.zero
+    %r = ashr i32 %x, %n    =>    %r = ashr %x, umin(%n, 31)
+
+Both become one instruction again. With a plain zero, LLVM would move other arithmetic into the
+select. PTX reads the low 32 bits of a count. nvcc makes a rotation of
+`(x << n) | (x >> (32 - n))`, whose count wraps, and code that relies on that keeps working.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache, partial
+
+from nvshim.frontend.semantics.emit import Emitter
+from nvshim.ir.model import Function, Instruction, Type, Value
+from nvshim.optimizer import motion, opaque
+from nvshim.unit import CodeOptions
+
+_SHIFTS = ("shl", "lshr", "ashr")
+_DOUBTFUL = re.compile(r"= (?:shl|[al]shr) [^,]*, (?![12]?\d\b|3[01]\b)")
+_CASTS = ("zext", "sext", "trunc")
+_FIRST_WITH_WIDE_ROTATION = 100  # before it, nvcc writes one of 64 bits as two shifts
+_DEPTH = 8
+
+
+def clamp_counts(function: Function, options: CodeOptions) -> None:
+    if not _DOUBTFUL.search(function.body or ""):
+        return
+    values, zero = _Values(function), cache(partial(opaque.zero, function))
+    for each in values.definitions.values():
+        if each.opcode in ("or", "add"):
+            _rotate(each, values, options)
+    for each in list(values.definitions.values()):
+        is_shift = each.opcode in _SHIFTS and each.type.text in ("i32", "i64")
+        if is_shift and not values.is_below(each.operands[1], each.type.bits):
+            _clamp(each, values, zero)
+
+
+class _Values:
+    def __init__(self, function: Function) -> None:
+        self.definitions = function.definitions()
+
+    def made_by(self, value: Value, *opcodes: str) -> Instruction | None:
+        step = self.definitions.get(value.text)
+        return step if step and step.opcode in opcodes else None
+
+    def uncast(self, value: Value) -> Value:
+        while cast := self.made_by(value, *_CASTS):
+            value = cast.operands[0]
+        return value
+
+    def is_below(self, count: Value, limit: int) -> bool:
+        mask = self.made_by(self.uncast(count), "and")
+        bounds = [each.integer for each in (mask.operands if mask else (count,))]
+        return any(bound is not None and 0 <= bound < limit for bound in bounds)
+
+    def are_equal(self, left: Value, right: Value, depth: int = 0) -> bool:
+        """Whether they are written alike, as a macro's argument is."""
+        one, other = self.definitions.get(left.text), self.definitions.get(right.text)
+        if left.text == right.text or not one or not other or depth > _DEPTH:
+            return left.text == right.text
+        is_repeatable = one.opcode in motion.ARITHMETIC or _reads_the_same(one, other)
+        return (
+            is_repeatable
+            and (one.opcode, one.type, len(one.operands))
+            == (other.opcode, other.type, len(other.operands))
+            and one.operation[1:3] == other.operation[1:3]
+            and all(map(partial(self.are_equal, depth=depth + 1), one.operands, other.operands))
+        )
+
+
+def _reads_the_same(one: Instruction, other: Instruction) -> bool:
+    """Whether two plain loads follow each other with no write between."""
+    for first, last in ((one, other), (other, one)):
+        step: Instruction | None = first
+        while step and step is not last and step.opcode in (*motion.ARITHMETIC, "load"):
+            step = step.next
+        if step is last:
+            return one.opcode == "load" and not one.operation.flags
+    return False
+
+
+def _rotate(join: Instruction, values: _Values, options: CodeOptions) -> None:
+    halves = {
+        step.opcode: step for each in join.operands if (step := values.made_by(each, "shl", "lshr"))
+    }
+    widths = (32, 64) if options.sm >= _FIRST_WITH_WIDE_ROTATION else (32,)
+    if len(halves) < 2 or (kind := join.type).bits not in widths:
+        return
+    for name, main, rest in (("fshl", "shl", "lshr"), ("fshr", "lshr", "shl")):
+        (value, count), (twin, other_count) = halves[main].operands, halves[rest].operands
+        left = values.made_by(values.uncast(other_count), "sub")
+        if (
+            left
+            and left.operands[0].integer == kind.bits
+            and values.are_equal(values.uncast(left.operands[1]), values.uncast(count))
+            and values.are_equal(value, twin)
+        ):
+            funnel = join.block.function.module.declare(f"llvm.{name}.{kind}", kind, [kind] * 3)
+            join.body = f"call {kind} {funnel.reference}({value}, {value}, {count})"
+            return
+
+
+def _clamp(shift: Instruction, values: _Values, zero: Callable[[Type], str]) -> None:
+    (value, count), kind, emit = shift.operands, shift.type, Emitter(shift, "shift")
+    word = count.text
+    if kind.bits > 32:
+        cast = values.made_by(count, "zext", "sext")
+        is_word = cast and cast.operands[0].type.text == "i32"
+        word = cast.operands[0].text if cast and is_word else emit(f"trunc {count} to i32")
+
+    def widened(name: str) -> str:
+        return emit(f"zext i32 {name} to {kind}") if kind.bits > 32 else name
+
+    if shift.opcode == "ashr":
+        least = shift.block.function.module.declare("llvm.umin.i32", "i32", ["i32", "i32"])
+        limited = emit(f"call i32 {least.reference}(i32 {word}, i32 {kind.bits - 1})")
+        shift.body = f"ashr {value}, {widened(limited)}"
+        return
+    shifted = emit(f"{shift.opcode} {value}, {widened(word)}")
+    fits = emit(f"icmp ult i32 {word}, {kind.bits}")
+    shift.body = f"select i1 {fits}, {kind} {shifted}, {kind} {zero(kind)}"

@@ -1,0 +1,62 @@
+"""Gives a local that the program has not set some value, as a register or the stack would.
+
+LLVM deletes all that follows a branch on `undef`. clang starts the small locals as zero. The
+larger ones, and a result that a function may not give, are filled with an opaque byte. The
+optimiser drops the fill of a local that stays in memory, so a large array costs nothing.
+"""
+
+from nvshim.ir.model import Function, Instruction
+from nvshim.optimizer import opaque
+
+ZEROED = 16  # bytes, at most, of the locals that clang sets
+_RESULT = "%retval"
+_TEMPORARY = "%__T"  # cicc's, which are set before they are read
+
+
+def fill_locals(function: Function) -> None:
+    """Takes clang's IR, with every local in memory."""
+    types = function.module.types
+    sizes = {
+        each: size
+        for each in (function.blocks[0] if not function.is_declaration else ())
+        if each.opcode == "alloca" and not (each.result or "").startswith(_TEMPORARY)
+        if (kind := each.operation.named_type)
+        if (size := types.layout(kind).size) > ZEROED or each.result == _RESULT
+    }
+    places = {local: starts for local in sizes if (starts := _starts(local))}
+    if not places:
+        return
+    word, byte = opaque.unset(function), function.fresh_name("unset")
+    first = function.definitions()[word].next
+    assert first
+    first.insert_before(f"{byte} = trunc i32 {word} to i8")
+    fill = function.module.declare("llvm.memset.p0.i64", "void", ["ptr", "i8", "i64", "i1"])
+    for local, starts in places.items():
+        for start in starts:
+            place = first if start is local else start.next
+            assert place
+            pointer = f"ptr align {local.body.rpartition(' ')[2]} {local.result}"
+            place.insert_before(
+                f"call void {fill.reference}({pointer}, i8 {byte}, i64 {sizes[local]}, i1 false)"
+            )
+
+
+def _starts(local: Instruction) -> list[Instruction]:
+    """Where its life begins; nowhere for a result that every path sets."""
+    users = local.block.function.users(local.value.text)
+    marks = [each for each in users if (each.callee or "").startswith("llvm.lifetime.")]
+    uses = [each for each in users if each not in marks]
+    starts = [each for each in marks if "lifetime.start" in (each.callee or "")] or [local]
+    if not uses or (local.result == _RESULT and not _may_fall_off(uses)):
+        return []
+    return starts
+
+
+def _may_fall_off(uses: list[Instruction]) -> bool:
+    """Whether a way to the function's end passes no `return`."""
+    setting = {each.block.label for each in uses if each.opcode != "load"}
+    ends = {each.block.label for each in uses if each.opcode == "load"} - setting
+    blocks = uses[0].block.function.blocks
+    return blocks[0].label in ends or any(
+        ends.intersection(block.successors) for block in blocks if block.label not in setting
+    )

@@ -1,0 +1,16 @@
+// Products that nvcc fuses into a sum, and products that it leaves alone.
+#define KERNEL(name, ...) \
+  extern "C" __global__ void name(float *o, float a, float b, float c, float d, int k) { __VA_ARGS__; }
+
+KERNEL(fraction, float p = a * b; o[0] = p - floorf(p))
+KERNEL(two_sums, float p = a * b; o[0] = p + c; o[9] = p + d)
+KERNEL(summed_and_stored, float p = a * b; o[0] = p + c; o[9] = p)
+KERNEL(summed_and_scaled, float p = a * b; o[0] = p + c; o[9] = p * d)
+KERNEL(summed_and_tested, float p = a * b; o[0] = p > 0 ? p + c : c)
+KERNEL(stored_then_summed_in_a_branch, float p = a * b; o[9] = p; if (k) o[0] = p + c)
+KERNEL(sum_and_difference, float p = a * b; o[0] = p + c; o[9] = d - p)
+KERNEL(determinant, o[0] = a * b - c * d)
+KERNEL(dot_product, o[0] = a * b + c * d)
+KERNEL(one_of_two_stored, float p = a * b; o[0] = p + c * d; o[9] = p)
+KERNEL(own_addend, float p = a * b; o[0] = p * c + p)
+KERNEL(chosen, o[0] = (k ? a * b : 0.f) + c)

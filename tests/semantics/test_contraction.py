@@ -1,0 +1,40 @@
+"""Products are fused where nvcc's build fuses them, and nowhere else."""
+
+import re
+
+import pytest
+
+from nvshim.ir.model import Module
+from nvshim.optimizer import codegen
+from nvshim.unit import CodeOptions
+
+
+@pytest.mark.parametrize("route", ["source", "ptx"])
+def test_each_kernel_has_nvccs_arithmetic(route, nvcc, shim, run, root, tmp_path, cuda_tool):
+    def arithmetic(compiler, *flags):
+        compiler("-arch=sm_90", "-cubin", root / "tests/semantics/products.cu", "-o", "a", *flags)
+        _, *parts = re.split(
+            r"Function : (\w+)", run(cuda_tool("cuobjdump"), "-sass", tmp_path / "a").stdout
+        )
+        found = (sorted(re.findall(r"\bF(?:FMA|MUL|ADD)\b", each)) for each in parts[1::2])
+        return dict(zip(parts[::2], found, strict=True))
+
+    expected = arithmetic(nvcc)
+    assert expected["fraction"] == ["FADD", "FMUL"] and expected["two_sums"] == ["FFMA", "FFMA"]
+    assert arithmetic(shim, f"--nvshim-frontend={route}") == expected
+
+
+@pytest.mark.parametrize("fmad", [True, False], ids=["compiled", "injected"])
+def test_a_distant_sum_does_not_take_a_product_that_is_also_stored(fmad):
+    padding = "".join(f"  store volatile i32 {at}, ptr %o\n" for at in range(600))
+    ir = f"""define ptx_kernel void @k(ptr %o, float %a, float %b, float %c) {{
+entry:
+  %p = fmul contract float %a, %b
+  store volatile float %p, ptr %o
+{padding}  %s = fadd contract float %p, %c
+  store volatile float %s, ptr %o
+  store volatile float %a, ptr %o
+  ret void
+}}"""
+    text = codegen.emit_ptx(str(Module.parse(ir)), CodeOptions("sm_90", fmad=fmad), (8, 0))
+    assert "add." in text and "fma." not in text

@@ -1,0 +1,66 @@
+"""No access that other threads can see is dropped or moved, judged by nvcc's PTX."""
+
+import re
+
+import pytest
+
+ROUTES = pytest.mark.parametrize("route", ["source", "ptx"])
+EVENT = re.compile(r"^\s*(?:@\S+ )?(ld|st|atom|bar|call)\.(?!param)", re.MULTILINE)
+
+
+def events(text):
+    """One letter for each load, store and synchronisation point, with runs of a kind joined."""
+    letters = "".join({"ld": "l", "st": "s"}.get(each, "|") for each in EVENT.findall(text))
+    return re.sub(r"(.)\1+", r"\1", letters)
+
+
+@ROUTES
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        *("restrict_syncwarp", "restrict_callee", "restrict_assembly", "restrict_count"),
+        *("store_before_atomic", "chain_in_global", "chain_of_structs", "chain_through_member"),
+        *("chain_in_rolled_loop", "exchange_twice", "own_memory_in_cluster"),
+    ],
+)
+def test_stores_and_loads_keep_nvccs_order(kernels, kernel, route):
+    expected = events(kernels("other-threads", "nvcc")[kernel])
+    assert "sl" in expected.replace("|", "")
+    assert events(kernels("other-threads", route)[kernel]) == expected
+
+
+def test_stores_through_restrict_stay_before_a_grid_barrier(kernels):
+    assert kernels("other-threads", "source")["restrict_grid"].count("st.global") == 5
+
+
+@pytest.mark.parametrize(
+    ("case", "store"),
+    [("restrict-across-threadfence", "st.global.b32 \t.*, 7;"), ("shared-store-before-flag", None)],
+)
+def test_a_store_stays_before_the_flag_that_publishes_it(kernels, case, store):
+    (ours,), (theirs,) = (kernels(case, route).values() for route in ("source", "nvcc"))
+    assert re.search(store, ours) if store else ours.count("st.shared") == theirs.count("st.shared")
+
+
+def test_a_load_after_a_wait_for_another_block_stays_there(kernels):
+    text = kernels("other-threads", "source")["read_after_wait"]
+    assert ".nc" not in text
+    assert re.search(r"bar\.sync[^$]*?(ld\.global[^$]*?){4}", text)
+
+
+@ROUTES
+def test_memory_that_is_only_read_still_goes_through_the_read_only_cache(kernels, route):
+    text = kernels("other-threads", route)["read_only_tiles"]
+    assert text.count("ld.global") == text.count("ld.global.nc") > 0
+
+
+@ROUTES
+def test_inline_ptx_reads_a_register_that_is_not_an_operand_each_time(kernels, route):
+    text = kernels("other-threads", route)["register_in_assembly"]
+    assert len(re.findall(r"mov\.u32 %\w+, kept;", text)) == 2 or (route == "ptx" and "34" in text)
+
+
+@ROUTES
+def test_two_names_for_dynamic_shared_memory_alias(kernels, route):
+    (text,) = kernels("two-names-for-dynamic-shared", route).values()
+    assert re.findall(r"(ld|st)\.shared", text) == ["st", "st", "ld"]

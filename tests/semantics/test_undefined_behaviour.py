@@ -1,0 +1,85 @@
+"""What C leaves undefined and PTX does not is compiled as nvcc compiles it."""
+
+import re
+
+import pytest
+
+from nvshim.frontend.semantics import division, shifts
+from nvshim.ir import llvm
+from nvshim.ir.model import Module
+from nvshim.optimizer import opaque, target
+from nvshim.unit import CodeOptions
+
+ROUTES = pytest.mark.parametrize("route", ["source", "ptx"])
+LEVELS = pytest.mark.parametrize("level", [(), ("--nvshim-opt=2",)], ids=["tuned", "O2"])
+
+
+def opcodes(text):
+    return re.findall(r"^\t(?:@\S+ )?([a-z][\w.]*)\s", text, re.MULTILINE)
+
+
+@LEVELS
+@pytest.mark.parametrize(
+    ("kernel", "patched"),
+    [("test_after_division", 2), ("zero_on_one_path", 1), ("most_negative", 1)],
+)
+def test_a_division_does_not_remove_the_test_of_its_divisor(kernels, kernel, patched, level):
+    text = kernels("undefined-in-c", "source", *level)[kernel]
+    assert "div.s32" in text
+    assert len(re.findall(r"selp\.b32\s+%r\d+, (?:%r\d+, )?[56],", text)) == patched
+
+
+@pytest.mark.parametrize("kernel", ["unused_remainder", "unset_member", "no_result"])
+def test_an_undefined_value_does_not_empty_the_kernel(kernels, kernel):
+    assert re.search(r"st\.global\.b32\s+\[%rd\d+\],", kernels("undefined-in-c", "source")[kernel])
+
+
+def test_a_pair_of_shifts_clamps_and_a_rotation_wraps(kernels):
+    def shifts_of(name, route):
+        found = opcodes(kernels("undefined-in-c", route)[name])
+        return sorted(each[:5] for each in found if each.startswith(("sh", "sel", "min")))
+
+    for name in ("shift_pair", "rotation_wraps", "whole_width"):
+        assert shifts_of(name, "source") == shifts_of(name, "nvcc")
+
+
+def test_a_guarded_power_of_two_is_still_no_division(kernels):
+    assert "rem." not in kernels("undefined-in-c", "source")["doubling_stride"]
+
+
+def test_a_constant_table_of_zeros_is_read(kernels):
+    assert "ld.const" in kernels("undefined-in-c", "source")["table_of_zeros"]
+
+
+@ROUTES
+def test_masks_on_the_bits_of_a_float_stay_integer_operations(kernels, route):
+    found = set(opcodes(kernels("undefined-in-c", route)["payloads"]))
+    assert {"and.b32", "xor.b32", "or.b32"} <= found and not {"abs.f32", "neg.f32"} & found
+
+
+@ROUTES
+def test_a_product_with_another_use_is_not_fused(kernels, route):
+    assert "fma" not in kernels("undefined-in-c", route)["fraction"]
+
+
+def test_fdividef_of_one_is_no_reciprocal(kernels):
+    assert "div.approx.f32" in kernels("undefined-in-c", "source")["huge_divisor"]
+
+
+def folded(operation):
+    """The function after the guards and LLVM's -O3, with its opaque values still in place."""
+    module = Module.parse(f"define i32 @f(i32 %x) {{\nentry:\n  %r = {operation}\n  ret i32 %r\n}}")
+    options, function = CodeOptions("sm_90"), module.functions["f"]
+    division.guard_divisors(function)
+    shifts.clamp_counts(function, options)
+    handle = llvm.parse(str(module))
+    target.run_standard(handle, options, 3, quiet=True)
+    return Module.parse(str(handle)).functions["f"]
+
+
+@pytest.mark.parametrize(
+    "operation", ["udiv i32 %x, 0", "srem i32 %x, 0", "sdiv i32 -2147483648, -1", "shl i32 %x, 40"]
+)
+def test_llvm_cannot_see_through_the_opaque_zero(operation):
+    function = folded(operation)
+    assert any(map(opaque.is_opaque, function.instructions())) and "poison" not in function.body
