@@ -13,7 +13,6 @@ from nvshim.ir.calls import CallGraph
 from nvshim.ir.model import Function, Instruction, Module, Value
 from nvshim.ir.types import AddressSpace
 
-COMPILER_BARRIER = 'call void asm sideeffect "", "~{memory}"() nounwind'
 _ORDERED_FLAGS = frozenset({"volatile", "atomic"})
 _WITHIN_BLOCK = (AddressSpace.SHARED, AddressSpace.LOCAL, AddressSpace.PARAM)
 _SYSTEM_CALLS = frozenset({"vprintf", "__assertfail"})

@@ -2,7 +2,8 @@
 
 nvcc assumes it everywhere, but LLVM 22 draws far more from that, and breaks hashes and random
 number generators that work under nvcc. The assumption only pays in array indices and loop
-counters, so it stays there, and all other arithmetic wraps.
+counters, so it stays there, and all other arithmetic wraps. So does an index whose sign is tested
+though nothing in it is negative, since that tests for overflow, and nvcc keeps such a test.
 """
 
 import re
@@ -13,6 +14,8 @@ from nvshim.ir import syntax
 from nvshim.ir.model import Function, Instruction, Module
 
 _NO_WRAP = re.compile(r" nsw(?= )")
+_SIGN_TEST = re.compile(r"^icmp s\w+ i\d+ (?:%.*, (?:0|-?1)$|(?:0|-1), %)")
+_NEGATIVE = re.compile(r" -\d")
 _TRANSPARENT = ("add", "sub", "mul", "sext", "phi", "select")
 
 _Name = tuple[Function, str]
@@ -21,7 +24,7 @@ _Name = tuple[Function, str]
 def wrap_outside_indices(module: Module) -> None:
     """Takes IR whose locals are in registers."""
     graph = _Graph(module)
-    indices = graph.sources(graph.roots)
+    indices = graph.sources(graph.roots) - graph.tested_for_overflow()
     for function in module.definitions:
         for instruction in function.instructions():
             if " nsw " in instruction.text and instruction.opcode in ("add", "sub", "mul", "shl"):
@@ -37,6 +40,8 @@ class _Graph:
         self.roots: list[_Name] = []
         self._inputs: defaultdict[_Name, list[_Name]] = defaultdict(list)
         self._phis: dict[_Name, list[str]] = {}
+        self._sign_tested: list[_Name] = []
+        self._may_be_negative: list[_Name] = []  # differences, and what has a negative constant
         for function in module.definitions:
             body = list(function.instructions())
             for instruction in body:
@@ -56,7 +61,11 @@ class _Graph:
             self.roots += [(function, name) for name in _locals(instruction)]
         elif opcode == "ret":
             self._inputs[function, "ret"] += [(function, name) for name in _locals(instruction)]
+        elif opcode == "icmp" and _SIGN_TEST.search(instruction.body):
+            self._sign_tested += [(function, name) for name in _locals(instruction)]
         elif opcode in _TRANSPARENT:
+            if opcode == "sub" or _NEGATIVE.search(instruction.text):
+                self._may_be_negative.append(result)
             self._inputs[result] += [(function, name) for name in _locals(instruction)]
             if opcode == "phi":
                 self._phis[result] = _locals(instruction)
@@ -93,13 +102,25 @@ class _Graph:
         return len(self._carried(instruction)) > (instruction.opcode in ("add", "sub"))
 
     def sources(self, names: list[_Name]) -> set[_Name]:
-        found, pending = set(names), list(names)
-        while pending:
-            for name in self._inputs.get(pending.pop(), ()):
-                if name not in found:
-                    found.add(name)
-                    pending.append(name)
-        return found
+        return _closure(names, self._inputs)
+
+    def tested_for_overflow(self) -> set[_Name]:
+        users = defaultdict(list)
+        for result, inputs in self._inputs.items() if self._sign_tested else ():
+            for name in inputs:
+                users[name].append(result)
+        signed = _closure(self._may_be_negative, users)
+        return self.sources([name for name in self._sign_tested if name not in signed])
+
+
+def _closure(names: list[_Name], edges: Mapping[_Name, list[_Name]]) -> set[_Name]:
+    found, pending = set(names), list(names)
+    while pending:
+        for name in edges.get(pending.pop(), ()):
+            if name not in found:
+                found.add(name)
+                pending.append(name)
+    return found
 
 
 def _is_bound(comparison: Instruction, step: Instruction) -> bool:

@@ -29,9 +29,17 @@ def test_a_division_does_not_remove_the_test_of_its_divisor(kernels, kernel, pat
     assert len(re.findall(r"selp\.b32\s+%r\d+, (?:%r\d+, )?[56],", text)) == patched
 
 
-@pytest.mark.parametrize("kernel", ["unused_remainder", "unset_member", "no_result"])
+@pytest.mark.parametrize(
+    "kernel", ["unused_remainder", "unset_member", "unset_shared", "no_result"]
+)
 def test_an_undefined_value_does_not_empty_the_kernel(kernels, kernel):
     assert re.search(r"st\.global\.b32\s+\[%rd\d+\],", kernels("undefined-in-c", "source")[kernel])
+
+
+def test_an_index_is_still_tested_for_overflow(kernels):
+    built = kernels("undefined-in-c", "source")
+    assert len(re.findall(r"setp\.\w+\.s32.*, (?:0|-1);", built["index_tested_for_overflow"])) >= 2
+    assert re.search(r"setp\.\w+\.s32.*, -1;", built["stride_until_overflow"])
 
 
 def test_a_pair_of_shifts_clamps_and_a_rotation_wraps(kernels):

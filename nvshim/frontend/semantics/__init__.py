@@ -41,6 +41,7 @@ def _with_other_threads(ir: str, reference: ptx.Module) -> str:
     module = Module.parse(ir)
     for function in module.definitions:
         ordering.order_around_flags(function)
+    unset.fill_shared(module)
     warps.keep_in_step(module, reference)
     restrict.share_with_other_threads(module)
     return str(module)

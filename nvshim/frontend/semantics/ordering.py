@@ -2,7 +2,9 @@
 
 They are how threads hand data over: `box = 1; ready = 1; while (!taken); box = 2;`. LLVM orders
 a relaxed or volatile access only against its own address, and would drop the first store. A
-compiler barrier goes before each access that writes, and after each whose value is used.
+compiler barrier goes before each access that writes, and after each but an update whose result is
+not used. The second is convergent: a copy of it in each arm of an earlier branch could run
+before the other arm's lanes have written.
 """
 
 from nvshim.analysis import synchronisation
@@ -10,6 +12,7 @@ from nvshim.analysis.pointers import PointerSpaces
 from nvshim.ir.model import Function
 from nvshim.ir.types import AddressSpace
 
+_BARRIER = 'call void asm sideeffect "", "~{memory}"() nounwind'
 _MARKS = (" volatile ", " atomic", " cmpxchg ")
 
 
@@ -21,8 +24,8 @@ def order_around_flags(function: Function) -> None:
     for access in list(filter(synchronisation.is_ordered_access, function.instructions())):
         if spaces.of(synchronisation.pointer_of(access)) == AddressSpace.LOCAL:
             continue
-        is_read = access.opcode == "load" or (access.result and function.users(access.result))
-        places = (access.opcode != "load" and access, is_read and access.next)
-        for place in places:
-            if place:
-                place.insert_before(synchronisation.COMPILER_BARRIER)
+        if access.opcode != "load":
+            access.insert_before(_BARRIER)
+        is_update = access.opcode in ("atomicrmw", "cmpxchg")
+        if access.next and (not is_update or function.users(access.value.text)):
+            access.next.insert_before(f"{_BARRIER} convergent")

@@ -1,16 +1,33 @@
-"""Gives a local that the program has not set some value, as a register or the stack would.
+"""Gives a variable that the program has not set some value, as a register or memory would.
 
 LLVM deletes all that follows a branch on `undef`. clang starts the small locals as zero. The
 larger ones, and a result that a function may not give, are filled with an opaque byte. The
 optimiser drops the fill of a local that stays in memory, so a large array costs nothing.
 """
 
-from nvshim.ir.model import Function, Instruction
+import re
+
+from nvshim.ir.model import Function, Instruction, Module
+from nvshim.ir.types import AddressSpace
 from nvshim.optimizer import opaque
 
 ZEROED = 16  # bytes, at most, of the locals that clang sets
+_ASSIGNED = re.compile(r"  store .*, ptr (?:addrspacecast \(ptr )?addrspace\(3\) (@[^ ,]+)")
 _RESULT = "%retval"
 _TEMPORARY = "%__T"  # cicc's, which are set before they are read
+
+
+def fill_shared(module: Module) -> None:
+    """Says that shared variables have contents, but for those that are assigned by name.
+
+    LLVM may then take such a one's only stored value for all loads, as nvcc does.
+    """
+    shared = [each for each in module.globals.values() if each.address_space == AddressSpace.SHARED]
+    bodies = [function.body or "" for function in module.definitions] if shared else []
+    assigned = {name for body in bodies for name in _ASSIGNED.findall(body)}
+    for variable in shared:
+        if variable.initializer is not None and variable.reference not in assigned:
+            variable.externally_initialized = True
 
 
 def fill_locals(function: Function) -> None:
