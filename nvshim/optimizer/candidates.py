@@ -1,5 +1,6 @@
 """The other builds of a unit, from which a function may be taken."""
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,6 +12,7 @@ from nvshim.optimizer.trials import Job
 
 LEAN, LIFTED, ROLLED, NVCC = "lean", "ptx", "rolled", "nvcc"
 _ROLLED = replace(pipeline.LEAN, full_unroll=100, loop_weight=0)
+_BLOCK_LABEL = re.compile(r"^\$L__BB\w+:.*\n", re.MULTILINE)
 _LASTING_SPACES = (1, 4)  # global and constant memory
 _BACK_END_LEVEL = 2  # the rewrites of level 3 spend registers
 
@@ -49,7 +51,12 @@ def _by_recipe(job: Job, recipe: pipeline.Recipe, kernels: set[str]) -> str:
     assert job.frontend_ir is not None
     options, settings = replace(job.options, fast_compile="0"), replace(job.settings, opt=3)
     ir = _with_only(kernels, job.frontend_ir, keeps_calls=recipe is _ROLLED)
-    return _emit(job, pipeline.optimize(ir, options, settings, recipe))
+    text = _emit(job, pipeline.optimize(ir, options, settings, recipe))
+    # ptxas unrolls loops itself. Forbidding that makes code slower than nvcc's, the next candidate.
+    needs_ir = job.settings.frontend != "auto" or job.settings.transforms_ir
+    if recipe is _ROLLED and needs_ir:
+        return _BLOCK_LABEL.sub('\\g<0>\t.pragma "nounroll";\n', text)
+    return text
 
 
 def _by_alternative(job: Job, kernels: set[str]) -> str | None:

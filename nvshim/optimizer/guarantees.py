@@ -11,7 +11,7 @@ from functools import cached_property
 from nvshim.formats import ptx
 from nvshim.formats.arch import Arch
 from nvshim.optimizer import entries, frames, occupancy
-from nvshim.optimizer.call_graph import INDIRECT, CallGraph, own_shared
+from nvshim.optimizer.call_graph import INDIRECT, CallGraph, own_shared, reachable
 from nvshim.optimizer.occupancy import Multiprocessor
 from nvshim.optimizer.ptxas import Usage
 from nvshim.optimizer.trials import Job, Trials, Yardstick, graph_of
@@ -70,7 +70,7 @@ class Judge:
         trial = self._native.assemble(text, only)
         if not trial.succeeded:
             return Verdict(dict.fromkeys(names, Fault("ptxas rejects it")), {})
-        usage = self._usage(graph, trial.usage, names)
+        usage = self._usage(graph, trial.figures, names)
         verdict = self._compare(self._native, graph, usage)
         if later := self._later:
             names = [
@@ -80,7 +80,7 @@ class Judge:
                     name, graph, replace(ours, registers=ours.registers + _DRIFT), later
                 )
             ]
-            usage = self._usage(graph, later.assemble(text, names).usage, names) if names else {}
+            usage = self._usage(graph, later.assemble(text, names).figures, names) if names else {}
             for name, fault in self._compare(later, graph, usage).faults.items():
                 fault = replace(fault, reason=f"{fault.reason} on sm_{_LARGEST_GPU}")
                 verdict.faults[name] = _worst([fault, verdict.faults.get(name, fault)])
@@ -98,7 +98,6 @@ class Judge:
                     each,
                     registers=max(target.registers for target in targets),
                     stack=each.stack + max(target.stack for target in targets),
-                    frames={k: v for target in targets for k, v in target.frames.items()},
                 )
         return usage
 
@@ -126,7 +125,10 @@ class Judge:
 
     def _is_suspect(self, name: str, graph: CallGraph, ours: Usage, trials: Trials) -> bool:
         """Whether it would be at fault if nvcc's code needed the least that it could."""
-        if ours.stack > DEFAULT_STACK or (any(ours.frames.values()) and self._is_deep(name, graph)):
+        if ours.stack > DEFAULT_STACK:
+            return True
+        callees = reachable([name], graph.possible_callees)
+        if any(map(ours.frames.get, callees)) and self._is_deep(name, graph):
             return True
         if ours.shared and self._job.is_link:
             if any(each.linkage == "extern" for each in _shared_variables(graph, name)):

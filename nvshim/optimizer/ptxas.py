@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections import ChainMap
+from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -27,7 +28,7 @@ class Usage:
     spills: int = 0  # bytes stored
     shared: int = 0  # bytes
     barriers: int = 0
-    frames: dict[str, int] = field(default_factory=dict)  # its own and each callee's
+    frames: Mapping[str, int] = field(default_factory=dict)  # its own and each callee's
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,25 @@ class Trial:
     succeeded: bool
     usage: dict[str, Usage]  # of kernels, and in relocatable code of device functions too
     messages: str  # warnings and errors
+    frames: dict[str, int] = field(default_factory=dict)  # the largest that each function has
+
+    @property
+    def figures(self) -> dict[str, Usage]:
+        """With all frames: unoptimised, ptxas compiles a callee once and lists it anywhere."""
+        return {
+            name: replace(each, frames=ChainMap(dict(each.frames), self.frames))
+            for name, each in self.usage.items()
+        }
 
     def as_json(self) -> str:
         return json.dumps(astuple(self))
 
     @staticmethod
     def from_json(text: str) -> "Trial":
-        succeeded, usage, messages = json.loads(text)
-        return Trial(succeeded, {name: Usage(*each) for name, each in usage.items()}, messages)
+        succeeded, usage, messages, frames = json.loads(text)
+        return Trial(
+            succeeded, {name: Usage(*each) for name, each in usage.items()}, messages, frames
+        )
 
 
 def real_architecture(options: CodeOptions) -> str | None:
@@ -71,7 +83,8 @@ def assemble(
     usage = read_usage(log) if result.returncode == 0 else {}
     if options.relocatable and result.returncode == 0:
         usage = _as_linked(Cubin(cubin.read_bytes()), usage, log)
-    return Trial(result.returncode == 0, usage, _INFORMATION.sub("", log).strip())
+    frames = dict(sorted((name, int(frame)) for name, frame, _ in _FRAME.findall(log)))
+    return Trial(result.returncode == 0, usage, _INFORMATION.sub("", log).strip(), frames)
 
 
 def read_usage(log: str) -> dict[str, Usage]:

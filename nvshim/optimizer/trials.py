@@ -56,6 +56,12 @@ def graph_of(text: str) -> CallGraph:
     return CallGraph(ptx.parse(text))
 
 
+def _selection(graph: CallGraph, kernels: Collection[str]) -> tuple[str, ...]:
+    """The kernels to assemble, or none for all: a callee's frame depends on the other kernels."""
+    is_deep = any(graph.may_recurse(name, follow_pointers=False) for name in kernels)
+    return () if is_deep else tuple(sorted(kernels))
+
+
 class Yardstick:
     """nvcc's side of the comparison, which is read when it is first needed."""
 
@@ -91,7 +97,7 @@ class Trials:
 
     def assemble(self, text: str, only: Collection[str] = ()) -> Trial:
         job, is_whole = self._job, self._options.relocatable or (text, ()) in self._done
-        key = text, () if is_whole else tuple(sorted(only))
+        key = text, () if is_whole or not only else _selection(graph_of(text), only)
         if key not in self._done:
             file = job.scratch / "trial.ptx"
             cubin = job.scratch / f"trial{len(self._done)}.{self._arch}.cubin"
@@ -123,7 +129,7 @@ class Trials:
         if new and (graph := self._yardstick.graph) and (new := new & graph.defined.keys()):
             self._asked |= new
             kernels = [name for name in new if graph.defined[name].is_kernel]
-            self._theirs |= self.assemble_reference(kernels).usage
+            self._theirs |= self.assemble_reference(_selection(graph, kernels)).figures
         return {name: self._theirs[name] for name in names if name in self._theirs}
 
     def keep_cubin(self, text: str) -> None:

@@ -169,3 +169,13 @@ def test_other_resources_take_nvccs_kernel_and_say_why(assembler, tmp_path, ours
     assert graph_of(finished.ptx).defined["k"].text == expected.text
     assert list(finished.origins) == ["k"] * bool(reason)
     assert all(o.candidate == "nvcc" and reason in o.reason for o in finished.origins.values())
+
+
+def test_an_unoptimised_callee_has_its_frame_whichever_kernel_is_listed_before_it(
+    assembler, tmp_path
+):
+    text = function("f", "@%p call f;") + kernel("call f;", "a") + kernel("call f;", "b")
+    (file := tmp_path / "a.ptx").write_text(HEADER + text)
+    options = CodeOptions("sm_90", ptxas_arch="sm_90", ptxas_options=("-Ofc=max",))
+    figures = ptxas.assemble(assembler, file, tmp_path / "a", options).figures
+    assert figures["a"].frames["f"] == figures["b"].frames["f"] > 0
