@@ -14,10 +14,9 @@ from fuzz.generator.flavours import FILE_KERNELS, Flavour
 from fuzz.generator.kernels import Kernel, generate
 from fuzz.shrink import shrink
 from fuzz.summary import Summary
-from fuzz.verdicts import Verdict
+from fuzz.verdicts import WRONG_RESULTS, Verdict
 
 _MOST_SAVED = 40  # for each verdict
-_WORTH_SHRINKING = (Verdict.FAULT, Verdict.PTXAS_DISAGREES)
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ class Campaign:
         chosen: list[Outcome] = []
         for each in sorted(findings, key=lambda each: len(each.kernel.shapes)):
             is_new = all(each.kernel.shapes.isdisjoint(other.kernel.shapes) for other in chosen)
-            if is_new and each.verdict in _WORTH_SHRINKING:
+            if is_new and each.verdict in WRONG_RESULTS:
                 chosen.append(each)
         return chosen[: self.most_shrunk]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from fuzz.compilers import Build, BuildError, Compiler, kernel_names
+from fuzz.compilers import Build, BuildError, Compiler
 from fuzz.generator.flavours import FUSING
 from fuzz.generator.kernels import Kernel
 from fuzz.generator.sources import write_sources
@@ -15,7 +15,7 @@ from fuzz.probes import FIRED
 from fuzz.verdicts import Opinions, Verdict, judge
 
 _RERUNS = 5
-_NOTE = "nvshim: note:"
+_NOTE = "nvshim: "  # starts its notes and warnings, each of which counts against the whole file
 
 
 @dataclass
@@ -132,10 +132,8 @@ def _read_messages(messages: list[str], outcomes: list[Outcome]) -> None:
             for name in by_name.keys() & names:
                 by_name[name].transforms.add(transform)
         elif line.startswith(_NOTE):
-            # A unit's note may name a kernel as its cause, and still be about all of them.
-            subject = line.partition(" uses ")[0]
-            for name in by_name.keys() & kernel_names(subject) or by_name:
-                by_name[name].notes.append(line)
+            for each in outcomes:
+                each.notes.append(line)
     for each in outcomes:
         if each.notes and each.verdict in (Verdict.SAME, Verdict.BUILT):
             each.verdict, each.detail = Verdict.FELL_BACK, "\n".join(each.notes)

@@ -1,6 +1,5 @@
 """Builds a batch of kernels with nvcc, or with a command that takes nvcc's arguments."""
 
-import re
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -73,8 +72,3 @@ class Compiler:
             errors = "\n".join(line for line in lines if not line.startswith(FIRED))
             raise BuildError(errors[:2000] or f"exit status {done.returncode}")
         return lines
-
-
-def kernel_names(text: str) -> set[str]:
-    """Those mentioned, also as part of the mangled name of one of their device functions."""
-    return set(re.findall(r"(?<![a-z_])k\d+", text))

@@ -32,6 +32,7 @@ BUFFERS = {
     "values": Buffer("ordinary", 2**16),
     "big": Buffer("words", 4 * LARGE_GRID),
     "from": Buffer("words", 2**13),
+    "ignored": Buffer("zeros", _rows(4)),  # for values that no compiler has to agree on
     "out": Buffer("zeros", _rows(40), True),
     "io": Buffer("words", _rows(4), True),
     "a": Buffer("words", _rows(128), True),

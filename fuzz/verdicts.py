@@ -20,6 +20,7 @@ class Verdict(StrEnum):
     FAILED_BUILD = "failed build"
 
 
+WRONG_RESULTS = (Verdict.FAULT, Verdict.PTXAS_DISAGREES)  # which nvcc's users do not get
 FAILURES = (Verdict.FAULT, Verdict.FAILED_LAUNCH, Verdict.FAILED_BUILD)
 
 

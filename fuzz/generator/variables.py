@@ -56,6 +56,7 @@ PARAMETERS = {
     "spread": "u32 *",
     "slabs": "Slab *",
     "sums": "u32 *",
+    "ignored": "u32 *",
     "a": "u32 *",
     "b": "u32 *",
     "flags": "u32 *",

@@ -10,19 +10,60 @@ class Fix:
     functions: tuple[str, ...]  # which then do nothing
     shapes: tuple[str, ...]  # in which the fault shows
     flavour: str = "plain"
+    answer: object = None  # what they then return, unless they rewrite text
 
     def undo(self) -> None:
         for name in self.functions:
-            patch(name, lambda _: _nothing)
+            patch(name, lambda _: self._nothing)
+
+    def _nothing(self, subject: object, *arguments: object, **keywords: object) -> object:
+        return subject if self.answer is None and isinstance(subject, str) else self.answer
 
 
-def _nothing(subject: object, *arguments: object, **keywords: object) -> str | None:
-    """A rewrite of text returns it, and others return whether they changed anything."""
-    return subject if isinstance(subject, str) else None
+def _workaround(function: str, *shapes: str) -> Fix:
+    return Fix((f"optimizer.workarounds.{function}",), shapes)
 
 
 FIXES = {
-    "narrow-store": Fix(
-        ("optimizer.workarounds.narrow_stores.cut_before_storing",), ("narrow_store",)
+    # Synchronisation
+    "restrict": Fix(
+        ("optimizer.restrict.share_with_other_threads",), ("scan", "exchange", "block_hand_over")
     ),
+    "flags": Fix(("frontend.semantics.ordering.order_around_flags",), ("warp_hand_over",)),
+    "read-after-wait": Fix(
+        ("optimizer.restrict._waits", "optimizer.barriers._may_write"),
+        ("read_only_after_wait",),
+        answer=(),
+    ),
+    "lock-step": Fix(("frontend.semantics.warps.keep_in_step",), ("lock_step", "global_lock_step")),
+    # Undefined behaviour
+    "division": Fix(
+        ("frontend.semantics.division.guard_divisors",), ("division_then_test", "unused_remainder")
+    ),
+    "shift-count": Fix(
+        ("frontend.semantics.shifts.clamp_counts",), ("shift_pair", "shift_then_test")
+    ),
+    "rotation": Fix(("frontend.semantics.shifts._rotate",), ("rotation",)),
+    "unset-local": Fix(
+        ("frontend.semantics.unset.fill_locals",), ("unset_local", "missing_result")
+    ),
+    "dynamic-shared": Fix(("optimizer.dynamic_shared.unite",), ("two_dynamic_names",)),
+    "assembly-state": Fix(
+        ("frontend.source.inline_ptx._is_pure",), ("assembly_reads_register",), answer=True
+    ),
+    "nan-payload": Fix(("optimizer.pipeline._with_integers_apart",), ("float_bits", "double_bits")),
+    # LLVM's faults, by their names in optimizer/workarounds
+    "guarded-shift": _workaround("shifts.hide_wide_guards", "guarded_shift"),
+    "top-bit-shift": _workaround("shifts.let_top_bit_wrap", "top_bit_shift"),
+    "wrapped-index": _workaround("indices.hide_wrapping", "wrapped_address", "wrapped_index"),
+    "narrow-index": _workaround("indices.hide_narrow", "narrow_index"),
+    "truncated-index": _workaround("indices.hide_truncation", "wrapped_address", "wrapped_index"),
+    "false-neighbours": _workaround(
+        "indices.hide_false_neighbours", "far_neighbours", "wrapped_index"
+    ),
+    "null-pointer": _workaround("nulls.make_null_global", "null_choice", "null_argument"),
+    "lost-move": _workaround("copies.move_in_one_space", "staged_copy"),
+    "late-load": _workaround("copies.load_before_storing", "large_swap"),
+    "short-negation": _workaround("negation.negate_in_32_bits", "short_negation", "saturation"),
+    "narrow-store": _workaround("narrow_stores.cut_before_storing", "narrow_store"),
 }

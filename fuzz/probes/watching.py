@@ -5,7 +5,6 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from fuzz.compilers import kernel_names
 from fuzz.probes import FIRED
 from fuzz.probes.patching import Function, patch
 from nvshim.ir import model
@@ -28,7 +27,7 @@ def watch(name: str) -> None:
             subject = result if isinstance(result, str) else _code(arguments)
             kernels = _affected(before, _definitions(subject))
             if result is True and isinstance(subject, model.Function):  # chosen for a later pass
-                kernels |= kernel_names(subject.name)
+                kernels |= _kernel_names(subject.name)
             if kernels:
                 sys.stderr.write(f"{FIRED}{name} {' '.join(kernels)}\n")
             return result
@@ -57,7 +56,12 @@ def _definitions(code: _Code) -> dict[str, str]:
 def _affected(before: dict[str, str], after: dict[str, str]) -> set[str]:
     """A change to a function of libdevice counts for the kernels that reach it."""
     changed = added = {name for name, text in after.items() if before.get(name, text) != text}
-    while calls := [f"@{name}(" for name in added if not kernel_names(name)]:
+    while calls := [f"@{name}(" for name in added if not _kernel_names(name)]:
         added = {name for name in after.keys() - changed if any(c in after[name] for c in calls)}
         changed = changed | added
-    return kernel_names(" ".join(changed))
+    return _kernel_names(" ".join(changed))
+
+
+def _kernel_names(text: str) -> set[str]:
+    """Those mentioned, also as part of the mangled name of one of their device functions."""
+    return set(re.findall(r"(?<![a-z_])k\d+", text))
