@@ -8,6 +8,7 @@ from fuzz.generator.templates import shapes
 from fuzz.probes.fixes import FIXES
 from fuzz.probes.patching import find
 from fuzz.probes.transforms import TRANSFORMS
+from nvshim.optimizer.workarounds import WORKAROUNDS
 
 KERNELS = """
 extern "C" __global__ void k1(unsigned *p) {
@@ -24,6 +25,14 @@ extern "C" __global__ void k2(short *p, float value) { *p = __float_as_uint(valu
 )
 def test_each_named_function_exists_and_can_be_patched(name):
     assert find(name).__closure__ is None
+
+
+def test_each_workaround_that_edits_code_is_watched_and_can_be_undone():
+    for each in WORKAROUNDS:
+        for function in filter(None, (each.disguise, each.before_selection, each.after_printing)):
+            name = f"{function.__module__}.{function.__name__}".removeprefix("nvshim.")
+            assert name in TRANSFORMS
+            assert FIXES[each.name].functions == (name,)
 
 
 def test_fixes_name_shapes_of_their_flavour():
