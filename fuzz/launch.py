@@ -7,7 +7,7 @@ from functools import cache
 
 MOST_THREADS = 512  # in a grid, unless it is a large one
 LARGE_GRID = 2**22 + 2**12  # threads; nvshim's prefetches run from 2**22
-DYNAMIC_SHARED = 1024  # bytes
+DYNAMIC_SHARED = 4096  # bytes
 POOL_BYTES = 8 * 509  # a prime number of elements, so that no stride meets the same ones
 
 
@@ -75,7 +75,7 @@ class Launch:
 
 _WORDS = (0, 0, 1, 2, 31, 32, 255, 0x8000, 0xFFFF, 2**31 - 1, 2**31, 2**32 - 2, 2**32 - 1)
 _COUNTS = (0, 0, 0, 1, 31, 32, 32, 33, 63, 64, 65, 255, 256, 2**31, 2**32 - 1)
-_LONGS = (0, 1, 5, 63, 64, 2**31, 2**32, 2**32 + 1, 2**32 + 33, 2**63 - 1, 2**63, 2**64 - 1)
+_LONGS = (0, 1, 5, 63, 64, 2**32 - 1, 2**32, 2**32 + 1, 2**32 + 33, 2**63 - 1, 2**63, 2**64 - 1)
 _FLOATS = (  # zeros, denormals, limits, infinities and NaNs with payloads
     *(0, 0x80000000, 1, 0x807FFFFF, 0x00800000, 0x3F800000, 0x4F000000, 0xCF000000),
     *(0x7F167699, 0xFEC00000, 0x7F800000, 0xFF800000, 0xFFC01234, 0x7F800001, 0x7FC0BEEF),

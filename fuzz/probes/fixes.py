@@ -24,6 +24,8 @@ def _workaround(function: str, *shapes: str) -> Fix:
     return Fix((f"optimizer.workarounds.{function}",), shapes)
 
 
+# No CUDA source is known to need the first, and the second prevents an abort, not a wrong result.
+OTHER_WORKAROUNDS = ("late-load", "widened-address")
 FIXES = {
     # Synchronisation
     "restrict": Fix(
@@ -57,13 +59,12 @@ FIXES = {
     "top-bit-shift": _workaround("shifts.let_top_bit_wrap", "top_bit_shift"),
     "wrapped-index": _workaround("indices.hide_wrapping", "wrapped_address", "wrapped_index"),
     "narrow-index": _workaround("indices.hide_narrow", "narrow_index"),
-    "truncated-index": _workaround("indices.hide_truncation", "wrapped_address", "wrapped_index"),
+    "truncated-index": _workaround("indices.hide_truncation", "truncated_index"),
     "false-neighbours": _workaround(
         "indices.hide_false_neighbours", "far_neighbours", "wrapped_index"
     ),
     "null-pointer": _workaround("nulls.make_null_global", "null_choice", "null_argument"),
     "lost-move": _workaround("copies.move_in_one_space", "staged_copy"),
-    "late-load": _workaround("copies.load_before_storing", "large_swap"),
-    "short-negation": _workaround("negation.negate_in_32_bits", "short_negation", "saturation"),
+    "short-negation": _workaround("negation.negate_in_32_bits", "short_negation"),
     "narrow-store": _workaround("narrow_stores.cut_before_storing", "narrow_store"),
 }

@@ -46,7 +46,6 @@ TRANSFORMS = [
         "workarounds.shifts.hide_wide_guards",
         "workarounds.shifts.let_top_bit_wrap",
         "workarounds.copies.move_in_one_space",
-        "workarounds.copies.load_before_storing",
         "tallies.add_under_predicates",
         "read_ahead.fetch_whole_lines",
         "workarounds.negation.negate_in_32_bits",

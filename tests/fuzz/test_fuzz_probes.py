@@ -5,7 +5,7 @@ import pytest
 from fuzz import probes
 from fuzz.generator.flavours import FLAVOURS
 from fuzz.generator.templates import shapes
-from fuzz.probes.fixes import FIXES
+from fuzz.probes.fixes import FIXES, OTHER_WORKAROUNDS
 from fuzz.probes.patching import find
 from fuzz.probes.transforms import TRANSFORMS
 from nvshim.optimizer.workarounds import WORKAROUNDS
@@ -27,8 +27,8 @@ def test_each_named_function_exists_and_can_be_patched(name):
     assert find(name).__closure__ is None
 
 
-def test_each_workaround_that_edits_code_is_watched_and_can_be_undone():
-    for each in WORKAROUNDS:
+def test_each_workaround_is_watched_and_can_be_undone():
+    for each in (each for each in WORKAROUNDS if each.name not in OTHER_WORKAROUNDS):
         for function in filter(None, (each.disguise, each.before_selection, each.after_printing)):
             name = f"{function.__module__}.{function.__name__}".removeprefix("nvshim.")
             assert name in TRANSFORMS
