@@ -24,8 +24,11 @@ def _workaround(function: str, *shapes: str) -> Fix:
     return Fix((f"optimizer.workarounds.{function}",), shapes)
 
 
-# No CUDA source is known to need the first, and the second prevents an abort, not a wrong result.
-OTHER_WORKAROUNDS = ("late-load", "widened-address")
+OTHER_WORKAROUNDS = (
+    "false-neighbours",  # its wrong result needs an array of 4 GiB
+    "late-load",  # no CUDA source is known to need it
+    "widened-address",  # prevents an abort, not a wrong result
+)
 FIXES = {
     # Synchronisation
     "restrict": Fix(
@@ -60,9 +63,6 @@ FIXES = {
     "wrapped-index": _workaround("indices.hide_wrapping", "wrapped_address", "wrapped_index"),
     "narrow-index": _workaround("indices.hide_narrow", "narrow_index"),
     "truncated-index": _workaround("indices.hide_truncation", "truncated_index"),
-    "false-neighbours": _workaround(
-        "indices.hide_false_neighbours", "far_neighbours", "wrapped_index"
-    ),
     "null-pointer": _workaround("nulls.make_null_global", "null_choice", "null_argument"),
     "lost-move": _workaround("copies.move_in_one_space", "staged_copy"),
     "short-negation": _workaround("negation.negate_in_32_bits", "short_negation"),
