@@ -6,6 +6,7 @@ from functools import cache
 
 from nvshim.formats.ptx import PtxError, statements
 from nvshim.formats.ptx.tokens import without_comments
+from nvshim.ir.model import Function
 
 # Instructions whose results depend on their operands alone.
 ARITHMETIC = frozenset(
@@ -46,3 +47,10 @@ def _flatten(scope: statements.Scope) -> Iterator[statements.Instruction | state
 def opcodes(template: str) -> tuple[str, ...]:
     parsed = parse(template) or ()
     return tuple(item.opcode for item in parsed if isinstance(item, statements.Instruction))
+
+
+def has_opcode(function: Function, part: str) -> bool:
+    """Whether the function's inline PTX has an instruction with this in its opcode."""
+    return any(
+        part in each for text in function.inline_ptx() if part in text for each in opcodes(text)
+    )

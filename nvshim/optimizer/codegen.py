@@ -2,6 +2,7 @@
 
 import re
 
+from nvshim.analysis.inline_ptx import has_opcode
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
 from nvshim.optimizer import (
@@ -71,7 +72,7 @@ def emit_ptx(
 
 def _has_hand_written_mma(ir: str) -> bool:
     functions = Module.parse(ir).definitions if _HAND_WRITTEN_MMA in ir else []
-    return any(_HAND_WRITTEN_MMA in text for each in functions for text in each.inline_ptx())
+    return any(has_opcode(each, _HAND_WRITTEN_MMA) for each in functions)
 
 
 def _as_for_ptx(ir: str, options: CodeOptions) -> Module:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from nvshim.analysis.inline_ptx import has_opcode
 from nvshim.ir.model import Function, Instruction
 from nvshim.optimizer import motion
 from nvshim.optimizer.addresses import GLOBAL, origins
@@ -64,9 +65,7 @@ def prefetch_for_later_blocks(kernel: Function, options: CodeOptions) -> bool:
 
 
 def _has_own_prefetch(kernel: Function) -> bool:
-    return kernel.calls("llvm.nvvm.prefetch") or any(
-        "prefetch" in each for each in kernel.inline_ptx()
-    )
+    return kernel.calls("llvm.nvvm.prefetch") or has_opcode(kernel, "prefetch")
 
 
 def _streams(kernel: Function, rehearsal: Rehearsal, axes: list[str]) -> Iterator[_Stream]:
