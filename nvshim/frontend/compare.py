@@ -1,14 +1,10 @@
 """Compares nvshim's PTX with cicc's: all that the host, the linker or the driver can see."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 
 from nvshim.formats import ptx
-
-_SYSTEM_CALLS = ("vprintf", "malloc", "free", "__assertfail")
-# Literals, initialisers of locals and libdevice's tables, which each compiler names its own way.
-_GENERATED = re.compile(r"\$|^__(?:unnamed|const_|cudart_)")
+from nvshim.optimizer.call_graph import GENERATED, SYSTEM_CALLS
 
 
 def differences(ours: ptx.Module, reference: ptx.Module, relocatable: bool) -> Iterator[str]:
@@ -23,11 +19,11 @@ def differences(ours: ptx.Module, reference: ptx.Module, relocatable: bool) -> I
             yield f"{name} is missing"
     for name, function in ours.functions.items():
         # A call that nvcc proved dead could name a function that no device code defines.
-        is_new = name not in reference.functions and name not in _SYSTEM_CALLS
+        is_new = name not in reference.functions and name not in SYSTEM_CALLS
         if is_new and not function.is_defined:
             yield f"{name} is called, but is no device function"
     for name, variable in reference.variables.items():
-        if _GENERATED.search(name):
+        if GENERATED.search(name):
             continue
         if twin_variable := ours.variables.get(name):
             yield from (f"{name}: {fault}" for fault in _variable_faults(twin_variable, variable))

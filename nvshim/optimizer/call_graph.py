@@ -14,6 +14,8 @@ from nvshim.formats.ptx.variables import Initial, Pointer
 INDIRECT = "a pointer"  # stands for the callee of a call through a register
 SYSTEM_CALLS = frozenset({"vprintf", "malloc", "free", "__assertfail"})
 _DEVICE_RUNTIME = ("__cudaCDP", "cudaLaunchDevice", "cudaGetParameterBuffer")
+# Literals, initialisers of locals and libdevice's tables, which each compiler names its own way.
+GENERATED = re.compile(r"\$|^__(?:unnamed|const_|cudart_)")
 SYMBOL = re.compile(r"(?<![\w$.%])[A-Za-z_$][\w$]*+(?!\.)")
 
 

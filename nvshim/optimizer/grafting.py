@@ -13,11 +13,9 @@ from itertools import count
 
 from nvshim.formats import ptx
 from nvshim.formats.ptx.tokens import without_comments
-from nvshim.optimizer.call_graph import SYMBOL, own_shared, reachable
+from nvshim.optimizer.call_graph import GENERATED, SYMBOL, own_shared, reachable
 from nvshim.optimizer.trials import graph_of
 
-# Literals, initialisers of locals and libdevice's tables, which each compiler names its own way.
-_GENERATED = re.compile(r"\$|^__(?:unnamed|const_|cudart_)")
 _CALL = re.compile(r"((?<![\w$.%])call(?:\.uni)?\s+(?:\([^)]*\)\s*,\s*)?)([\w$]+)")
 _LINKAGE = re.compile(r"^\s*\.(?:visible|weak|common)\s+")
 _LOCATION = re.compile(r"^[ \t]*\.loc\s+(\d+)\s+(\d+\s+\d+).*\n", re.MULTILINE)
@@ -134,7 +132,13 @@ class Donor:
             return False
         if variable.space == "shared":
             return is_sealed
-        return name not in host.variables or bool(_GENERATED.search(name) and not variable.linkage)
+        if name not in host.variables:
+            return True
+        if variable.linkage or not GENERATED.search(name):
+            return False
+        # A pass may give such a name to a variable that changes, so equal ones stay one.
+        differs = self._host.declaration(name) != self._donor.declaration(name)
+        return differs or bool(self._donor.graph.mentions(name))
 
     def _is_alike(self, name: str) -> bool:
         if name in self._donor.module.functions:

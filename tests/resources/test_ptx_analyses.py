@@ -122,6 +122,8 @@ def test_a_graft_brings_its_own_callees_and_shares_what_has_an_identity(assemble
     assert [each.initializer.value for each in named.values() if each.initializer] == [22]
     assert graph.module.files[2] == "theirs.h" and ".loc 2 7 0" in graph.defined["f"].text
     assert graph.address_taken == ["f"]
+    equal = graph_of(Donor(unit(11, "a"), unit(11, "a")).graft({"f"}))
+    assert "$table" in {each.name for each in equal.variables("f")}
     both = donor.graft({"f", "k"})
     assert "helper" not in graph_of(both).module.functions
     for each in (text, both):
