@@ -62,7 +62,10 @@ FIXES = {
     "top-bit-shift": _workaround("shifts.let_top_bit_wrap", "top_bit_shift"),
     "wrapped-index": _workaround("indices.hide_wrapping", "wrapped_address", "wrapped_index"),
     "narrow-index": _workaround("indices.hide_narrow", "narrow_index"),
-    "truncated-index": _workaround("indices.hide_truncation", "truncated_index"),
+    "truncated-index": Fix(  # in a kernel with several signed indices, either of these prevents it
+        tuple(f"optimizer.workarounds.indices.hide_{each}" for each in ("truncation", "wrapping")),
+        ("truncated_index",),
+    ),
     "null-pointer": _workaround("nulls.make_null_global", "null_choice", "null_argument"),
     "lost-move": _workaround("copies.move_in_one_space", "staged_copy"),
     "short-negation": _workaround("negation.negate_in_32_bits", "short_negation"),

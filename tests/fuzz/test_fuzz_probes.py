@@ -32,7 +32,7 @@ def test_each_workaround_is_watched_and_can_be_undone():
         for function in filter(None, (each.disguise, each.before_selection, each.after_printing)):
             name = f"{function.__module__}.{function.__name__}".removeprefix("nvshim.")
             assert name in TRANSFORMS
-            assert FIXES[each.name].functions == (name,)
+            assert name in FIXES[each.name].functions
 
 
 def test_fixes_name_shapes_of_their_flavour():
