@@ -115,6 +115,9 @@ def main() -> int:
     except (NvshimError, OSError) as error:
         sys.exit(f"fuzz: error: {error}")
     print(summary, flush=True)
+    if runner:
+        restarts = "".join(f"; {n} times {reason}" for reason, n in runner.failures.items())
+        print(f"The GPU was in use for {runner.seconds:.1f} s{restarts}", flush=True)
     return int(summary.has_failures or not summary.verdicts)
 
 

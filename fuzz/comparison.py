@@ -87,28 +87,35 @@ class Comparison:
     def _explain(
         self, outcomes: list[Outcome], sources: list[Path], reference: Build, tested: Build
     ) -> None:
+        """Asks for the cheap opinions first, and for each only while the kernel is in doubt."""
         kernels = [each.kernel for each in outcomes]
-        flavour, count = kernels[0].flavour, len(kernels)
-
-        def opinion(build: Callable[[], Build]) -> list[Result]:
-            try:
-                return self._run(build(), kernels)
-            except BuildError as error:
-                return [Failure(str(error))] * count
-
+        flavour, count, nvcc = kernels[0].flavour, len(kernels), self.reference
         theirs, ours = (self._run(each, kernels * _RERUNS) for each in (reference, tested))
-        alone = write_sources(kernels, sources[0].parent / "debug")
-        others = (
-            opinion(lambda: self.reference.build_unoptimised(sources, flavour, self.reference)),
-            opinion(lambda: self.tested.build_unoptimised(sources, flavour, self.reference)),
-            opinion(lambda: self.reference.with_flags("-G").build(alone, flavour)),
-        )
-        for at, outcome in enumerate(outcomes):
-            first, second = outcome.results
-            opinions = Opinions(
-                [first, *theirs[at::count]], [second, *ours[at::count]], *(o[at] for o in others)
-            )
-            outcome.verdict, outcome.detail = judge(opinions), str(opinions)
+        opinions = [
+            Opinions([each.results[0], *theirs[at::count]], [each.results[1], *ours[at::count]])
+            for at, each in enumerate(outcomes)
+        ]
+
+        def ask(build: Callable[[], Build]) -> dict[int, Result]:
+            doubtful = [at for at in range(count) if judge(opinions[at]) == Verdict.FAULT]
+            try:
+                results = self._run(build(), [kernels[at] for at in doubtful]) if doubtful else []
+            except BuildError as error:
+                results = [Failure(str(error))] * len(doubtful)
+            return dict(zip(doubtful, results, strict=True))
+
+        alone = write_sources(kernels, sources[0].parent / "alone")
+        for at, result in ask(lambda: nvcc.build_unoptimised(alone, flavour, nvcc)).items():
+            opinions[at].reference_unoptimised = result
+        for at, result in ask(lambda: nvcc.with_flags("-G").build(alone, flavour)).items():
+            opinions[at].reference_debug = result
+        # The whole file, since some of nvshim's choices depend on all of a unit.
+        for at, result in ask(
+            lambda: self.tested.build_unoptimised(sources, flavour, nvcc)
+        ).items():
+            opinions[at].tested_unoptimised = result
+        for outcome, each in zip(outcomes, opinions, strict=True):
+            outcome.verdict, outcome.detail = judge(each), str(each)
 
 
 def _first_verdict(outcome: Outcome, theirs: Result, ours: Result) -> None:

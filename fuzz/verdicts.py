@@ -24,13 +24,16 @@ WRONG_RESULTS = (Verdict.FAULT, Verdict.PTXAS_DISAGREES)  # which nvcc's users d
 FAILURES = (Verdict.FAULT, Verdict.FAILED_LAUNCH, Verdict.FAILED_BUILD)
 
 
-@dataclass(frozen=True)
+_NOT_ASKED = Failure("not needed")
+
+
+@dataclass
 class Opinions:
     reference: Sequence[Result]  # several runs of nvcc's build
     tested: Sequence[Result]
-    reference_unoptimised: Result  # the same PTX through `ptxas -O0`
-    tested_unoptimised: Result
-    reference_debug: Result  # `nvcc -G`, which also leaves out cicc's optimiser
+    reference_unoptimised: Result = _NOT_ASKED  # the same PTX through `ptxas -O0`
+    tested_unoptimised: Result = _NOT_ASKED
+    reference_debug: Result = _NOT_ASKED  # `nvcc -G`, which also leaves out cicc's optimiser
 
     def __str__(self) -> str:
         """With a letter for each distinct result."""

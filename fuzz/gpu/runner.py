@@ -2,6 +2,8 @@
 
 import multiprocessing
 import threading
+import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -29,6 +31,8 @@ class Runner:
         self._open_device, self._timeout = open_device, timeout
         self._lock = threading.Lock()
         self._child: BaseProcess | None = None
+        self.seconds = 0.0  # for which the GPU was taken
+        self.failures = Counter[str]()
         self.architecture = self._start()
 
     def _start(self) -> str:
@@ -54,12 +58,14 @@ class Runner:
         except (EOFError, OSError):
             answer = Failure("the driver crashed")
         if isinstance(answer, Failure):
+            self.failures[answer.reason] += 1
             self.close()
         return answer
 
     def run(self, cubin: bytes, launches: Sequence[Launch]) -> list[Result]:
         results: list[Result] = []
         with self._lock:
+            start = time.monotonic()
             while len(results) < len(launches):
                 if not self._child:
                     self._start()
@@ -68,6 +74,7 @@ class Runner:
                     results += [loaded] * (len(launches) - len(results))
                 while self._child and len(results) < len(launches):
                     results.append(self._receive(self._timeout))
+            self.seconds += time.monotonic() - start
         return results
 
 
