@@ -1,12 +1,15 @@
 """The grammar of instructions, as LLVM prints them."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from nvshim.ir.syntax import join_words, split_call, split_list, unquote, words
 from nvshim.ir.types import I1, PTR, VOID, Type, TypeTable, parse_type, read_type, starts_type
 from nvshim.ir.values import Value, parse_value, value_end
 
+# Most instructions come through a run of LLVM unchanged, and are decoded again after it.
+_remembered = lru_cache(maxsize=2**15)
 # These name a type, and not an operand, first.
 _LEADING_TYPE = frozenset({"load", "alloca", "getelementptr"})
 _NO_RESULT = frozenset({"store", "br", "switch", "ret", "unreachable", "fence", "indirectbr"})
@@ -42,6 +45,7 @@ class Call:
         return " ".join(filter(None, parts))
 
 
+@_remembered
 def decode_call(body: str) -> Call:
     parts = words(body)
     start = next(at for at, word in enumerate(parts) if starts_type(word))
@@ -58,13 +62,14 @@ def decode_call(body: str) -> Call:
 class Operation(NamedTuple):
     """Any decoded instruction but a call or a phi."""
 
-    words: list[str]
+    words: tuple[str, ...]
     flags: tuple[str, ...]  # the words between the opcode and the first type
     named_type: Type | None  # what is loaded, allocated, indexed or cast to
     operands: tuple[Value, ...]
     spans: tuple[tuple[int, int], ...]  # the words of each operand, without its type
 
 
+@_remembered
 def decode_operation(body: str) -> Operation:
     parts = words(body)
     at, size = 1, len(parts)
@@ -93,7 +98,7 @@ def decode_operation(body: str) -> Operation:
         at = end + 1
         if parts[0] == "va_arg":
             named_type, at = read_type(parts, at)
-    return Operation(parts, flags, named_type, tuple(operands), tuple(spans))
+    return Operation(tuple(parts), flags, named_type, tuple(operands), tuple(spans))
 
 
 def decode_phi(body: str) -> tuple[Type, list[tuple[Value, str]]]:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -30,10 +31,8 @@ class Parameter:
 
     @staticmethod
     def parse(text: str) -> "Parameter":
-        parts = syntax.words(text)
-        type_, at = read_type(parts, 0)
-        reference = parts.pop() if len(parts) > at and parts[-1][0] == "%" else ""
-        return Parameter(type_, Attributes(" ".join(parts[at:])), reference)
+        type_, attributes, reference = _split_parameter(text)
+        return Parameter(type_, Attributes(attributes), reference)
 
     @property
     def value(self) -> Value:
@@ -41,6 +40,28 @@ class Parameter:
 
     def __str__(self) -> str:
         return " ".join(filter(None, (self.type.text, str(self.attributes), self.reference)))
+
+
+@cache  # a module is read many times, and its headers hardly change
+def _split_parameter(text: str) -> tuple[Type, str, str]:
+    parts = syntax.words(text)
+    type_, at = read_type(parts, 0)
+    reference = parts.pop() if len(parts) > at and parts[-1][0] == "%" else ""
+    return type_, " ".join(parts[at:]), reference
+
+
+@cache
+def _split_header(header: str) -> tuple[tuple[str, ...], str, tuple[str, ...], tuple[str, ...]]:
+    """The words before the name, the name, the parameters, and the words after them."""
+    parts = syntax.words(header.removesuffix("{"))[1:]
+    at = next(index for index, word in enumerate(parts) if word[0] == "@")
+    reference, parameters = syntax.split_call(parts[at])
+    return (
+        tuple(parts[:at]),
+        syntax.unquote(reference[1:]),
+        tuple(parameters),
+        tuple(parts[at + 1 :]),
+    )
 
 
 class Function:
@@ -56,16 +77,13 @@ class Function:
         self._heads: dict[Block, list[Block]] = {}  # split off, and not yet in _blocks
         self._labelled: dict[str, Block] = {}
         self._fresh: dict[str, int] = {}
-        parts = syntax.words(header.removesuffix("{"))[1:]
+        prefix, self.name, parameters, suffix = _split_header(header)
+        parts = prefix + suffix
         self.metadata = {w[1:]: parts[i + 1] for i, w in enumerate(parts) if _is_attachment(w)}
-        parts = [word for word in parts if word[0] != "!"]
-        at = next(index for index, word in enumerate(parts) if word[0] == "@")
-        self._read_prefix(parts[:at])
-        reference, parameters = syntax.split_call(parts[at])
-        self.name = syntax.unquote(reference[1:])
-        self.variadic = parameters[-1:] == ["..."]
+        self._read_prefix([word for word in prefix if word[0] != "!"])
+        self.variadic = parameters[-1:] == ("...",)
         self.parameters = [Parameter.parse(text) for text in parameters if text != "..."]
-        self._read_suffix(parts[at + 1 :])
+        self._read_suffix([word for word in suffix if word[0] != "!"])
 
     def _read_prefix(self, parts: list[str]) -> None:
         self.linkage = take_linkage(parts)

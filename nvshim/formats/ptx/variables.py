@@ -16,6 +16,10 @@ TYPE_BITS = {
     **{"b128": 128, "pred": 1},
     **dict.fromkeys(OPAQUE_TYPES, 64),
 }
+# Most parameters that a compiler writes, which are read in one step.
+_PLAIN_PARAMETER = re.compile(
+    r"\.param \.([bsuf](?:32|64)) (?:\.ptr \.align (1) )?([A-Za-z_][\w$]*)(?=\s*[,)])", re.ASCII
+)
 _DECIMAL = r"\s*(?:0|[1-9][0-9]{0,17})\s*"
 _DECIMALS = re.compile(rf"(?:{_DECIMAL},)*+{_DECIMAL}", re.ASCII)
 
@@ -95,7 +99,18 @@ def parameters(tokens: Tokens) -> tuple[Variable, ...]:
     """A parenthesised list, which may be left out."""
     if tokens.current != "(":
         return ()
-    return tokens.enclosed("()", lambda _: _declarator(tokens, _specifiers(tokens, "")))
+    return tokens.enclosed("()", _parameter)
+
+
+def _parameter(tokens: Tokens) -> Variable:
+    line = tokens.line
+    if plain := tokens.take_match(_PLAIN_PARAMETER):
+        type_, pointee_align, name = plain.groups()
+        pointee = ("generic", int(pointee_align)) if pointee_align else (None, None)
+        return Variable(
+            name, "param", type_, line, pointee_space=pointee[0], pointee_align=pointee[1]
+        )
+    return _declarator(tokens, _specifiers(tokens, ""))
 
 
 def _specifiers(tokens: Tokens, linkage: str) -> Variable:

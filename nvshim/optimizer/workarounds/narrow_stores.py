@@ -11,13 +11,14 @@ _STORE = re.compile(
     r"^\t(?P<head>st(?:\.[\w:]+)*\.[bus](?P<width>8|16|32) \t\[[^\]]*\], )(?P<values>[^;\n]*);$",
     re.MULTILINE,
 )
+_HALF = re.compile(r"\.b?f16")
 _REGISTER = re.compile(r"%(rs|r|rd)\d+")
 _WIDTHS = {"rs": 16, "r": 32, "rd": 64}
 
 
 def cut_before_storing(ptx: str) -> str:
     # Cutting a byte from 16 bits costs an instruction, and only half precision makes it needed.
-    return _STORE.sub(partial(_rewrite, narrowest_float=16 if "f16" in ptx else 32), ptx)
+    return _STORE.sub(partial(_rewrite, narrowest_float=16 if _HALF.search(ptx) else 32), ptx)
 
 
 def _rewrite(store: re.Match[str], narrowest_float: int) -> str:
