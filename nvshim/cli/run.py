@@ -18,6 +18,7 @@ from nvshim.errors import report
 from nvshim.setting_table import LOG_VARIABLE
 
 _FRONT_ENDS = {"source": "from source", "ptx": "lifted from PTX", "nvcc": "left to nvcc"}
+_OTHER_BUILDS = {"ptx": "lifted from nvcc's PTX", "nvcc": "taken from nvcc's PTX"}
 _NAMES_SHOWN = 3
 _NOTHING_COMPILED = (
     "the build compiled nothing through nvshim. It may be up to date or cached, or name nvcc by "
@@ -57,5 +58,13 @@ def _summary(units: Sequence[dict[str, Any]]) -> Iterator[str]:
     for reason, names in sorted(sources.items(), key=lambda item: (-len(item[1]), item[0])):
         more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
         yield f"  {', '.join(sorted(names)[:_NAMES_SHOWN])}{more}: {reason}"
+    for candidate, label in _OTHER_BUILDS.items():
+        taken = [
+            each for unit in units for each in unit["replaced"] if each["candidate"] == candidate
+        ]
+        if taken:
+            count = f"{len(taken)} function{'s' * (len(taken) != 1)}"
+            first = min(taken, key=lambda each: each["name"])
+            yield f"  {count} {label}, such as {first['name'][:80]}: {first['reason']}"
     for folder in sorted({Path(unit["dump"]).parent.parent for unit in units if unit["dump"]}):
         yield f"nvshim: the IR is in {folder}"

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import lru_cache, partial
 from pathlib import Path
 
 from nvshim import cache
+from nvshim.demangle import demangle
 from nvshim.device import dump
 from nvshim.device.changes import changed_symbols
 from nvshim.device.stages import Stages
@@ -87,7 +88,7 @@ def compile_through_ir(
         cooperative=_launches_cooperatively(unit, toolchain),
         ships_ptx=unit.ships_ptx,
     )
-    text = stages.device_code(lambda: tuning.finish(ir, job).ptx)
+    text = _device_code(ir, job, stages)
     _check(text, reference, unit, is_edited=bool(stages.used))
     if unit.bitcode:
         unit.bitcode.write_bytes(llvm.to_bitcode(linkable if unit.link_time else ir))
@@ -123,9 +124,21 @@ def compile_linked(ir: str, job: Job, output: Path, is_changed: bool, toolchain:
         changed_late=lru_cache(partial(changed_symbols, late)),
     )
     ir = _without_borrowed_lines(ir, options)
-    text = stages.device_code(lambda: tuning.finish(ir, job).ptx)
+    text = _device_code(ir, job, stages)
     stages.dump.finish("link", None, ptx.parse(text))
     return text
+
+
+def _device_code(ir: str, job: Job, stages: Stages) -> str:
+    def generate() -> str:
+        finished = tuning.finish(ir, job)
+        stages.dump.replaced.extend(
+            {"symbol": symbol, "name": demangle(symbol), **asdict(origin)}
+            for symbol, origin in sorted(finished.origins.items())
+        )
+        return finished.ptx
+
+    return stages.device_code(generate)
 
 
 def _no_passes(point: str, ir: str) -> Iterator[tuple[str, str]]:

@@ -49,6 +49,7 @@ class Dump:
     settings: Settings
     options: CodeOptions
     stages: dict[str, str] = field(default_factory=dict)  # the digest of each file, as generated
+    replaced: list[dict[str, str]] = field(default_factory=list)  # functions of other builds
 
     def write(self, name: str, text: str) -> None:
         if self.folder:
@@ -73,6 +74,7 @@ class Dump:
             "frontend": frontend,
             "reason": reason,
             "kernels": [_describe(kernel) for kernel in final.kernels],
+            "replaced": self.replaced,
             "options": {
                 **asdict(self.options),
                 "ptx_version": final.version,

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from nvshim.device import backend
 from nvshim.device.assemble import assemble, newest_ptx_version
+from nvshim.device.isolation import isolated
 from nvshim.errors import Unsupported, report
 from nvshim.formats import fatbin
 from nvshim.formats.arch import Arch
@@ -81,7 +82,17 @@ def _link_merged(
         cooperative=any(unit.ir.cooperative for unit in (*units, *found.left_out)),
     )
     ir = _whole_program(found, merger, nvlink)
-    ptx = backend.compile_linked(ir, job, output, any(u.ir.changed for u in units), toolchain)
+    file = linker.scratch / "linked.ptx"
+
+    def compile_linked() -> None:
+        is_changed = any(unit.ir.changed for unit in units)
+        file.write_bytes(raw(backend.compile_linked(ir, job, output, is_changed, toolchain)))
+
+    if job.may_refuse and settings.frontend == "auto":
+        isolated(compile_linked)
+    else:
+        compile_linked()
+    ptx = text(file.read_bytes())
     merged, empty = _fatbins(ptx, job)
     outcome = linker.run(dict.fromkeys(units, empty) | {units[0]: merged}, found.needs_nvidia_lto)
     is_judged = not found.left_out and all(unit.ir.nvcc_ir for unit in units)

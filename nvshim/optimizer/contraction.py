@@ -6,47 +6,91 @@ fuses a product that a few additions alone use, and ptxas fuses one that only su
 """
 
 import re
+from collections import defaultdict
+from collections.abc import Mapping
 
 from nvshim.ir import syntax
-from nvshim.ir.model import Function, Instruction
+from nvshim.ir.model import Block, Function, Instruction, Value
+from nvshim.optimizer import motion
 from nvshim.unit import CodeOptions
 
 _FLAG = re.compile(r"(= f(?:add|sub|mul)(?: [a-z]+)*?) contract(?= )")
 _SUMS = ("fadd", "fsub")
+_ZERO = "0.000000e+00"
+_MOST_TESTS = 8
 _SUFFIXES = {"float": "f32", "double": "f64"}
 
 
-def fuse_like_nvcc(function: Function, options: CodeOptions) -> bool:
-    """Returns whether anything changed. With fmad off, only the flags allow fusing, and stay."""
+def keep_zero_terms(function: Function) -> None:
+    """Takes canonical IR. Without the zero of `0 + x*x + y*y`, LLVM fuses the other square."""
+    if " 0.000000e+00" not in (function.body or "") or " fmul " not in (function.body or ""):
+        return
+    definitions = function.definitions()
+    for total in [each for each in definitions.values() if each.opcode == "fadd"]:
+        terms = [definitions.get(each.text) for each in total.operands]
+        if not any(term and term.opcode == "fmul" for term in terms):
+            continue
+        for user in (total, *(term for term in terms if term and term.opcode == "phi")):
+            for at, operand in enumerate(user.operands):
+                if operand.text == _ZERO and operand.type.text in _SUFFIXES:
+                    start = next(each for each in function.blocks[0] if each.opcode != "alloca")
+                    name = function.fresh_name("zero")
+                    start.insert_before(f"{name} = {_fenced(function, operand)}")
+                    user.set_operand(at, operand.named(name))
+
+
+def fuse_like_nvcc(function: Function, options: CodeOptions) -> None:
+    """With fmad off, only the flags allow fusing, and they stay."""
     body = function.body or ""
     if " fmul " not in body or not any(f" {each} " in body for each in _SUMS):
-        return False
-    for product in _products_with_other_uses(function):
-        _fence(product)
+        return
+    sources: defaultdict[str, list[Block]] = defaultdict(list)
+    for block in function.blocks:
+        for label in block.successors:
+            sources[label].append(block)
+    for product, users in _products(function).items():
+        sums = [each for each in users if each.opcode in _SUMS]
+        if sums and len(sums) < len(users):
+            _fence(product)  # far from its sum, LLVM would fuse it even without a flag
+        elif len({each.block for each in sums}) == 1 and _is_arm(sums[0].block, product, sources):
+            motion.move(product, sums[0])  # as cicc does, and neither fuses across a branch
     if options.fmad:
         function.body = _FLAG.sub(r"\1", function.body or "")
-    return True
 
 
-def _products_with_other_uses(function: Function) -> list[Instruction]:
-    """Those that feed a sum and something else. Far apart, LLVM fuses them even without a flag."""
+def _products(function: Function) -> dict[Instruction, list[Instruction]]:
+    """Each with its users, in order."""
     instructions = list(function.instructions())
     products = {each.result: each for each in instructions if each.opcode == "fmul"}
-    summed, other = set[str](), set[str]()
+    users: dict[Instruction, list[Instruction]] = {each: [] for each in products.values()}
     for each in instructions:
         if "float" in each.text or "double" in each.text:
-            uses = syntax.references(each.text)[bool(each.result) :]
-            (summed if each.opcode in _SUMS else other).update(uses)
-    return [each for name, each in products.items() if name in summed and name in other]
+            for name in syntax.references(each.text)[bool(each.result) :]:
+                if name in products:
+                    users[products[name]].append(each)
+    return users
+
+
+def _is_arm(block: Block, product: Instruction, sources: Mapping[str, list[Block]]) -> bool:
+    """Whether only tests lie between the product and the block, which so is in no further loop."""
+    for _ in range(_MOST_TESTS):
+        if block is product.block or len(sources[block.label]) != 1:
+            return False
+        if (block := sources[block.label][0]) is product.block:
+            return True
+    return False
 
 
 def _fence(product: Instruction) -> None:
-    function, kind = product.block.function, product.type
-    if kind.text in _SUFFIXES:
-        fence = function.module.declare(
-            f"llvm.arithmetic.fence.{_SUFFIXES[kind.text]}", kind, [kind]
-        )
+    function = product.block.function
+    if product.type.text in _SUFFIXES:
         name = function.fresh_name("product")
         product.insert_before(f"{name} = {product.body}").attach("dbg", product.debug_location)
-        product.body = f"call {kind} {fence.reference}({kind} {name})"
+        product.body = _fenced(function, product.value.named(name))
         product.attach("fpmath", None)
+
+
+def _fenced(function: Function, value: Value) -> str:
+    kind = value.type
+    fence = function.module.declare(f"llvm.arithmetic.fence.{_SUFFIXES[kind.text]}", kind, [kind])
+    return f"call {kind} {fence.reference}({value})"

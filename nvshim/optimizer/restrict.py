@@ -49,8 +49,21 @@ def take_back_read_only(module: Module) -> list[Function]:
     kernels = [each for each in module.kernels if _ESCAPE in (each.body or "")]
     if not kernels:
         return []
-    waits = Callees(module, lambda function: any(_waits(function, None)))
+    waits = _waiting_callees(module)
     return [kernel for kernel in kernels if _take_back(kernel, following(_waits(kernel, waits)))]
+
+
+def reload_after_waits(module: Module) -> None:
+    """For lifted code: ptxas may move an `ld.global.nc` above a wait here, and not in nvcc's."""
+    functions = [each for each in module.definitions if "!invariant.load" in (each.body or "")]
+    waits = _waiting_callees(module) if functions else None
+    for function in functions:
+        for each in following(_waits(function, waits)):
+            each.attach("invariant.load", None)
+
+
+def _waiting_callees(module: Module) -> Callees:
+    return Callees(module, lambda function: any(_waits(function, None)))
 
 
 def _waits(function: Function, callees: Callees | None) -> Iterable[Instruction]:

@@ -23,10 +23,9 @@ main()
 
 @pytest.fixture
 def broken(run, root, tmp_path):
-    def build(fault, *flags):
+    def build(fault, *flags, inputs=("-ptx", root / "fixtures/saxpy.cu")):
         (tmp_path / "broken.py").write_text(BROKEN.format(fault=fault))
-        source = root / "fixtures/saxpy.cu"
-        words = ("nvcc", "-ptx", source, "--nvshim-dump-ir=ir", *flags)
+        words = ("nvcc", *inputs, "--nvshim-dump-ir=ir", *flags)
         return run(sys.executable, "broken.py", *words, cwd=tmp_path, check=False)
 
     return build
@@ -47,6 +46,12 @@ def test_the_unit_is_lifted(broken, tmp_path, fault, cause):
     assert ".entry" in (tmp_path / "saxpy.ptx").read_text()
     (record,) = tmp_path.glob("ir/*/*/unit.json")
     assert json.loads(record.read_text())["frontend"] == "ptx"
+
+
+def test_a_link_time_build_goes_to_nvidias_optimiser(broken, shim, root):
+    shim("-arch=sm_90", "-dlto", "-dc", root / "fixtures/saxpy.cu", "-o", "a.o")
+    result = broken("abort()", inputs=("-arch=sm_90", "-dlto", "-dlink", "a.o"))
+    assert result.returncode == 0 and "uses NVIDIA's link-time optimiser: " in result.stderr
 
 
 def test_a_pinned_front_end_fails(broken, tmp_path):

@@ -1,10 +1,12 @@
 """No access that other threads can see is dropped or moved, judged by nvcc's PTX."""
 
 import re
+from pathlib import Path
 
 import pytest
 
 ROUTES = pytest.mark.parametrize("route", ["source", "ptx"])
+AFTER_WAIT = Path(__file__).with_name("read_after_wait.cu")
 EVENT = re.compile(r"^\s*(?:@\S+ )?(ld|st|atom|bar|call)\.(?!param)", re.MULTILINE)
 
 
@@ -42,10 +44,19 @@ def test_a_store_stays_before_the_flag_that_publishes_it(kernels, case, store):
     assert re.search(store, ours) if store else ours.count("st.shared") == theirs.count("st.shared")
 
 
-def test_a_load_after_a_wait_for_another_block_stays_there(kernels):
-    text = kernels("other-threads", "source")["read_after_wait"]
+@ROUTES
+def test_a_load_after_a_wait_for_another_block_stays_there(route, shim, tmp_path):
+    shim("-arch=sm_90", f"--nvshim-frontend={route}", AFTER_WAIT, "-ptx", "-o", "a.ptx")
+    text = (tmp_path / "a.ptx").read_text()
     assert ".nc" not in text
     assert re.search(r"bar\.sync[^$]*?(ld\.global[^$]*?){4}", text)
+
+
+@ROUTES
+def test_a_load_after_a_wait_reads_what_the_other_block_wrote(route, shim, on_gpu):
+    on_gpu("true")
+    shim("-arch=sm_90", f"--nvshim-frontend={route}", AFTER_WAIT)
+    assert on_gpu("./a.out").stdout == "ok\n"
 
 
 @ROUTES

@@ -18,6 +18,7 @@ REFUSED = {
     "packed-with-non-pod-member": "packed class",
     "parameter-named-like-builtin": "hides another",
     "parameter-shadows-device-variable": "hides another",
+    "short-enums": "--short_enums",
 }
 
 
@@ -34,4 +35,4 @@ def test_case_prints_ok(case, shim, nvcc, on_gpu):
     assert on_gpu("./case").stdout == "ok\n"
     for compiler, route in ((shim, ["--nvshim-frontend=ptx"]), (shim, []), (nvcc, [])):
         compiler("-arch=sm_90", *flags, case, "-o", "case", *route)
-        assert on_gpu("./case").stdout == "ok\n", route
+        assert on_gpu("./case", check=False).stdout == "ok\n", (compiler is nvcc, route)

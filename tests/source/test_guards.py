@@ -19,6 +19,11 @@ REFUSED = {
         "out[0] = (wide)out[1] * out[2] > 0;",
         "128-bit",
     ),
+    "huge result": (
+        "struct S { int v[2048]; }; __device__ S f(int n) { S s; s.v[n] = n; return s; }",
+        "out[0] = f(out[1]).v[out[2]];",
+        "returns a class of over",
+    ),
     "long double member": (
         "struct S { long double d; char c; };",
         "((S *)out)->c = 1;",

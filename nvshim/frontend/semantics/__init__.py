@@ -8,7 +8,7 @@ from nvshim.formats import ptx
 from nvshim.frontend.semantics import division, ordering, shifts, unset, warps
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
-from nvshim.optimizer import dynamic_shared, pipeline, restrict, target
+from nvshim.optimizer import contraction, dynamic_shared, pipeline, restrict, target
 from nvshim.unit import CodeOptions
 
 
@@ -27,18 +27,24 @@ def of_source(module: Module, own: set[str], reference: ptx.Module, options: Cod
         if function.name in own:
             division.guard_divisors(function)
             shifts.clamp_counts(function, options)
-    return _with_other_threads(pipeline.canonicalize(str(module), options), reference)
+    module = Module.parse(pipeline.canonicalize(str(module), options))
+    for function in module.definitions if options.fmad else ():
+        contraction.keep_zero_terms(function)
+    return _with_other_threads(module, reference)
 
 
 def of_lifted(ir: str, reference: ptx.Module, options: CodeOptions) -> str:
     """Canonical IR from the lifter's, whose arithmetic is PTX's already."""
     module = Module.parse(ir)
     ir = pipeline.canonicalize(str(module) if dynamic_shared.unite(module) else ir, options)
-    return ir if options.debug else _with_other_threads(ir, reference)
-
-
-def _with_other_threads(ir: str, reference: ptx.Module) -> str:
+    if options.debug:
+        return ir
     module = Module.parse(ir)
+    restrict.reload_after_waits(module)
+    return _with_other_threads(module, reference)
+
+
+def _with_other_threads(module: Module, reference: ptx.Module) -> str:
     for function in module.definitions:
         ordering.order_around_flags(function)
     unset.fill_shared(module)

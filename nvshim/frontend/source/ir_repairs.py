@@ -12,6 +12,7 @@ from nvshim.unit import CodeOptions
 
 _SATURATING_CAST = re.compile(r"llvm\.fpto([su])i\.sat\.i(\d+)\.f(32|64)")
 _ROW_STEP = re.compile(r"= getelementptr [a-z ]*(?:\[\d+ x )+%")
+_LARGEST_RESULT = 4096  # LLVM handles each member apart, in time that grows with their square
 _NOISE = ("frame-pointer", "stack-protector-buffer-size", "no-builtins", "nobuiltin", "optnone")
 
 
@@ -126,6 +127,9 @@ def _resized_line(line: str, sized: Mapping[str, str]) -> str:
 def _check_aggregates(function: Function) -> None:
     passed = [parameter.attributes.get("byval") for parameter in function.parameters]
     by_value = [function.result, *(parse_type(text) for text in passed if text)]
+    is_sized = function.result.kind == "named"
+    if is_sized and function.module.types.layout(function.result).size > _LARGEST_RESULT:
+        raise Unsupported(f"{function.name[:80]} returns a class of over {_LARGEST_RESULT} bytes")
     if not function.is_kernel and any(_hides_bytes(each, function.module) for each in by_value):
         raise Unsupported(f"{function.name[:80]} passes a union with bytes that LLVM would skip")
 
