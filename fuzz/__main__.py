@@ -23,7 +23,7 @@ from fuzz.gpu.runner import Runner
 from fuzz.probes.fixes import FIXES
 from fuzz.probes.transforms import TRANSFORMS
 from fuzz.summary import Summary
-from fuzz.verdicts import WRONG_RESULTS
+from fuzz.verdicts import WRONG_RESULTS, Verdict
 from nvshim.errors import NvshimError
 from nvshim.locate import find_nvcc
 
@@ -92,7 +92,8 @@ def _undo(options: argparse.Namespace, runner: Runner | None) -> bool:
         flavour, folder = FLAVOURS[fix.flavour], options.out / name
         replace(campaign, flavour=flavour, focus=fix.shapes, folder=folder).run(summary)
         counts = ", ".join(f"{n} {verdict}" for verdict, n in summary.verdicts.most_common())
-        is_found = any(summary.verdicts[each] for each in WRONG_RESULTS)
+        signs = [Verdict.NVCC_DISAGREES] if fix.is_like_debug else WRONG_RESULTS
+        is_found = any(summary.verdicts[each] for each in signs)
         print(f"{name}: {'found' if is_found else 'NOT FOUND'} ({counts})", flush=True)
         return is_found
 

@@ -11,6 +11,7 @@ class Fix:
     shapes: tuple[str, ...]  # in which the fault shows
     flavour: str = "plain"
     answer: object = None  # what they then return, unless they rewrite text
+    is_like_debug: bool = False  # without it, nvshim gives the result of `nvcc -G`
 
     def undo(self) -> None:
         for name in self.functions:
@@ -25,7 +26,8 @@ def _workaround(function: str, *shapes: str) -> Fix:
 
 
 OTHER_WORKAROUNDS = (
-    "false-neighbours",  # its wrong result needs an array of 4 GiB
+    "wrapped-index",  # its wrong result needs an array of 4 GiB
+    "false-neighbours",  # likewise
     "late-load",  # no CUDA source is known to need it
     "widened-address",  # prevents an abort, not a wrong result
 )
@@ -48,11 +50,14 @@ FIXES = {
     "shift-count": Fix(
         ("frontend.semantics.shifts.clamp_counts",), ("shift_pair", "shift_then_test")
     ),
-    "rotation": Fix(("frontend.semantics.shifts._rotate",), ("rotation",)),
+    "rotation": Fix(("frontend.semantics.shifts._rotate",), ("rotation",), is_like_debug=True),
     "unset-local": Fix(
         ("frontend.semantics.unset.fill_locals",), ("unset_local", "missing_result")
     ),
-    "dynamic-shared": Fix(("optimizer.dynamic_shared.unite",), ("two_dynamic_names",)),
+    "dynamic-shared": Fix(  # the order kept for a warp's sake would hide the fault
+        ("optimizer.dynamic_shared.unite", "frontend.semantics.warps.keep_in_step"),
+        ("two_dynamic_names",),
+    ),
     "assembly-state": Fix(
         ("frontend.source.inline_ptx._is_pure",), ("assembly_reads_register",), answer=True
     ),
@@ -60,7 +65,6 @@ FIXES = {
     # LLVM's faults, by their names in optimizer/workarounds
     "guarded-shift": _workaround("shifts.hide_wide_guards", "guarded_shift"),
     "top-bit-shift": _workaround("shifts.let_top_bit_wrap", "top_bit_shift"),
-    "wrapped-index": _workaround("indices.hide_wrapping", "wrapped_address", "wrapped_index"),
     "narrow-index": _workaround("indices.hide_narrow", "narrow_index"),
     "truncated-index": Fix(  # in a kernel with several signed indices, either of these prevents it
         tuple(f"optimizer.workarounds.indices.hide_{each}" for each in ("truncation", "wrapping")),
