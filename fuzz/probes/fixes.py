@@ -70,6 +70,7 @@ FIXES = {
         tuple(f"optimizer.workarounds.indices.hide_{each}" for each in ("truncation", "wrapping")),
         ("truncated_index",),
     ),
+    "two-views": _workaround("views.hide_other_views", "two_views"),
     "null-pointer": _workaround("nulls.make_null_global", "null_choice", "null_argument"),
     "lost-move": _workaround("copies.move_in_one_space", "staged_copy"),
     "short-negation": _workaround("negation.negate_in_32_bits", "short_negation"),

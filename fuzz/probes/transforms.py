@@ -38,6 +38,8 @@ TRANSFORMS = [
         "workarounds.indices.hide_wrapping",
         "workarounds.indices.hide_truncation",
         "workarounds.indices.hide_false_neighbours",
+        "workarounds.views.hide_other_views",
+        "contraction.keep_zero_terms",
         "workarounds.nulls.make_null_global",
         "overtaking.overtake_stores",
         "widening.widen",

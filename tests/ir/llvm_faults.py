@@ -45,6 +45,22 @@ def widened(narrow, wide, operation):
     return function(wide, f"{narrow} %x", *lines)
 
 
+TWO_VIEWS = function(
+    "i32",
+    "ptr %p, i32 %i",
+    "%index = sext i32 %i to i64",
+    "%word = getelementptr i32, ptr %p, i64 %index",
+    "%four = getelementptr [4 x i32], ptr %p, i64 %index",
+    "%a = load i32, ptr %word, align 4",
+    "%b = load i32, ptr %four, align 16",
+    "%next = getelementptr i8, ptr %four, i64 4",
+    "%c = load i32, ptr %next, align 4",
+    "%product = mul i32 %b, %c",
+    "%r = xor i32 %a, %product",
+    "ret i32 %r",
+)
+
+
 def two_loads(type_, extension, *steps, align=4):
     """The difference of `p[first]` and `p[second]`, which the steps define."""
     loads = [
@@ -218,6 +234,8 @@ FAULTS = [
             ("narrow-index", "merged", "i8", 65),
         ]
     ),
+    Fault("two-views", "back end", TWO_VIEWS, has(r"\bld\.b32")),
+    Fault("two-views", "optimizer", TWO_VIEWS, has(r"\bld\.b32"), optimized=True),
     Fault("null-pointer", "shared", choice("null"), lacks(r"cvta\.to\.shared")),
     Fault("null-pointer", "constant", choice("null", "addrspace(4)"), lacks(r"cvta\.to\.const")),
     Fault("null-pointer", "number", choice("inttoptr (i64 -1 to ptr)"), lacks(r"cvta\.to\.shared")),

@@ -16,6 +16,7 @@ from nvshim.optimizer.workarounds import (
     negation,
     nulls,
     shifts,
+    views,
 )
 
 _PULL = "https://github.com/llvm/llvm-project/pull/"
@@ -74,6 +75,13 @@ WORKAROUNDS = (
         f"{_PULL}223500",
         "Accesses are merged whose distance is small only in the width of their index",
         disguise=indices.hide_false_neighbours,
+        passes=("load-store-vectorizer",),
+    ),
+    Workaround(
+        "two-views",
+        None,
+        "Accesses with one base and index are merged, though their elements differ in size",
+        disguise=views.hide_other_views,
         passes=("load-store-vectorizer",),
     ),
     Workaround(
