@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fuzz.comparison import Outcome
-from fuzz.verdicts import FAILURES, Verdict
+from fuzz.verdicts import FAILURES, WRONG_RESULTS, Verdict
 
 ORDINARY = (Verdict.SAME, Verdict.BUILT)
 _MOST_SHOWN = 10
@@ -70,6 +70,11 @@ class Summary:
                 f"{count:6} {verdict} ({count / total:.2%})"
                 for verdict, count in self.verdicts.most_common()
             ],
+            "Failures": [
+                f"  {each.kernel.name}: {each.verdict}: {textwrap.shorten(each.detail, 200)}"
+                for each in self.findings
+                if each.verdict in (*FAILURES, *WRONG_RESULTS)
+            ][:_MOST_SHOWN],
             "Shapes in the kernels that differ": [
                 f"{n:6} of {of} {name}" for name, n, of in self._suspects()[:_MOST_SHOWN]
             ],

@@ -48,15 +48,19 @@ def widened(narrow, wide, operation):
 TWO_VIEWS = function(
     "i32",
     "ptr %p, i32 %i",
-    "%index = sext i32 %i to i64",
+    "%square = mul i32 %i, %i",
+    "%index = sext i32 %square to i64",
     "%word = getelementptr i32, ptr %p, i64 %index",
     "%four = getelementptr [4 x i32], ptr %p, i64 %index",
-    "%a = load i32, ptr %word, align 4",
     "%b = load i32, ptr %four, align 16",
+    "%a = load i32, ptr %word, align 4",
     "%next = getelementptr i8, ptr %four, i64 4",
     "%c = load i32, ptr %next, align 4",
     "%product = mul i32 %b, %c",
-    "%r = xor i32 %a, %product",
+    "%last = getelementptr i8, ptr %four, i64 8",
+    "%d = load i32, ptr %last, align 8",
+    "%sum = add i32 %product, %d",
+    "%r = xor i32 %a, %sum",
     "ret i32 %r",
 )
 
