@@ -22,9 +22,9 @@ def demangle(symbol: str) -> str:
         return symbol
     function = _runtime()["__cxa_demangle"]
     function.restype = ctypes.POINTER(ctypes.c_char)
-    buffer = function(symbol.encode(), None, None, None)
+    buffer = function(symbol.encode(errors="surrogateescape"), None, None, None)
     if not buffer:
         return symbol
-    name = ctypes.string_at(buffer).decode()
+    name = ctypes.string_at(buffer).decode(errors="surrogateescape")
     _runtime().free(buffer)
     return name

@@ -77,6 +77,11 @@ def nvshim(tmp_path):
     return lambda *arguments, **options: _run(program, *arguments, **{"cwd": tmp_path, **options})
 
 
+@pytest.fixture(scope="session")
+def has_gpu():
+    return _has_gpu()
+
+
 @pytest.fixture
 def on_gpu(tmp_path):
     """Runs a command that needs a GPU, or skips the rest of the test. Build first."""

@@ -19,6 +19,7 @@ TRANSFORMS = [
         "unrolling.select_array_loops",
         "idioms.count_set_bits",
         "libdevice.fuse_reciprocals",
+        "contraction.round_carried_products",
         "motion.hoist_loads",
         "alignment.align_arrays",
         "alignment.infer_alignment",

@@ -26,15 +26,18 @@ Events = Sequence[Access | None]
 _Pending = dict[str, frozenset[str]]
 
 
-class Exposed(NamedTuple):
-    load: Access
-    crosses_blocks: bool
-
-
 def exposed_loads(
     events: Mapping[str, Events], successors: Mapping[str, Sequence[str]]
-) -> Iterator[Exposed]:
+) -> Iterator[Access]:
     """The first such load after each run of stores. The entry block comes first in `successors`."""
+    for label, earlier in pending_stores(events, successors).items():
+        yield from _in_block(events[label], earlier, is_whole_loop=label in successors[label])
+
+
+def pending_stores(
+    events: Mapping[str, Events], successors: Mapping[str, Sequence[str]]
+) -> dict[str, _Pending]:
+    """For each block, the stores that reach its start with no synchronisation point between."""
     order = reverse_postorder(successors)
     entering: dict[str, _Pending] = {label: {} for label in order}
     changed = True
@@ -50,8 +53,7 @@ def exposed_loads(
             for successor in successors[label]:
                 for array, addresses in pending.items():
                     changed |= _add(entering[successor], array, addresses)
-    for label in order:
-        yield from _in_block(events[label], dict(entering[label]))
+    return entering
 
 
 def _add(pending: _Pending, array: str, addresses: frozenset[str] | set[str]) -> bool:
@@ -62,15 +64,15 @@ def _add(pending: _Pending, array: str, addresses: frozenset[str] | set[str]) ->
     return True
 
 
-def _in_block(events: Events, earlier: _Pending) -> Iterator[Exposed]:
-    own: _Pending = {}
+def _in_block(events: Events, earlier: _Pending, is_whole_loop: bool) -> Iterator[Access]:
+    """Other lanes may have run an earlier block, so even its store to the same address counts."""
+    pending = {array: known if is_whole_loop else known | {""} for array, known in earlier.items()}
     for event in events:
         if event and event.is_store:
-            _add(own, event.array, {event.address})
-        elif event is None or _follows(event, earlier) or _follows(event, own):
-            if event:
-                yield Exposed(event, _follows(event, earlier))
-            earlier, own = {}, {}
+            _add(pending, event.array, {event.address})
+        elif event is None or _follows(event, pending):
+            yield from filter(None, [event])
+            pending = {}
 
 
 def _follows(load: Access, pending: _Pending) -> bool:

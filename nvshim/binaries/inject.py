@@ -129,7 +129,8 @@ class _Replacer:
         options = replace(self._options(arch), arch=str(arch), fmad=False)
         version = newest_ptx_version(self.job.ptxas)
         try:
-            ir = llvm.from_bitcode(self.content) if file.suffix == ".bc" else text(self.content)
+            is_text = file.suffix != ".bc"
+            ir = str(llvm.parse(text(self.content))) if is_text else llvm.from_bitcode(self.content)
             return raw(codegen.emit_ptx(ir, options, version, rewrite=self.job.optimize))
         except NvshimError as error:
             raise NvshimError(f"{file}: {error}") from None

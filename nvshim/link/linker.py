@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import mkdtemp
 
 from nvshim import process
 from nvshim.formats import container
@@ -27,7 +28,6 @@ class Linker:
     def __init__(self, nvlink: Nvlink, scratch: Path, toolchain: Toolchain) -> None:
         self.nvlink, self.scratch, self.toolchain = nvlink, scratch, toolchain
         self._files, self._arguments = _read_inputs(nvlink)
-        self._runs = 0
 
     @property
     def parts(self) -> list[Part]:
@@ -37,8 +37,7 @@ class Linker:
         self, code: Mapping[LinkUnit, bytes], with_lto: bool, instead: Sequence[str] = ()
     ) -> Outcome:
         """Links with these fatbins for those units. `instead` replaces the plan's outputs."""
-        self._runs += 1
-        copies = stand_ins.write(self._files, code, self.scratch / f"link{self._runs}")
+        copies = stand_ins.write(self._files, code, Path(mkdtemp(dir=self.scratch)))
         words = [self.nvlink.program]
         for argument, path in self._arguments:
             if path in copies:

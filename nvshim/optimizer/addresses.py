@@ -12,6 +12,7 @@ _POINTER_OPERANDS = {
     "select": slice(1, None),
     "phi": slice(None),
 }
+_ADDRESS_OPERANDS = _POINTER_OPERANDS | dict.fromkeys(("inttoptr", "ptrtoint", "add"), slice(None))
 
 
 def base_and_offset(pointer: str, definitions: Mapping[str, Instruction]) -> tuple[str, int]:
@@ -31,11 +32,30 @@ def _constant_step(instruction: Instruction) -> int | None:
 
 def origins(pointer: str, definitions: Mapping[str, Instruction]) -> set[str]:
     """The parameters, variables and loaded pointers that it may be derived from."""
+    return _leaves(pointer, definitions, _POINTER_OPERANDS)
+
+
+def arrays(pointer: str, definitions: Mapping[str, Instruction]) -> set[str]:
+    """As `origins`, but also through the integers that lifted code has for addresses."""
+    return {
+        name
+        for name in _leaves(pointer, definitions, _ADDRESS_OPERANDS)
+        if (
+            definitions[name].opcode in ("load", "call")
+            if name in definitions
+            else "%" in name or "@" in name
+        )
+    }
+
+
+def _leaves(
+    pointer: str, definitions: Mapping[str, Instruction], through: Mapping[str, slice]
+) -> set[str]:
     found, seen, pending = set(), {pointer}, [pointer]
     while pending:
         step = definitions.get(name := pending.pop())
-        if step and step.opcode in _POINTER_OPERANDS:
-            sources = {each.text for each in step.operands[_POINTER_OPERANDS[step.opcode]]}
+        if step and step.opcode in through:
+            sources = {each.text for each in step.operands[through[step.opcode]]}
             pending += sources - seen
             seen |= sources
         else:

@@ -50,12 +50,30 @@ def fuse_like_nvcc(function: Function, options: CodeOptions) -> None:
             sources[label].append(block)
     for product, users in _products(function).items():
         sums = [each for each in users if each.opcode in _SUMS]
-        if sums and len(sums) < len(users):
-            _fence(product)  # far from its sum, LLVM would fuse it even without a flag
-        elif len({each.block for each in sums}) == 1 and _is_arm(sums[0].block, product, sources):
+        if sums and any(each.opcode not in (*_SUMS, "fneg") for each in users):
+            _round(product)  # far from its sum, or in another block, it could still be fused
+        elif sums == users and _is_for_one_arm(product, sums, sources):
             motion.move(product, sums[0])  # as cicc does, and neither fuses across a branch
     if options.fmad:
-        function.body = _FLAG.sub(r"\1", function.body or "")
+        drop_flags(function)
+
+
+def drop_flags(function: Function) -> None:
+    function.body = _FLAG.sub(r"\1", function.body or "")
+
+
+def round_carried_products(function: Function, options: CodeOptions) -> None:
+    """A product that a sum and the next round both use must be one value for both.
+
+    Unrolled, `level - last` would have sums alone use it, and one of the two would be fused.
+    """
+    body = function.body or ""
+    if not options.fmad or " fmul " not in body or " = phi " not in body:
+        return
+    for product, users in _products(function).items():
+        kinds = {each.opcode for each in users}
+        if "phi" in kinds and not kinds.isdisjoint(_SUMS):
+            _round(product)
 
 
 def _products(function: Function) -> dict[Instruction, list[Instruction]]:
@@ -71,8 +89,13 @@ def _products(function: Function) -> dict[Instruction, list[Instruction]]:
     return users
 
 
-def _is_arm(block: Block, product: Instruction, sources: Mapping[str, list[Block]]) -> bool:
-    """Whether only tests lie between the product and the block, which so is in no further loop."""
+def _is_for_one_arm(
+    product: Instruction, users: list[Instruction], sources: Mapping[str, list[Block]]
+) -> bool:
+    """Whether only tests lie between the product and its users, who so are in no further loop."""
+    if len({each.block for each in users}) != 1:
+        return False
+    block = users[0].block
     for _ in range(_MOST_TESTS):
         if block is product.block or len(sources[block.label]) != 1:
             return False
@@ -81,12 +104,14 @@ def _is_arm(block: Block, product: Instruction, sources: Mapping[str, list[Block
     return False
 
 
-def _fence(product: Instruction) -> None:
-    function = product.block.function
-    if product.type.text in _SUFFIXES:
-        name = function.fresh_name("product")
-        product.insert_before(f"{name} = {product.body}").attach("dbg", product.debug_location)
-        product.body = _fenced(function, product.value.named(name))
+def _round(product: Instruction) -> None:
+    """As `mul.rn`, which neither LLVM nor ptxas fuses."""
+    function, kind = product.block.function, product.type
+    if kind.text in _SUFFIXES:
+        flushes = kind.text == "float" and "denormal-fp-math-f32" in function.attributes
+        name = f"llvm.nvvm.mul.rn{'.ftz' * flushes}.{kind.text[0]}"
+        rounded = function.module.declare(name, kind, [kind, kind])
+        product.body = f"call {kind} {rounded.reference}({', '.join(map(str, product.operands))})"
         product.attach("fpmath", None)
 
 

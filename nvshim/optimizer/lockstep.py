@@ -7,12 +7,12 @@ The front end places marks before inlining, and so many that are not needed. The
 again once calls are inlined and pointers known.
 """
 
-from collections import Counter
 from collections.abc import Iterable
 
 from nvshim.analysis import synchronisation
-from nvshim.analysis.lockstep import ANYWHERE, Access, exposed_loads
+from nvshim.analysis.lockstep import ANYWHERE, Access, exposed_loads, pending_stores
 from nvshim.analysis.pointers import PointerSpaces, across_calls
+from nvshim.ir.flow import ControlFlow
 from nvshim.ir.model import Function, Instruction, Module, Value
 from nvshim.ir.types import AddressSpace
 from nvshim.optimizer.addresses import base_and_offset, origins
@@ -25,6 +25,7 @@ _MARKS = {
 }
 _ATTRIBUTES = {AddressSpace.SHARED: " memory(argmem: readwrite)", AddressSpace.GLOBAL: ""}
 _COPIES = ("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")
+_DEPTH = 6
 _UNKNOWN_STORE = Access(True, ANYWHERE, "")
 
 
@@ -63,15 +64,21 @@ class _Marker:
         if self._space == AddressSpace.GLOBAL:
             events = self._without_own_elements(events)
         successors = {block.label: block.successors for block in blocks}
-        ways_in = Counter(label for block in blocks for label in block.successors)
-        for load, crosses_blocks in list(exposed_loads(events, successors)):
-            place = load.place
-            assert isinstance(place, Instruction)
-            # A copy of the load in each arm of a branch would run before the other arm's store.
-            label = place.block.label
-            joins = crosses_blocks and ways_in[label] - (label in successors[label]) > 1
-            attributes = f"{' convergent' * (joins or not is_final)}{_ATTRIBUTES[self._space]}"
-            place.insert_before(f"call void {_MARKS[self._space]} nounwind{attributes}")
+        loads = [each.place for each in exposed_loads(events, successors)]
+        for load in loads:
+            assert isinstance(load, Instruction)
+            self._mark(load, is_convergent=not is_final)
+        # Lanes meet again where branches join, unless LLVM gives each arm a copy of what follows.
+        flow, pending = ControlFlow(successors), pending_stores(events, successors)
+        for block in blocks if loads else ():
+            sources = flow.predecessors.get(block.label, ())
+            is_join = sum(not flow.dominates(block.label, each) for each in sources) > 1
+            if is_join and pending[block.label]:
+                self._mark(block.instructions[len(block.phis)], is_convergent=True)
+
+    def _mark(self, place: Instruction, is_convergent: bool) -> None:
+        attributes = f"nounwind{' convergent' * is_convergent}{_ATTRIBUTES[self._space]}"
+        place.insert_before(f"call void {_MARKS[self._space]} {attributes}")
 
     def _events(self, instructions: list[Instruction]) -> list[Access | None]:
         events: list[Access | None] = []
@@ -112,12 +119,22 @@ class _Marker:
         is_parameter = self._function.is_kernel and array not in self._definitions
         return array if is_parameter and not others else ANYWHERE
 
-    @staticmethod
+    def _is_permuted(self, name: str, depth: int = 0) -> bool:
+        """Whether its index has an `xor`, as that of a partner lane's element has."""
+        step = self._definitions.get(name)
+        if step is None or step.opcode in ("load", "call", "phi") or depth > _DEPTH:
+            return False
+        return step.opcode == "xor" or any(
+            self._is_permuted(each.text, depth + 1) for each in step.operands
+        )
+
     def _without_own_elements(
+        self,
         events: dict[str, list[Access | None]],
     ) -> dict[str, list[Access | None]]:
         """A thread that updates an element in place owns it, as in `a[i] = f(a[i])`."""
         stored = {each.address for block in events.values() for each in block if each and each[0]}
+        stored = {address for address in stored if not self._is_permuted(address)}
         return {
             label: [each for each in block if not each or each[0] or each.address not in stored]
             for label, block in events.items()

@@ -2,17 +2,21 @@
 
 Without `__restrict__`, a load that follows a store must wait for it, and so for the loads that
 the store needs. Here it starts early. In its old place, a test of the addresses repeats it if one
-of the stores did touch its bytes. Every value must have a name.
+of the stores did touch its bytes. Within one array, the other lanes' stores count too, since old
+code relies on a warp running in step. Every value must have a name.
 """
 
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 from nvshim.ir import syntax
 from nvshim.ir.model import Block, Function, Instruction
 from nvshim.optimizer import motion
-from nvshim.optimizer.addresses import GLOBAL, base_and_offset, origins
+from nvshim.optimizer.addresses import GLOBAL, arrays, base_and_offset, origins
+from nvshim.optimizer.strides import Strides
 
 _MOST_BYTES = 64  # started together, and so in registers at once
+_OTHER_LANES = 31
 _MOST_TESTS = 12  # of one address against another, in one window
 
 
@@ -71,6 +75,8 @@ class _Overtaker:
     def __init__(self, function: Function) -> None:
         self._function = function
         self._definitions = function.definitions()
+        self._strides = Strides(self._definitions, function.module.types)
+        self._arrays = cache(partial(arrays, definitions=self._definitions))
         # These are read with ld.global.nc, which ptxas moves by itself.
         self._constant = {
             each.reference
@@ -132,10 +138,7 @@ class _Overtaker:
             return True
         doubtful = _joined([each for each in window.stores if each.base != span.base])
         window.tests |= {(len(window.stores), span.base, each.base) for each in doubtful}
-        is_touched = any(
-            each.base == span.base and each.start < span.end and span.start < each.end
-            for each in window.stores
-        )
+        is_touched = any(self._must_follow(span, each) for each in window.stores)
         if window.room < 0 or is_touched or len(window.tests) > _MOST_TESTS:
             return False
         needed = (pointer, *window.in_arms)
@@ -152,12 +155,30 @@ class _Overtaker:
         window.repeat.loads[load] = span
         return True
 
+    def _must_follow(self, load: _Span, store: _Span) -> bool:
+        """Whether some lane's store is known to touch the load, or no test could tell."""
+        stride = self._strides.of(store.base).bytes
+        if load.base == store.base:
+            lanes = range(-_OTHER_LANES, _OTHER_LANES + 1) if stride else (0,)
+            shifts = (lane * stride for lane in lanes)
+            return any(store.start + at < load.end and load.start < store.end + at for at in shifts)
+        is_regular = stride and stride == self._strides.of(load.base).bytes
+        return self._share_array(load, store) and not is_regular
+
+    def _share_array(self, load: _Span, store: _Span) -> bool:
+        return not self._arrays(load.base).isdisjoint(self._arrays(store.base))
+
+    def _of_all_lanes(self, store: _Span) -> _Span:
+        reach = _OTHER_LANES * abs(self._strides.of(store.base).bytes)
+        return _Span(store.base, store.start - reach, store.end + reach, False)
+
     def _repeat_if_touched(self, repeat: _Repeat) -> None:
         first, touched = next(iter(repeat.loads)), "false"
         for span in _joined(list(repeat.loads.values())):
             for store in _joined(repeat.stores):
                 if store.base != span.base:
-                    touched = self._add(first, f"or i1 {self._meet(first, span, store)}, {touched}")
+                    wide = self._of_all_lanes(store) if self._share_array(span, store) else store
+                    touched = self._add(first, f"or i1 {self._meet(first, span, wide)}, {touched}")
         # The address of a store that did not run may be poison.
         touched = self._add(first, f"freeze i1 {touched}")
         branch, end = self._function.branch_before(first, touched)

@@ -7,6 +7,7 @@ from nvshim.ir import llvm
 from nvshim.ir.model import Function, Module
 from nvshim.optimizer import (
     alignment,
+    contraction,
     copies,
     divisors,
     flattening,
@@ -214,7 +215,8 @@ class _Run:
         target.run_standard(handle, self.options, level, quiet=not self.llvm_options)
         target.run_passes(handle, self.options, "instruction_namer")
         module = Module.parse(str(handle))
-        return llvm.parse(str(module)) if _relax(module) else handle
+        _relax(module)
+        return llvm.parse(str(module))
 
     def light(self, ir: str) -> llvm.Handle:
         handle = llvm.parse(ir)
@@ -260,6 +262,7 @@ class _Run:
         again += [each.name for each in functions if idioms.count_set_bits(each)]
         for function in functions:
             libdevice.fuse_reciprocals(function)
+            contraction.round_carried_products(function, self.options)
             if self.recipe.hoist and function.calls("__nv_"):
                 motion.hoist_loads(function)
             alignment.align_arrays(function)
@@ -313,6 +316,7 @@ class _Run:
 
 def _relax(module: Module) -> list[Function]:
     """Take back what the front end had to assume before inlining. Returns what changed."""
+    restrict.reload_after_waits(module)  # which only inlining may have shown
     marked = [each for each in module.definitions if lockstep.mark_again(each)]
     return marked + restrict.take_back_read_only(module)
 

@@ -8,6 +8,7 @@ Memory that the kernel only reads is taken back after inlining, and is read with
 unless a load may follow a wait for another block, which may have written it.
 """
 
+import re
 from collections.abc import Iterable
 
 from nvshim.analysis import synchronisation
@@ -17,6 +18,7 @@ from nvshim.ir.flow import following
 from nvshim.ir.model import Function, Instruction, Module
 
 _ESCAPE = 'asm sideeffect "", "l,~{restrict}"'
+_READ_ONLY_LOAD = re.compile(r"(ld\.global(?:\.c[ags])?)\.nc\b|, !invariant\.load ")
 _POINTER_FLOW = ("getelementptr", "addrspacecast", "phi", "select", "freeze")
 
 
@@ -54,12 +56,14 @@ def take_back_read_only(module: Module) -> list[Function]:
 
 
 def reload_after_waits(module: Module) -> None:
-    """For lifted code: ptxas may move an `ld.global.nc` above a wait here, and not in nvcc's."""
-    functions = [each for each in module.definitions if "!invariant.load" in (each.body or "")]
+    """For `__ldg` and lifted code. ptxas may move such a load up here, and not in nvcc's build."""
+    functions = [each for each in module.definitions if _READ_ONLY_LOAD.search(each.body or "")]
     waits = _waiting_callees(module) if functions else None
     for function in functions:
         for each in following(_waits(function, waits)):
-            each.attach("invariant.load", None)
+            if each.opcode in ("load", "call") and _READ_ONLY_LOAD.search(each.text):
+                each.attach("invariant.load", None)
+                each.text = _READ_ONLY_LOAD.sub(r"\1", each.text)
 
 
 def _waiting_callees(module: Module) -> Callees:

@@ -59,9 +59,11 @@ def plan(function: Function) -> list[Pair]:
     for is_fused, order in ((by_llvm, instructions[::-1]), (by_ptxas, instructions)):
         for total in order:
             if total.opcode in _SUMS and total not in pairs:
-                for pair in filter(is_fused, _candidates(total, products)):
-                    pairs[total] = pair
-                    break
+                choices = list(filter(is_fused, _candidates(total, products)))
+                if is_fused is by_ptxas:  # which takes the less used of two
+                    choices.sort(key=lambda pair: len(unfused_users(pair.product.result)))
+                if choices:
+                    pairs[total] = choices[0]
     return list(pairs.values())
 
 

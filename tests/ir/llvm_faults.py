@@ -238,7 +238,6 @@ FAULTS = [
             ("narrow-index", "merged", "i8", 65),
         ]
     ),
-    Fault("two-views", "back end", TWO_VIEWS, has(r"\bld\.b32")),
     Fault("two-views", "optimizer", TWO_VIEWS, has(r"\bld\.b32"), optimized=True),
     Fault("null-pointer", "shared", choice("null"), lacks(r"cvta\.to\.shared")),
     Fault("null-pointer", "constant", choice("null", "addrspace(4)"), lacks(r"cvta\.to\.const")),

@@ -189,25 +189,23 @@ def test_fpcheck_follows_a_line_with_many_inputs(on_host, last, expected):
     assert [(item.place.line, item.kind) for item in results.findings(buffers)] == expected
 
 
-def stored_bits(ir, inputs):
-    """What the kernel's PTX stores, worked out exactly and rounded as each instruction rounds."""
-    operations = {
-        "fma": lambda a, b, c: a * b + c,
-        "mul": operator.mul,
-        "add": operator.add,
-        "sub": operator.sub,
-        "neg": operator.neg,
-    }
-    ptx = codegen.emit_ptx(ir, CodeOptions("sm_90"), (8, 0))
-    values = dict(zip(re.findall(r"ld\.volatile\S+\s+(%r\d+)", ptx), inputs, strict=True))
-    for name, result, operands in re.findall(r"(fma|mul|add|sub|neg)\S*f32\s+(%r\d+), (.*);", ptx):
-        exact = operations[name](*(values[operand] for operand in operands.split(", ")))
-        values[result] = Fraction(ctypes.c_float(exact).value)
-    return [values[name] for name in re.findall(r"\bst\..*, (%r\d+);", ptx)]
+def stored_bits(machine_code, inputs):
+    """What a kernel stores, worked out exactly and rounded as each instruction rounds."""
+    operations = {"FFMA": lambda a, b, c: a * b + c, "FMUL": operator.mul, "FADD": operator.add}
+    values, loads, stored = {}, iter(inputs), []
+    for name, operands in re.findall(r"\b(FFMA|FMUL|FADD|LDG|STG)\S* (.*?) ;", machine_code):
+        first, *rest = operands.replace(".reuse", "").split(", ")
+        if name == "LDG":
+            values[first] = next(loads)
+        elif name == "STG":
+            stored.append(values[rest[0]])
+        else:
+            terms = (-values[each[1:]] if each[0] == "-" else values[each] for each in rest)
+            values[first] = Fraction(ctypes.c_float(operations[name](*terms)).value)
+    return stored
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_hooks_that_branch_leave_every_bit_of_the_arithmetic(stages, pass_file, seed):
+def arithmetic_kernel(seed):
     generator = random.Random(seed)
     lines = [f"%v{number} = load volatile float, ptr %p" for number in range(4)]
     used = set()
@@ -223,14 +221,31 @@ def test_hooks_that_branch_leave_every_bit_of_the_arithmetic(stages, pass_file, 
         for number in range(4, 16)
         if len(re.findall(rf"%v{number}\b", body)) == 1 or generator.random() < 0.2
     )
-    ir = f"define ptx_kernel void @k(ptr %p, i1 %c) {{\n{body}\nret void\n}}"
+    return f"define ptx_kernel void @k{seed}(ptr %p, i1 %c) {{\n{body}\nret void\n}}\n"
+
+
+def test_hooks_that_branch_leave_every_bit_of_the_arithmetic(
+    stages, pass_file, run, cuda_tool, tmp_path
+):
+    ir, generator = "".join(map(arithmetic_kernel, range(20))), random.Random(0)
     inputs = [Fraction(ctypes.c_float(generator.uniform(0.5, 2)).value) for _ in range(4)]
-    plain = stored_bits(stages(ir, pass_file("pass"))["edit"], inputs)
-    path = pass_file(
-        "for i in module.kernels[0].instructions()[:16]:",
-        "  i.call_before('llvm.nvvm.membar.gl', when=module.kernels[0].parameters[1])",
+
+    def results(*lines):
+        edited = stages(ir, pass_file(*lines))["edit"]
+        (tmp_path / "k.ptx").write_text(codegen.emit_ptx(edited, CodeOptions("sm_90"), (8, 0)))
+        run(cuda_tool("ptxas"), "-arch=sm_90", "k.ptx", "-o", "k.cubin", cwd=tmp_path)
+        code = run(cuda_tool("nvdisasm"), "-c", tmp_path / "k.cubin").stdout
+        _, *parts = re.split(r"\n(k\d+):", code)
+        return {
+            k: stored_bits(text, inputs) for k, text in zip(parts[::2], parts[1::2], strict=True)
+        }
+
+    plain = results("pass")
+    assert len(plain) == 20 and plain == results(
+        "for k in module.kernels:",
+        "  for i in k.instructions()[:16]:",
+        "    i.call_before('llvm.nvvm.membar.gl', when=k.parameters[1])",
     )
-    assert stored_bits(stages(ir, path)["edit"], inputs) == plain
 
 
 @pytest.fixture

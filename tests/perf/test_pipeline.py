@@ -159,7 +159,12 @@ def test_lower_levels_do_less(compiled):
 def test_fast_compile_picks_a_lower_level(compiled, nvcc):
     if "--Ofast-compile" not in nvcc("--help").stdout:
         pytest.skip("this toolkit has no -Ofc")
-    assert compiled("-Ofc=max")[0] == compiled("--nvshim-opt=0")[0]
+    # The marks for warps in step follow nvcc's PTX, which -Ofc changes. They print as blank lines.
+    fast, plain = (
+        {k: text.split() for k, text in compiled(flag)[0].items()}
+        for flag in ("-Ofc=max", "--nvshim-opt=0")
+    )
+    assert fast == plain
 
 
 def test_an_llvm_option_beats_the_pipelines_own(compiled):

@@ -18,8 +18,9 @@ def build(shim, name, *options):
 
 
 @pytest.mark.parametrize("name", sorted(case.stem for case in CASES.glob("*.cu")))
-def test_case_prints_ok(name, shim, on_gpu):
-    build(shim, name)
+def test_case_prints_ok(name, shim, on_gpu, has_gpu):
+    # The host's half is the same for each front end, and test_cases.py has built it.
+    build(shim, name, *([] if has_gpu else ["-cubin"]))
     assert on_gpu("./case").stdout == "ok\n"
 
 

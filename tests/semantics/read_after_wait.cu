@@ -13,7 +13,7 @@ extern "C" __global__ void read_after_wait(int *out, const int *__restrict__ in,
   }
   if (t == 0) while (!atomicAdd(flag, 0)) {}
   __syncthreads();
-  out[t] = in[32 + t] + in[64 + t] + in[96 + t] + in[128 + t];
+  out[t] = in[32 + t] + in[64 + t] + in[96 + t] + in[128 + t] + __ldg(out + 33) - 1;
 }
 
 int main() {

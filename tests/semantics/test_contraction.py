@@ -38,3 +38,12 @@ entry:
 }}"""
     text = codegen.emit_ptx(str(Module.parse(ir)), CodeOptions("sm_90", fmad=fmad), (8, 0))
     assert "add." in text and "fma." not in text
+
+
+def test_lifted_half_arithmetic_is_not_fused_without_fmad(shim, tmp_path):
+    (tmp_path / "a.cu").write_text(
+        "__global__ void k(short *p) {"
+        ' asm("mul.f16 %0, %0, %1; add.f16 %0, %0, %2;" : "+h"(p[0]) : "h"(p[1]), "h"(p[2])); }'
+    )
+    shim("-ptx", "-fmad=false", "--nvshim-frontend=ptx", "a.cu")
+    assert "mul.rn.f16" in (tmp_path / "a.ptx").read_text()

@@ -22,13 +22,25 @@ def events(text):
     [
         *("restrict_syncwarp", "restrict_callee", "restrict_assembly", "restrict_count"),
         *("store_before_atomic", "chain_in_global", "chain_of_structs", "chain_through_member"),
-        *("chain_in_rolled_loop", "exchange_twice", "own_memory_in_cluster"),
+        *(
+            "chain_in_rolled_loop",
+            "exchange_twice",
+            "two_chains_in_global",
+            "update_of_partner",
+            "lanes_take_turns",
+            "own_memory_in_cluster",
+        ),
     ],
 )
 def test_stores_and_loads_keep_nvccs_order(kernels, kernel, route):
     expected = events(kernels("other-threads", "nvcc")[kernel])
     assert "sl" in expected.replace("|", "")
     assert events(kernels("other-threads", route)[kernel]) == expected
+
+
+def test_a_loop_in_which_lanes_take_turns_stays_a_loop_of_updates(kernels):
+    text = kernels("other-threads", "source")["turns_in_rolled_loop"]
+    assert re.search(r"(\$L\w+):.*ld\.shared.*st\.shared.*bra(?:\.uni)?\s+\1;", text, re.DOTALL)
 
 
 def test_stores_through_restrict_stay_before_a_grid_barrier(kernels):
@@ -49,7 +61,7 @@ def test_a_load_after_a_wait_for_another_block_stays_there(route, shim, tmp_path
     shim("-arch=sm_90", f"--nvshim-frontend={route}", AFTER_WAIT, "-ptx", "-o", "a.ptx")
     text = (tmp_path / "a.ptx").read_text()
     assert ".nc" not in text
-    assert re.search(r"bar\.sync[^$]*?(ld\.global[^$]*?){4}", text)
+    assert re.search(r"bar\.sync[^$]*?(ld\.global[^$]*?){5}", text)
 
 
 @ROUTES

@@ -47,7 +47,7 @@ def test_a_pair_of_shifts_clamps_and_a_rotation_wraps(kernels):
         found = opcodes(kernels("undefined-in-c", route)[name])
         return sorted(each[:5] for each in found if each.startswith(("sh", "sel", "min")))
 
-    for name in ("shift_pair", "rotation_wraps", "whole_width"):
+    for name in ("shift_pair", "rotation_wraps", "half_masked_rotation", "whole_width"):
         assert shifts_of(name, "source") == shifts_of(name, "nvcc")
 
 
@@ -68,6 +68,10 @@ def test_masks_on_the_bits_of_a_float_stay_integer_operations(kernels, route):
 @ROUTES
 def test_a_product_with_another_use_is_not_fused(kernels, route):
     assert "fma" not in kernels("undefined-in-c", route)["fraction"]
+
+
+def test_a_product_that_the_next_round_uses_is_rounded(kernels):
+    assert "mul.rn.f32" in kernels("undefined-in-c", "source")["equal_products"]
 
 
 def test_fdividef_of_one_is_no_reciprocal(kernels):

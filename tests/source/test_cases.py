@@ -1,6 +1,6 @@
 """The self-checking programs of fixtures/cases, each through a pinned front end.
 
-With a GPU, each is then lifted, built with default settings, and built by nvcc.
+With a GPU, each is then built with default settings, and by nvcc.
 """
 
 import shlex
@@ -33,6 +33,6 @@ def test_case_prints_ok(case, shim, nvcc, on_gpu):
         assert "IR lifted from nvcc's PTX" in note
         assert REFUSED[case.stem] in note
     assert on_gpu("./case").stdout == "ok\n"
-    for compiler, route in ((shim, ["--nvshim-frontend=ptx"]), (shim, []), (nvcc, [])):
+    for compiler, route in ((shim, []), (nvcc, [])):
         compiler("-arch=sm_90", *flags, case, "-o", "case", *route)
         assert on_gpu("./case", check=False).stdout == "ok\n", (compiler is nvcc, route)

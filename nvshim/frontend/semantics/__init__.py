@@ -40,7 +40,8 @@ def of_lifted(ir: str, reference: ptx.Module, options: CodeOptions) -> str:
     if options.debug:
         return ir
     module = Module.parse(ir)
-    restrict.reload_after_waits(module)
+    for function in () if options.fmad else module.definitions:
+        contraction.drop_flags(function)  # ptxas is told not to fuse even PTX that allows it
     return _with_other_threads(module, reference)
 
 
@@ -49,5 +50,6 @@ def _with_other_threads(module: Module, reference: ptx.Module) -> str:
         ordering.order_around_flags(function)
     unset.fill_shared(module)
     warps.keep_in_step(module, reference)
+    restrict.reload_after_waits(module)
     restrict.share_with_other_threads(module)
     return str(module)

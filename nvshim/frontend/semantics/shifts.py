@@ -50,6 +50,14 @@ class _Values:
             value = cast.operands[0]
         return value
 
+    def unmasked(self, count: Value, width: int) -> Value:
+        mask = self.made_by(count := self.uncast(count), "and")
+        return (
+            self.uncast(mask.operands[0])
+            if mask and mask.operands[1].integer == width - 1
+            else count
+        )
+
     def is_below(self, count: Value, limit: int) -> bool:
         mask = self.made_by(self.uncast(count), "and")
         bounds = [each.integer for each in (mask.operands if mask else (count,))]
@@ -88,13 +96,16 @@ def _rotate(join: Instruction, values: _Values, options: CodeOptions) -> None:
     widths = (32, 64) if options.sm >= _FIRST_WITH_WIDE_ROTATION else (32,)
     if len(halves) < 2 or (kind := join.type).bits not in widths:
         return
+    unmasked = partial(values.unmasked, width=kind.bits)
     for name, main, rest in (("fshl", "shl", "lshr"), ("fshr", "lshr", "shl")):
         (value, count), (twin, other_count) = halves[main].operands, halves[rest].operands
-        left = values.made_by(values.uncast(other_count), "sub")
+        bare = unmasked(other_count)
+        left = values.made_by(bare, "sub")
+        starts = (kind.bits,) if bare == values.uncast(other_count) else (kind.bits, 0)
         if (
             left
-            and left.operands[0].integer == kind.bits
-            and values.are_equal(values.uncast(left.operands[1]), values.uncast(count))
+            and left.operands[0].integer in starts
+            and values.are_equal(unmasked(left.operands[1]), unmasked(count))
             and values.are_equal(value, twin)
         ):
             funnel = join.block.function.module.declare(f"llvm.{name}.{kind}", kind, [kind] * 3)

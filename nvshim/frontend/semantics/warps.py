@@ -21,6 +21,7 @@ _STATEMENT = re.compile(
     r"|(?P<point>bar|barrier|shfl|vote|membar|fence)\.))",
     re.MULTILINE,
 )
+_XOR = re.compile(r"^\s*xor\.b(?:32|64)\s", re.MULTILINE)
 _ADDRESS_STEP = re.compile(
     r"^\s*(?:cvta\.to\.global|ld\.param|mov|add)\.[bsu]64\s+(%\w+), "
     r"\[?([%$\w]+[^,;\]]*)(?:, (%\w+))?",
@@ -62,9 +63,11 @@ def _spaces_in_step(text: str, generic_may_be_shared: bool) -> Iterator[AddressS
     accesses = (each for block in blocks.values() for each in block)
     stored = {each.group("base", "offset") for each in accesses if each["kind"] == "st"}
 
+    has_partners = bool(_XOR.search(text))  # such as `a[t ^ 1]`, which two lanes may update
+
     def in_global(found: re.Match[str]) -> list[Access]:
         is_store, base = found["kind"] == "st", found["base"]
-        is_own_element = not is_store and found.group("base", "offset") in stored
+        is_own_element = not (is_store or has_partners) and found.group("base", "offset") in stored
         return [] if is_own_element else [Access(is_store, arrays.get(base, base), base)]
 
     if is_exposed((".global", ""), in_global):
