@@ -43,6 +43,7 @@ class Instruction:
         if not head:
             raise ValueError(f"not an LLVM instruction: {text}")
         self._text = text
+        self.block.printed = None
         self.result: str | None = head[1]  # such as "%sum"
         self.opcode: str = head[2]
         self._decoded: Call | Operation | None = None
@@ -212,6 +213,7 @@ class Block:
         self.function = function
         self.first: Instruction | None = None
         self.last: Instruction | None = None
+        self.printed: str | None = None  # its instructions, until one of them changes
 
     @property
     def instructions(self) -> list[Instruction]:
@@ -255,6 +257,7 @@ class Block:
 
     def join(self, previous: Instruction | None, next_: Instruction | None) -> None:
         """Make two instructions neighbours. None stands for an end of the block."""
+        self.printed = None
         if previous:
             previous.next = next_
         else:
@@ -265,6 +268,6 @@ class Block:
             self.last = previous
 
     def __str__(self) -> str:
-        return f"{self.label[1:]}:\n" + "".join(
-            [f"{i.records}  {i._text}\n" for i in self.instructions]
-        )
+        if self.printed is None:
+            self.printed = "".join([f"{i.records}  {i._text}\n" for i in self.instructions])
+        return f"{self.label[1:]}:\n{self.printed}"

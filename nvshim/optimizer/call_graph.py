@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cache, cached_property
 
 from nvshim.formats import ptx
 from nvshim.formats.ptx.operands import Name
-from nvshim.formats.ptx.statements import Instruction
+from nvshim.formats.ptx.statements import Instruction, parse_body
 from nvshim.formats.ptx.tokens import Excerpt
 from nvshim.formats.ptx.variables import Initial, Pointer
 
@@ -120,9 +121,13 @@ class CallGraph:
 
 def own_shared(function: ptx.Function) -> list[ptx.Variable]:
     """Compilers declare a shared variable that only one function uses in that function."""
-    if not re.search(r"(?<![\w$])\.shared\s", function.text):
+    ends = [each.end() for each in re.finditer(r"(?<![\w$])\.shared\s[^;]*;", function.text)]
+    if not ends or not function.source:
         return []
-    statements = function.body.statements
+    # They stand at its start, and the rest may be long.
+    start = replace(function.source, text=function.text[: ends[-1]])
+    is_whole = start.text.count("{") == start.text.count("}")
+    statements = (parse_body(start) if is_whole else function.body).statements
     return [s for s in statements if isinstance(s, ptx.Variable) and s.space == "shared"]
 
 

@@ -83,7 +83,7 @@ def test_moving_accesses_keeps_results_however_pointers_overlap(rewrite, monkeyp
 def test_a_load_that_overtook_stores_sees_what_they_wrote():
     cases = [(a, b, x) for a in (0, 8, 24) for b in (0, 8, 16, 1024) for x in (2, 9, 24)]
     repeats = 0
-    for seed in range(120):
+    for seed in range(170):
         text = Program(seed, counts=(1, 1, 2, 3)).text
         module = Module.parse(text)
         overtaking.overtake_stores(module.functions["f"])
