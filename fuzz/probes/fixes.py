@@ -42,7 +42,10 @@ FIXES = {
         ("read_only_after_wait",),
         answer=(),
     ),
-    "lock-step": Fix(("frontend.semantics.warps.keep_in_step",), ("lock_step", "global_lock_step")),
+    "lock-step": Fix(
+        ("frontend.semantics.warps.keep_in_step",),
+        ("lock_step", "global_lock_step", "lanes_take_turns"),
+    ),
     # Undefined behaviour
     "division": Fix(
         ("frontend.semantics.division.guard_divisors",), ("division_then_test", "unused_remainder")
