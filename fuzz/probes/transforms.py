@@ -41,6 +41,8 @@ TRANSFORMS = [
         "workarounds.indices.hide_false_neighbours",
         "workarounds.views.hide_other_views",
         "contraction.keep_zero_terms",
+        "reconvergence.meet_after_recursion",
+        "reducible.join_entries",
         "workarounds.nulls.make_null_global",
         "overtaking.overtake_stores",
         "widening.widen",

@@ -13,6 +13,8 @@ from nvshim.optimizer import (
     opaque,
     overtaking,
     read_ahead,
+    reconvergence,
+    reducible,
     tallies,
     target,
     widening,
@@ -76,13 +78,18 @@ def _has_hand_written_mma(ir: str) -> bool:
 
 
 def _as_for_ptx(ir: str, options: CodeOptions) -> Module:
-    """What only the optimiser needed goes, and products are fused as under nvcc."""
+    """What only the optimiser needed goes, and what ptxas needs to give nvcc's results comes."""
     module = Module.parse(ir)
     opaque.fold(module)
     for function in module.definitions:
         opaque.shift_in_one_step(function)
         contraction.fuse_like_nvcc(function, options)
-    return module
+        if options.ftz:
+            contraction.keep_flushing_signs(function)
+    if options.debug:  # ptxas then assumes nothing of a warp's lanes
+        return module
+    reconvergence.meet_after_recursion(module, options)
+    return reducible.with_single_entries(module, options)
 
 
 def _rearrange(module: Module) -> bool:

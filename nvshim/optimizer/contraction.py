@@ -58,6 +58,19 @@ def fuse_like_nvcc(function: Function, options: CodeOptions) -> None:
         drop_flags(function)
 
 
+def keep_flushing_signs(function: Function) -> None:
+    """Under -ftz `-x` flushes, and LLVM would make an `xor` of it where its bits are read."""
+    if " = fneg " not in (function.body or ""):
+        return
+    definitions = function.definitions()
+    for cast in [each for each in definitions.values() if each.opcode == "bitcast"]:
+        source = definitions.get(cast.operands[0].text)
+        if source and source.opcode == "fneg" and source.type.text == "float":
+            name = function.fresh_name("flushed")
+            cast.insert_before(f"{name} = {_fenced(function, source.value)}")
+            cast.set_operand(0, source.value.named(name))
+
+
 def drop_flags(function: Function) -> None:
     function.body = _FLAG.sub(r"\1", function.body or "")
 

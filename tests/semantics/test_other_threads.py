@@ -38,6 +38,16 @@ def test_stores_and_loads_keep_nvccs_order(kernels, kernel, route):
     assert events(kernels("other-threads", route)[kernel]) == expected
 
 
+@ROUTES
+@pytest.mark.parametrize("kernel", ["two_chains_in_global", "update_of_partner"])
+def test_no_load_overtakes_a_store_of_another_lane(kernels, kernel, route):
+    def first_loads(route):
+        return kernels("other-threads", route)[kernel].partition("st.global")[0].count("ld.global")
+
+    # The first two loads of `b` may pass a store to `a`.
+    assert first_loads(route) <= first_loads("nvcc") + 2 * (kernel == "two_chains_in_global")
+
+
 def test_a_loop_in_which_lanes_take_turns_stays_a_loop_of_updates(kernels):
     text = kernels("other-threads", "source")["turns_in_rolled_loop"]
     assert re.search(r"(\$L\w+):.*ld\.shared.*st\.shared.*bra(?:\.uni)?\s+\1;", text, re.DOTALL)

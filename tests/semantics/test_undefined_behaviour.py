@@ -21,7 +21,12 @@ def opcodes(text):
 @LEVELS
 @pytest.mark.parametrize(
     ("kernel", "patched"),
-    [("test_after_division", 2), ("zero_on_one_path", 1), ("most_negative", 1)],
+    [
+        ("test_after_division", 2),
+        ("zero_on_one_path", 1),
+        ("unused_remainder", 1),
+        ("most_negative", 1),
+    ],
 )
 def test_a_division_does_not_remove_the_test_of_its_divisor(kernels, kernel, patched, level):
     text = kernels("undefined-in-c", "source", *level)[kernel]
@@ -29,9 +34,7 @@ def test_a_division_does_not_remove_the_test_of_its_divisor(kernels, kernel, pat
     assert len(re.findall(r"selp\.b32\s+%r\d+, (?:%r\d+, )?[56],", text)) == patched
 
 
-@pytest.mark.parametrize(
-    "kernel", ["unused_remainder", "unset_member", "unset_shared", "no_result"]
-)
+@pytest.mark.parametrize("kernel", ["unset_member", "unset_shared", "no_result"])
 def test_an_undefined_value_does_not_empty_the_kernel(kernels, kernel):
     assert re.search(r"st\.global\.b32\s+\[%rd\d+\],", kernels("undefined-in-c", "source")[kernel])
 
