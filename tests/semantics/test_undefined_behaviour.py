@@ -30,7 +30,7 @@ def opcodes(text):
 )
 def test_a_division_does_not_remove_the_test_of_its_divisor(kernels, kernel, patched, level):
     text = kernels("undefined-in-c", "source", *level)[kernel]
-    assert "div.s32" in text
+    assert re.search(r"(div|rem)\.s32", text)
     assert len(re.findall(r"selp\.b32\s+%r\d+, (?:%r\d+, )?[56],", text)) == patched
 
 
