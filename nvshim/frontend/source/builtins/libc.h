@@ -49,7 +49,7 @@ NVSHIM_BUILTIN void *memset(void *to, int byte, __nvshim_size size) {
 #define NVSHIM_PRINTF_STORE(name, x) __nvshim_buffer.name = name;
 #define NVSHIM_PRINTF_BUFFER(...)                               \
   NVSHIM_EACH(NVSHIM_PRINTF_VALUE, __VA_ARGS__)                 \
-  __attribute__((nodebug, uninitialized, aligned(16))) struct { \
+  __attribute__((nodebug, uninitialized, aligned(8))) struct {  \
     NVSHIM_EACH(NVSHIM_PRINTF_FIELD, __VA_ARGS__)               \
   } __nvshim_buffer;                                            \
   NVSHIM_EACH(NVSHIM_PRINTF_STORE, __VA_ARGS__)
