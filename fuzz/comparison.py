@@ -28,6 +28,10 @@ class Outcome:
     transforms: set[str] = field(default_factory=set)
 
 
+class _ReferenceBuildError(BuildError):
+    """From nvcc, after the tested compiler built the same files."""
+
+
 @dataclass(frozen=True)
 class Comparison:
     reference: Compiler
@@ -39,25 +43,29 @@ class Comparison:
         try:
             return self._compare(kernels, explain)
         except BuildError as error:
-            failure = str(error)
+            failure = error
         try:
             self._compare([replace(kernels[0], body=Node(BLOCK, ()))], False)
         except BuildError:  # no kernel is to blame
-            return [Outcome(each, Verdict.FAILED_BUILD, failure) for each in kernels]
+            return [Outcome(each, Verdict.FAILED_BUILD, str(failure)) for each in kernels]
         return self._bisect(kernels, explain, failure)
 
-    def _bisect(self, kernels: Sequence[Kernel], explain: bool, failure: str) -> list[Outcome]:
+    def _bisect(
+        self, kernels: Sequence[Kernel], explain: bool, failure: BuildError
+    ) -> list[Outcome]:
+        is_nvccs = isinstance(failure, _ReferenceBuildError)
+        verdict = Verdict.ONLY_NVCC_FAILS if is_nvccs else Verdict.FAILED_BUILD
         if len(kernels) == 1:
-            return [Outcome(kernels[0], Verdict.FAILED_BUILD, failure)]
+            return [Outcome(kernels[0], verdict, str(failure))]
         found = []
         for half in (kernels[: len(kernels) // 2], kernels[len(kernels) // 2 :]):
             try:
                 found += self._compare(half, explain)
             except BuildError as error:
-                found += self._bisect(half, explain, str(error))
-        if all(each.verdict != Verdict.FAILED_BUILD for each in found):
+                found += self._bisect(half, explain, error)
+        if all(each.verdict != verdict for each in found):
             detail = f"only with the kernels up to {kernels[-1].name} in one file: {failure}"
-            found[0] = Outcome(kernels[0], Verdict.FAILED_BUILD, detail)
+            found[0] = Outcome(kernels[0], verdict, detail)
         return found
 
     def _compare(self, kernels: Sequence[Kernel], explain: bool) -> list[Outcome]:
@@ -69,7 +77,10 @@ class Comparison:
     ) -> list[Outcome]:
         flavour = kernels[0].flavour
         tested = self.tested.build(sources, flavour)
-        reference = self.reference.build(sources, flavour)
+        try:
+            reference = self.reference.build(sources, flavour)
+        except BuildError as error:
+            raise _ReferenceBuildError(error) from error
         outcomes = [Outcome(each, Verdict.BUILT) for each in kernels]
         if self.runner:
             pairs = zip(self._run(reference, kernels), self._run(tested, kernels), strict=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fuzz.comparison import Outcome
-from fuzz.verdicts import FAILURES, WRONG_RESULTS, Verdict
+from fuzz.verdicts import FAILURES, Verdict
 
 ORDINARY = (Verdict.SAME, Verdict.BUILT)
 _MOST_SHOWN = 10
@@ -73,7 +73,7 @@ class Summary:
             "Failures": [
                 f"  {each.kernel.name}: {each.verdict}: {textwrap.shorten(each.detail, 200)}"
                 for each in self.findings
-                if each.verdict in (*FAILURES, *WRONG_RESULTS)
+                if each.verdict in FAILURES
             ][:_MOST_SHOWN],
             "Shapes in the kernels that differ": [
                 f"{n:6} of {of} {name}" for name, n, of in self._suspects()[:_MOST_SHOWN]

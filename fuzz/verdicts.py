@@ -18,10 +18,11 @@ class Verdict(StrEnum):
     FAULT = "nvshim's fault"
     FAILED_LAUNCH = "failed launch"
     FAILED_BUILD = "failed build"
+    ONLY_NVCC_FAILS = "only nvcc fails to build"
 
 
 WRONG_RESULTS = (Verdict.FAULT, Verdict.PTXAS_DISAGREES)  # which nvcc's users do not get
-FAILURES = (Verdict.FAULT, Verdict.FAILED_LAUNCH, Verdict.FAILED_BUILD)
+FAILURES = (*WRONG_RESULTS, Verdict.FAILED_LAUNCH, Verdict.FAILED_BUILD)
 
 
 _NOT_ASKED = Failure("not needed")

@@ -77,5 +77,6 @@ FIXES = {
     "null-pointer": _workaround("nulls.make_null_global", "null_choice", "null_argument"),
     "lost-move": _workaround("copies.move_in_one_space", "staged_copy"),
     "short-negation": _workaround("negation.negate_in_32_bits", "short_negation"),
+    "ordered-comparison": _workaround("comparisons.negate_unordered", "range_test"),
     "narrow-store": _workaround("narrow_stores.cut_before_storing", "narrow_store"),
 }

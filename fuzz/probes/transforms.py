@@ -53,6 +53,7 @@ TRANSFORMS = [
         "workarounds.copies.move_in_one_space",
         "tallies.add_under_predicates",
         "read_ahead.fetch_whole_lines",
+        "workarounds.comparisons.negate_unordered",
         "workarounds.negation.negate_in_32_bits",
         "workarounds.narrow_stores.cut_before_storing",
         "tuning._Tuner.replace_losers",

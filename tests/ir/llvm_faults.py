@@ -45,6 +45,17 @@ def widened(narrow, wide, operation):
     return function(wide, f"{narrow} %x", *lines)
 
 
+def compared(value, predicate, bound):
+    return function(
+        "i32",
+        "float %x, i32 %n",
+        f"%v = {value}",
+        f"%test = fcmp {predicate} float %v, {bound}",
+        "%r = select i1 %test, i32 7, i32 %n",
+        "ret i32 %r",
+    )
+
+
 TWO_VIEWS = function(
     "i32",
     "ptr %p, i32 %i",
@@ -256,6 +267,14 @@ FAULTS = [
         widened("i16", "i32", "call i16 @llvm.abs.i16(i16 %x, i1 false)"),
         SIGN_EXTENDED_LAST,
         in_machine_code=True,
+    ),
+    *(
+        Fault("ordered-comparison", shape, compared(*rest), has("FSETP"), in_machine_code=True)
+        for shape, *rest in [
+            ("absolute", "call float @llvm.fabs.f32(float %x)", "oge", -2.25),
+            ("square", "fmul float %x, %x", "ogt", -1.0),
+            ("sine", "call afn float @llvm.sin.f32(float %x)", "olt", 2.0),
+        ]
     ),
     Fault("narrow-store", "byte", FLOAT_BYTE, lacks("F2I"), in_machine_code=True),
     Fault("widened-address", "back end", CHASES, has(r"ld\.shared.*ld\.shared")),

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from nvshim.ir.model import Function, Module
 from nvshim.optimizer.workarounds import (
+    comparisons,
     copies,
     disguises,
     gvn,
@@ -108,6 +109,12 @@ WORKAROUNDS = (
         f"{_ISSUE}160482",
         "Negation is narrowed to 16 bits, where ptxas gets -32768 wrong",
         after_printing=negation.negate_in_32_bits,
+    ),
+    Workaround(
+        "ordered-comparison",
+        None,
+        "A float is compared in a form that ptxas folds as if it could not be NaN",
+        after_printing=comparisons.negate_unordered,
     ),
     Workaround(
         "narrow-store",
