@@ -3,9 +3,11 @@
 Without `__restrict__`, a load that follows a store must wait for it, and so for the loads that
 the store needs. Here it starts early. In its old place, a test of the addresses repeats it if one
 of the stores did touch its bytes. Within one array, the other lanes' stores count too, since old
-code relies on a warp running in step. Every value must have a name.
+code relies on a warp running in step. A load of what another lane stored earlier stays put, as only
+the stores between keep ptxas from moving it further. Every value must have a name.
 """
 
+from collections import deque
 from dataclasses import dataclass, field
 from functools import cache, partial
 
@@ -17,6 +19,7 @@ from nvshim.optimizer.strides import Strides
 
 _MOST_BYTES = 64  # started together, and so in registers at once
 _OTHER_LANES = 31
+_MOST_RECENT = 32  # stores
 _MOST_TESTS = 12  # of one address against another, in one window
 
 
@@ -28,6 +31,9 @@ class _Span:
     start: int
     end: int
     is_aligned: bool  # to its own size
+
+    def meets(self, other: "_Span", shift: int = 0) -> bool:
+        return other.start + shift < self.end and self.start < other.end + shift
 
     def joined(self, other: "_Span") -> "_Span":
         start, end = min(self.start, other.start), max(self.end, other.end)
@@ -84,6 +90,7 @@ class _Overtaker:
             if "noalias" in each.attributes and "readonly" in each.attributes
         }
         self._repeats: list[_Repeat] = []
+        self._recent = deque[_Span](maxlen=_MOST_RECENT)  # stores, of earlier windows too
         self._changed = False
 
     def run(self) -> bool:
@@ -95,11 +102,12 @@ class _Overtaker:
 
     def _follow(self, trace: list[tuple[Block, bool]]) -> None:
         window = None
+        self._recent.clear()
         for block, always_runs in trace:
             for instruction in block:
                 effect = motion.effect(instruction)
                 if effect == "write":
-                    window = window and self._past_write(window, instruction, always_runs)
+                    window = self._past_write(window, instruction, always_runs)
                 elif effect and always_runs and instruction.operands[0].type.text == GLOBAL:
                     window = self._past_load(window, instruction)
                 if window and instruction.result:
@@ -111,11 +119,16 @@ class _Overtaker:
             self._admit(window := _Window(load.next), load)
         return window
 
-    def _past_write(self, window: _Window, write: Instruction, always_runs: bool) -> _Window | None:
+    def _past_write(
+        self, window: _Window | None, write: Instruction, always_runs: bool
+    ) -> _Window | None:
         is_plain = write.opcode == "store" and not write.operation.flags
         if not is_plain or write.operands[1].type.text != GLOBAL:
             return None
-        window.stores.append(span := self._span(write))
+        self._recent.append(span := self._span(write))
+        if window is None:
+            return None
+        window.stores.append(span)
         window.repeat = None
         if not always_runs:
             window.in_arms.append(span.base)
@@ -139,6 +152,7 @@ class _Overtaker:
         doubtful = _joined([each for each in window.stores if each.base != span.base])
         window.tests |= {(len(window.stores), span.base, each.base) for each in doubtful}
         is_touched = any(self._must_follow(span, each) for each in window.stores)
+        is_touched |= any(self._is_from_other_lane(span, each) for each in self._recent)
         if window.room < 0 or is_touched or len(window.tests) > _MOST_TESTS:
             return False
         needed = (pointer, *window.in_arms)
@@ -157,13 +171,16 @@ class _Overtaker:
 
     def _must_follow(self, load: _Span, store: _Span) -> bool:
         """Whether some lane's store is known to touch the load, or no test could tell."""
-        stride = self._strides.of(store.base).bytes
         if load.base == store.base:
-            lanes = range(-_OTHER_LANES, _OTHER_LANES + 1) if stride else (0,)
-            shifts = (lane * stride for lane in lanes)
-            return any(store.start + at < load.end and load.start < store.end + at for at in shifts)
+            return load.meets(store) or self._is_from_other_lane(load, store)
+        stride = self._strides.of(store.base).bytes
         is_regular = stride and stride == self._strides.of(load.base).bytes
         return self._share_array(load, store) and not is_regular
+
+    def _is_from_other_lane(self, load: _Span, store: _Span) -> bool:
+        stride = load.base == store.base and self._strides.of(store.base).bytes
+        lanes = range(-_OTHER_LANES, _OTHER_LANES + 1) if stride else ()
+        return any(lane and load.meets(store, lane * stride) for lane in lanes)
 
     def _share_array(self, load: _Span, store: _Span) -> bool:
         return not self._arrays(load.base).isdisjoint(self._arrays(store.base))

@@ -48,6 +48,18 @@ def test_no_load_overtakes_a_store_of_another_lane(kernels, kernel, route):
     assert first_loads(route) <= first_loads("nvcc") + 2 * (kernel == "two_chains_in_global")
 
 
+@ROUTES
+def test_a_store_to_another_array_still_parts_the_steps_of_a_chain(kernels, route):
+    """Without it between them, ptxas starts the load of `a[t + 8]` before the store to `a[t]`."""
+    text = kernels("other-threads", route)["two_chains_in_global"]
+    accesses = re.findall(r"\b(ld|st)\.global[^[]*\[(%rd\d+)(\+\d+)?\]", text)
+    assert sum(kind == "st" for kind, _, _ in accesses) == 10
+    last_stored = None
+    for kind, base, offset in accesses:
+        assert not (offset and base == last_stored)
+        last_stored = base if kind == "st" else last_stored
+
+
 def test_a_loop_in_which_lanes_take_turns_stays_a_loop_of_updates(kernels):
     text = kernels("other-threads", "source")["turns_in_rolled_loop"]
     assert re.search(r"(\$L\w+):.*ld\.shared.*st\.shared.*bra(?:\.uni)?\s+\1;", text, re.DOTALL)

@@ -49,12 +49,12 @@ def test_restrict_on_a_device_function_keeps_the_accesses_between_barriers(
     def accesses(compiler, *flags):
         compiler(*flags, "-ptx", root / "fixtures/cases/restrict-across-barriers.cu", "-o", "a.ptx")
         functions = ptx.parse((tmp_path / "a.ptx").read_text()).functions.values()
-        pattern = r"\b(ld|st|bar)\.(?:shared|sync|warp)"
-        return {each.name: re.findall(pattern, each.text) for each in functions if each.is_kernel}
+        pattern = r"\b(ld|st|bar)\.(?:shared|sync|warp|b32)"
+        return {each.name: re.findall(pattern, each.text) for each in functions}
 
-    expected = accesses(nvcc, "-arch=sm_90")
+    expected, built = accesses(nvcc, "-arch=sm_90"), accesses(shim, *SOURCE)
     assert expected["plain"][3:] == ["st", "bar", "ld", "bar", "st", "bar", "ld"]
-    assert accesses(shim, *SOURCE) == expected
+    assert built == expected | {"_Z8apart_inPii": expected["plain"][3:]}  # nvcc drops two there
 
 
 def test_dynamic_shared_memory_is_aligned_to_16(built):
