@@ -19,7 +19,7 @@ from nvshim.setting_table import clean_environment
 from nvshim.settings import Settings, resolve
 from nvshim.toolchain import NVSHIM, clang_command, find_nvcc, version_of
 
-_PACKAGES = ("llvmlite", "zstandard")
+_PACKAGES = ("llvmlite", "lz4", "zstandard")
 _TRIAL = Path(__file__).with_name("trial.cu")
 
 

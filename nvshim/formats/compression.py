@@ -1,9 +1,9 @@
 """The two codecs found in fatbins: zstd, and LZ4 blocks, which nvshim only reads."""
 
-from nvshim.formats.binary import Bytes, FormatError, piece
+from nvshim.formats.binary import Bytes, FormatError
 
 MAX_SIZE = 1 << 31
-_LZ4_MIN_MATCH = 4
+_LZ4_BEST_RATIO = 255
 
 
 def compress_zstd(data: bytes, level: int) -> bytes:
@@ -29,34 +29,18 @@ def expand_zstd(data: Bytes, size: int) -> bytes:
 
 
 def expand_lz4(data: Bytes, size: int) -> bytes:
-    """A block is a run of sequences: a token, literals, and a match in the output so far."""
+    from lz4 import block
+
     _check_size(size)
-    output, offset = bytearray(), 0
-    while offset < len(data):
-        token = data[offset]
-        length, offset = _lz4_length(data, offset + 1, token >> 4)
-        output += piece(data, offset, length, "LZ4 data")
-        offset += length
-        if offset == len(data):
-            break
-        distance = int.from_bytes(piece(data, offset, 2, "LZ4 data"), "little")
-        length, offset = _lz4_length(data, offset + 2, token & 15)
-        length += _LZ4_MIN_MATCH
-        if not 0 < distance <= len(output) or len(output) + length > size:
-            raise FormatError("corrupt LZ4 data: a match is out of bounds")
-        start = len(output) - distance
-        output += (output[start : start + length] * (length // distance + 1))[:length]
-    if len(output) != size:
+    if size > _LZ4_BEST_RATIO * len(data):  # the library would allocate it all first
         raise FormatError("corrupt LZ4 data: wrong size")
-    return bytes(output)
-
-
-def _lz4_length(data: Bytes, offset: int, length: int) -> tuple[int, int]:
-    more = length == 15
-    while more:
-        byte = piece(data, offset, 1, "LZ4 data")[0]
-        length, offset, more = length + byte, offset + 1, byte == 255
-    return length, offset
+    try:
+        expanded: bytes = block.decompress(data, uncompressed_size=size)
+    except (block.LZ4BlockError, OverflowError) as error:
+        raise FormatError(f"corrupt LZ4 data: {error}") from None
+    if len(expanded) != size:
+        raise FormatError("corrupt LZ4 data: wrong size")
+    return expanded
 
 
 def _check_size(size: int) -> None:
