@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
-from nvshim.toolchain import find_nvcc  # noqa: E402
+from nvshim.toolkit.locate import find_nvcc  # noqa: E402
 
 SHIM = ROOT / "bin/nvcc"
 KERNELS = ROOT / "benchmarks/kernels"

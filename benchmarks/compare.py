@@ -17,7 +17,7 @@ import click
 from programs import Program, find_programs
 from results import REFERENCE, Results, Run, summary, table_row
 
-from nvshim.toolchain import find_nvcc
+from nvshim.toolkit.locate import find_nvcc
 
 HERE = Path(__file__).resolve().parent
 _FAILURE = re.compile(r"\bFAIL(ED)?\b", re.IGNORECASE)

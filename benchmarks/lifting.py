@@ -9,11 +9,11 @@ from pathlib import Path
 
 import click
 
+from nvshim.config.unit import CodeOptions
 from nvshim.formats.ptx import parse
 from nvshim.formats.ptx.statements import Instruction
 from nvshim.frontend.ptx import lift
-from nvshim.toolchain import find_nvcc
-from nvshim.unit import CodeOptions
+from nvshim.toolkit.locate import find_nvcc
 
 HERE = Path(__file__).resolve().parent
 # The opcode of each assembly statement. The lifter's own empty ones stand for no instruction.

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
+from nvshim.config.settings import Settings, Transform
+from nvshim.config.unit import CodeOptions
 from nvshim.ir import llvm
 from nvshim.passes.session import Session
-from nvshim.settings import Settings, Transform
-from nvshim.toolchain import Toolchain
-from nvshim.unit import CodeOptions
+from nvshim.toolkit.toolchain import Toolchain
 
 TRACE = Path(__file__).resolve().parent.parent / "fixtures/passes/trace.py"
 HEADER = """

@@ -24,8 +24,8 @@ from fuzz.probes.fixes import FIXES
 from fuzz.probes.transforms import TRANSFORMS
 from fuzz.summary import Summary
 from fuzz.verdicts import WRONG_RESULTS, Verdict
-from nvshim.errors import NvshimError
-from nvshim.locate import find_nvcc
+from nvshim.support.errors import NvshimError
+from nvshim.toolkit.locate import find_nvcc
 
 _SEED_KERNELS = 1_000_000
 

@@ -10,8 +10,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
-from nvshim import process  # noqa: E402
-from nvshim.toolchain import NoToolkit, find_nvcc  # noqa: E402
+from nvshim.support import process  # noqa: E402
+from nvshim.toolkit.locate import NoToolkit, find_nvcc  # noqa: E402
 
 
 def main() -> None:

@@ -13,9 +13,10 @@ from tempfile import TemporaryDirectory
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
-from nvshim import process  # noqa: E402
 from nvshim.driver.context import find_toolchain  # noqa: E402
-from nvshim.toolchain import find_nvcc, version_of  # noqa: E402
+from nvshim.support import process  # noqa: E402
+from nvshim.toolkit.locate import find_nvcc  # noqa: E402
+from nvshim.toolkit.toolchain import version_of  # noqa: E402
 
 COMMANDS = [
     "-c a.cu -arch=sm_90 -MD",

@@ -52,7 +52,7 @@ def run():
 @pytest.fixture(scope="session")
 def real_nvcc():
     """The nvcc that nvshim drives. NVSHIM_NVCC chooses another toolkit for the whole suite."""
-    from nvshim.toolchain import find_nvcc
+    from nvshim.toolkit.locate import find_nvcc
 
     return find_nvcc((os.environ.get("NVSHIM_NVCC") and Path(os.environ["NVSHIM_NVCC"])) or None)
 

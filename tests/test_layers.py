@@ -49,4 +49,5 @@ def test_imports_go_downwards():
 
 def test_one_module_starts_processes():
     starts = re.compile(r"\bsubprocess\.|\bos\.(?:fork|exec|posix_spawn|system|popen)")
-    assert [layer for layer, path in modules() if starts.search(path.read_text())] == ["process"]
+    starters = [path for _, path in modules() if starts.search(path.read_text())]
+    assert starters == [PACKAGE / "support/process.py"]

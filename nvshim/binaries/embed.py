@@ -7,15 +7,15 @@ from pathlib import Path
 from string import Template
 from struct import iter_unpack
 
+from nvshim.config.unit import Unit
 from nvshim.formats import elf_edit, fatbin, ir_section
 from nvshim.formats.arch import Arch
-from nvshim.formats.atomic import write_atomically
 from nvshim.formats.binary import FormatError, reading
 from nvshim.formats.elf import Elf
 from nvshim.formats.fatbin import Linkage
 from nvshim.formats.fatbinary import Input, Request
 from nvshim.formats.ir_section import UnitIr
-from nvshim.unit import Unit
+from nvshim.support.atomic import write_atomically
 
 _PLACEHOLDER = fatbin.write([])
 _QUADS_PER_LINE = 4

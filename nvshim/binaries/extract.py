@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from nvshim.demangle import demangle
-from nvshim.errors import NvshimError, Unsupported, report
+from nvshim.config.unit import CodeOptions
 from nvshim.formats import container, fatbin, ptx
 from nvshim.formats.arch import Arch
 from nvshim.formats.binary import reading, text
@@ -16,7 +15,8 @@ from nvshim.frontend.ptx import lift
 from nvshim.ir import llvm
 from nvshim.ir.model import Global, Module
 from nvshim.link import merge
-from nvshim.unit import CodeOptions
+from nvshim.support.demangle import demangle
+from nvshim.support.errors import NvshimError, Unsupported, report
 
 _DEVICE_RUNTIME = "_cuda_device_runtime_cu_"  # part of cudadevrt's module id, and so of its kernels
 _NAMES_SHOWN = 3

@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nvshim.binaries import embed
-from nvshim.demangle import demangle
+from nvshim.config.unit import CodeOptions
 from nvshim.device.assemble import assemble, newest_ptx_version
-from nvshim.errors import NvshimError, report
 from nvshim.formats import container, elf, fatbin, ptx
 from nvshim.formats.arch import Arch
-from nvshim.formats.atomic import write_atomically
 from nvshim.formats.binary import raw, reading, text
 from nvshim.formats.container import DeviceCode, Part
 from nvshim.formats.cubin import Cubin
@@ -19,7 +17,9 @@ from nvshim.formats.fatbin import Entry
 from nvshim.formats.ir_section import UnitIr
 from nvshim.ir import llvm
 from nvshim.optimizer import codegen
-from nvshim.unit import CodeOptions
+from nvshim.support.atomic import write_atomically
+from nvshim.support.demangle import demangle
+from nvshim.support.errors import NvshimError, report
 
 
 @dataclass(frozen=True)

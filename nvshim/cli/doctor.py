@@ -10,14 +10,15 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from nvshim import process
 from nvshim.cli import VERSION
 from nvshim.cli.options import SettingsCommand, given_settings
+from nvshim.config.setting_table import clean_environment
+from nvshim.config.settings import Settings, resolve
 from nvshim.driver.context import find_toolchain
-from nvshim.errors import NvshimError
-from nvshim.setting_table import clean_environment
-from nvshim.settings import Settings, resolve
-from nvshim.toolchain import NVSHIM, clang_command, find_nvcc, version_of
+from nvshim.support import process
+from nvshim.support.errors import NvshimError
+from nvshim.toolkit.locate import find_nvcc
+from nvshim.toolkit.toolchain import NVSHIM, clang_command, version_of
 
 _PACKAGES = ("llvmlite", "lz4", "zstandard")
 _TRIAL = Path(__file__).with_name("trial.cu")

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 import click
 
-from nvshim import homes
 from nvshim.cli.options import SettingsCommand, given_settings
+from nvshim.config.setting_table import TABLE, Assignment, to_environment
+from nvshim.config.settings import resolve
 from nvshim.driver.context import find_toolchain
-from nvshim.setting_table import TABLE, Assignment, to_environment
-from nvshim.settings import resolve
-from nvshim.toolchain import NVSHIM, find_nvcc
+from nvshim.toolkit import homes
+from nvshim.toolkit.locate import find_nvcc
+from nvshim.toolkit.toolchain import NVSHIM
 
 
 @click.command(

@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 
 from nvshim.cli.isolated import run_isolated
-from nvshim.errors import NvshimError
 from nvshim.formats.arch import Arch
-from nvshim.formats.atomic import write_atomically
 from nvshim.formats.binary import raw
+from nvshim.support.atomic import write_atomically
+from nvshim.support.errors import NvshimError
 
 
 @click.command(

@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 
 from nvshim.cli.isolated import run_isolated
+from nvshim.config.setting_table import from_environment
+from nvshim.config.settings import resolve
 from nvshim.formats.arch import Arch
-from nvshim.setting_table import from_environment
-from nvshim.settings import resolve
-from nvshim.toolchain import find_nvcc
+from nvshim.toolkit.locate import find_nvcc
 
 _SUFFIXES = (".ll", ".bc", ".ptx", ".cubin")
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import click
 
-from nvshim.demangle import demangle
 from nvshim.formats import container, fatbin, ptx
 from nvshim.formats.binary import reading, text
 from nvshim.formats.container import DeviceCode, Part
 from nvshim.formats.cubin import Cubin
 from nvshim.formats.fatbin import Entry
+from nvshim.support.demangle import demangle
 
 _JSON_VERSION = 1
 _RESOURCES = ("registers", "stack", "shared")

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from nvshim.errors import NvshimError, describe, report
 from nvshim.plan.jobs import Jobs
+from nvshim.support.errors import NvshimError, describe, report
 
 
 def run_isolated(activity: str, work: Callable[[Path], None]) -> None:

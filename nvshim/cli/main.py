@@ -8,8 +8,8 @@ from pathlib import Path
 
 from nvshim.cli import COMMANDS
 from nvshim.driver import invocation
-from nvshim.errors import NvshimError, describe, report
-from nvshim.locate import load_site_packages
+from nvshim.support.errors import NvshimError, describe, report
+from nvshim.toolkit.locate import load_site_packages
 
 # A compiler makes many objects and keeps most, so frequent collections would only cost time.
 OBJECTS_BETWEEN_COLLECTIONS = 200_000

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
+from nvshim.config.setting_table import TABLE, Assignment, Setting, from_environment, overlay
 from nvshim.plan.arguments import take_settings
-from nvshim.setting_table import TABLE, Assignment, Setting, from_environment, overlay
 
 _KEY = "nvshim.settings"
 

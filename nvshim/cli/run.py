@@ -11,11 +11,11 @@ from typing import Any
 
 import click
 
-from nvshim import process
 from nvshim.cli.env import build_variables
 from nvshim.cli.options import SettingsCommand, given_settings
-from nvshim.errors import report
-from nvshim.setting_table import LOG_VARIABLE
+from nvshim.config.setting_table import LOG_VARIABLE
+from nvshim.support import process
+from nvshim.support.errors import report
 
 _FRONT_ENDS = {"source": "from source", "ptx": "lifted from PTX", "nvcc": "left to nvcc"}
 _OTHER_BUILDS = {"ptx": "lifted from nvcc's PTX", "nvcc": "taken from nvcc's PTX"}

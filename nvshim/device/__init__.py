@@ -3,14 +3,14 @@
 from dataclasses import replace
 from functools import partial
 
+from nvshim.config.settings import Settings
+from nvshim.config.unit import Unit
 from nvshim.device import dump
 from nvshim.device.isolation import isolated
 from nvshim.device.stages import Stages
-from nvshim.errors import NvshimError, Unsupported, report
 from nvshim.formats import ptx
-from nvshim.settings import Settings
-from nvshim.toolchain import Toolchain
-from nvshim.unit import Unit
+from nvshim.support.errors import NvshimError, Unsupported, report
+from nvshim.toolkit.toolchain import Toolchain
 
 
 def compile_unit(unit: Unit, settings: Settings, toolchain: Toolchain) -> None:

@@ -6,10 +6,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from nvshim import process
-from nvshim.errors import NvshimError
 from nvshim.formats.arch import Arch
 from nvshim.formats.binary import text
+from nvshim.support import process
+from nvshim.support.errors import NvshimError
 
 
 def assemble(ptxas: Path, ptx: Path, arch: Arch, options: Sequence[str], cubin: Path) -> bytes:

@@ -6,12 +6,12 @@ from dataclasses import asdict, replace
 from functools import lru_cache, partial
 from pathlib import Path
 
-from nvshim import cache
-from nvshim.demangle import demangle
+from nvshim.config import cache
+from nvshim.config.settings import Settings
+from nvshim.config.unit import CodeOptions, Unit
 from nvshim.device import dump
 from nvshim.device.changes import changed_symbols
 from nvshim.device.stages import Stages
-from nvshim.errors import NvshimError, Unsupported
 from nvshim.formats import ptx
 from nvshim.frontend.choice import canonical_ir, read_reference
 from nvshim.frontend.compare import differences
@@ -20,9 +20,9 @@ from nvshim.ir.debug import strip_debug_info
 from nvshim.ir.model import Module
 from nvshim.optimizer import pipeline, prefetch, tuning
 from nvshim.optimizer.trials import Job, Reference
-from nvshim.settings import Settings
-from nvshim.toolchain import Toolchain
-from nvshim.unit import CodeOptions, Unit
+from nvshim.support.demangle import demangle
+from nvshim.support.errors import NvshimError, Unsupported
+from nvshim.toolkit.toolchain import Toolchain
 
 # The runtime's, the driver's and Thrust's.
 _MANAGED_ALLOCATORS = ("cudaMallocManaged", "cuMemAllocManaged", "universal_vector")

@@ -7,14 +7,14 @@ import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from nvshim.demangle import demangle
-from nvshim.errors import NvshimError
+from nvshim.config.settings import Settings
+from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
-from nvshim.formats.atomic import write_atomically
 from nvshim.ir.model import Module
 from nvshim.passes.selection import matches
-from nvshim.settings import Settings
-from nvshim.unit import CodeOptions
+from nvshim.support.atomic import write_atomically
+from nvshim.support.demangle import demangle
+from nvshim.support.errors import NvshimError
 
 VERSION = 1
 RECORD = "unit.json"

@@ -5,9 +5,16 @@ import signal
 import sys
 from collections.abc import Callable
 
-from nvshim import process
-from nvshim.errors import InvalidIr, NvshimError, Unsupported, describe, fatal_line, one_line
 from nvshim.formats.ptx import PtxError
+from nvshim.support import process
+from nvshim.support.errors import (
+    InvalidIr,
+    NvshimError,
+    Unsupported,
+    describe,
+    fatal_line,
+    one_line,
+)
 
 _REFUSED, _USERS_FAULT = 3, 4  # exit statuses
 

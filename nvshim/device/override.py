@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nvshim.device import dump
-from nvshim.errors import NvshimError
 from nvshim.formats import ptx
+from nvshim.support.errors import NvshimError
 
 
 @dataclass(frozen=True)

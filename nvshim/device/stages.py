@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from nvshim.config.settings import Settings
+from nvshim.config.unit import CodeOptions
 from nvshim.device import dump
 from nvshim.device.override import Edit, find_edits
-from nvshim.errors import NvshimError, report
-from nvshim.settings import Settings
-from nvshim.unit import CodeOptions
+from nvshim.support.errors import NvshimError, report
 
 
 @dataclass(frozen=True)

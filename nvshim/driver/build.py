@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 
-from nvshim import process
+from nvshim.config.setting_table import Assignment
+from nvshim.config.settings import Settings, resolve
 from nvshim.driver import launchers
 from nvshim.driver.context import Context, cuda_major_of, toolchain_of
 from nvshim.driver.execute import execute, write_text
 from nvshim.driver.rewrite import rewrite
-from nvshim.errors import report
 from nvshim.plan.arguments import Arguments
 from nvshim.plan.ask import await_plan, stdin_file
 from nvshim.plan.jobs import Jobs
 from nvshim.plan.parse import PREFIX
 from nvshim.plan.step import Kind, Plan
-from nvshim.setting_table import Assignment
-from nvshim.settings import Settings, resolve
-from nvshim.toolchain import version_of
+from nvshim.support import process
+from nvshim.support.errors import report
+from nvshim.toolkit.toolchain import version_of
 
 
 def build(

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nvshim import process
-from nvshim.errors import NvshimError
+from nvshim.config.settings import Settings
 from nvshim.plan.arguments import Arguments
 from nvshim.plan.parse import parse_plan
 from nvshim.plan.step import Plan
-from nvshim.settings import Settings
-from nvshim.toolchain import Toolchain
+from nvshim.support import process
+from nvshim.support.errors import NvshimError
+from nvshim.toolkit.toolchain import Toolchain
 
 
 @dataclass(frozen=True)

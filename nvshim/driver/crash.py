@@ -5,9 +5,9 @@ import signal
 from pathlib import Path
 
 from nvshim.driver.context import Context
-from nvshim.errors import fatal_line
 from nvshim.plan.graph import Result
 from nvshim.plan.step import Kind, Step
+from nvshim.support.errors import fatal_line
 
 _INTERNAL_ERROR = 70  # EX_SOFTWARE, which no tool in a plan uses
 _FAULTS = (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from nvshim.driver import crash
 from nvshim.driver.context import Context
-from nvshim.errors import NvshimError, describe, report
 from nvshim.plan.graph import Result, run_graph
 from nvshim.plan.jobs import Jobs
 from nvshim.plan.parse import PREFIX
 from nvshim.plan.slots import Slots
 from nvshim.plan.step import Kind, Plan, Step, Task
+from nvshim.support.errors import NvshimError, describe, report
 
 Stamp = tuple[int, int, int] | None
 

@@ -8,10 +8,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from nvshim import process
-from nvshim.locate import IDENTIFY, IDENTITY, find_nvcc, load_site_packages
+from nvshim.config.setting_table import from_environment, overlay
 from nvshim.plan.arguments import scan, take_settings
-from nvshim.setting_table import from_environment, overlay
+from nvshim.support import process
+from nvshim.toolkit.locate import IDENTIFY, IDENTITY, find_nvcc, load_site_packages
 
 
 def run(words: Sequence[str], short_flags: bool) -> int:

@@ -10,11 +10,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from nvshim import process
 from nvshim.driver.context import Context
-from nvshim.errors import NvshimError
 from nvshim.plan.command import Command
 from nvshim.plan.step import Kind, Plan, Step
+from nvshim.support import process
+from nvshim.support.errors import NvshimError
 
 NO_DIRECT_MODE = Path(__file__).with_name("no_direct_mode.h")
 _GENERATIONS = 4  # enough for a few wrapper scripts between the launcher and nvshim
@@ -48,7 +48,7 @@ def check_launcher(launcher: Path) -> None:
 
 def code_digest(context: Context) -> str:
     """Differs whenever the same nvcc command could give other device code."""
-    from nvshim import cache
+    from nvshim.config import cache
 
     settings, tools = context.settings, context.toolchain
     edits = sorted(settings.override_ir.glob("*/*/*")) if settings.override_ir else []

@@ -12,12 +12,12 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from nvshim import homes
+from nvshim.config.setting_table import Assignment, from_environment, to_environment
+from nvshim.config.settings import resolve
 from nvshim.driver.context import Context
 from nvshim.driver.execute import execute
 from nvshim.driver.launchers import code_digest
 from nvshim.driver.rewrite.units import check_bypass, wants_ir, with_interposed_unit
-from nvshim.errors import NvshimError
 from nvshim.plan.arguments import Arguments
 from nvshim.plan.ask import PLAIN_PREFIX
 from nvshim.plan.cicc import lto_output, makes_real_ptx
@@ -25,9 +25,9 @@ from nvshim.plan.command import Command
 from nvshim.plan.jobs import Jobs
 from nvshim.plan.parse import PREFIX, parse_plan
 from nvshim.plan.step import Kind, Plan, Step, assembler_of, final_output, readers
-from nvshim.setting_table import Assignment, from_environment, to_environment
-from nvshim.settings import resolve
-from nvshim.toolchain import NVSHIM, Toolchain
+from nvshim.support.errors import NvshimError
+from nvshim.toolkit import homes
+from nvshim.toolkit.toolchain import NVSHIM, Toolchain
 
 _ARGUMENT = "--nvshim-step="
 

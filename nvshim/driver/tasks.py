@@ -8,15 +8,15 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from nvshim import process
 from nvshim.binaries import embed
+from nvshim.config.setting_table import LOG_VARIABLE
+from nvshim.config.unit import Unit
 from nvshim.driver.context import Context
-from nvshim.formats.atomic import write_atomically
 from nvshim.formats.fatbinary import linkage_of, parse
 from nvshim.plan.command import Command
 from nvshim.plan.dependencies import Rule
-from nvshim.setting_table import LOG_VARIABLE
-from nvshim.unit import Unit
+from nvshim.support import process
+from nvshim.support.atomic import write_atomically
 
 
 def publish(name: str, data: bytes) -> None:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from nvshim.errors import NvshimError
+from nvshim.support.errors import NvshimError
 
 _NAME = re.compile(r"(?:sm_|compute_|lto_)?(\d{2,3})([af]?)")
 _SUFFIXES = ("", "f", "a")  # from the most portable to the most capable

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from struct import Struct
 from typing import Any
 
-from nvshim.errors import NvshimError
+from nvshim.support.errors import NvshimError
 
 Bytes = bytes | memoryview
 

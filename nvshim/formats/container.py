@@ -5,13 +5,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from nvshim.errors import NvshimError
 from nvshim.formats import archive, elf, fatbin, ir_section
 from nvshim.formats.binary import Bytes, FormatError, reading
 from nvshim.formats.cubin import Cubin
 from nvshim.formats.elf import Elf
 from nvshim.formats.fatbin import Fatbin, Linkage
 from nvshim.formats.ir_section import UnitIr
+from nvshim.support.errors import NvshimError
 
 _MAP_FROM = 1 << 24  # a mapping holds a descriptor, and a link can have thousands of small inputs
 

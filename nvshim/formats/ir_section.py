@@ -12,9 +12,9 @@ from dataclasses import asdict, dataclass
 from struct import Struct
 from typing import Any
 
+from nvshim.config.unit import CodeOptions
 from nvshim.formats import compression
 from nvshim.formats.binary import Bytes, FormatError, padded, piece, unpack
-from nvshim.unit import CodeOptions
 
 NAME = ".nvshim_ir"
 VERSION = 1

@@ -1,12 +1,12 @@
 """Runs a front end by name, through the cache if there is one."""
 
-from nvshim import cache
-from nvshim.errors import NvshimError, Unsupported, one_line
+from nvshim.config import cache
+from nvshim.config.settings import Settings
+from nvshim.config.unit import Unit
 from nvshim.formats import ptx
 from nvshim.frontend import semantics
-from nvshim.settings import Settings
-from nvshim.toolchain import Toolchain
-from nvshim.unit import Unit
+from nvshim.support.errors import NvshimError, Unsupported, one_line
+from nvshim.toolkit.toolchain import Toolchain
 
 _REFUSED = "\0"
 

@@ -1,7 +1,7 @@
 """PTX's kernel directives as the function attributes from which LLVM writes them again."""
 
-from nvshim.errors import Unsupported
 from nvshim.formats.ptx import Function
+from nvshim.support.errors import Unsupported
 
 _ATTRIBUTES = {
     "maxntid": "nvvm.maxntid",

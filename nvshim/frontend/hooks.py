@@ -5,15 +5,15 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from nvshim import process
-from nvshim.errors import NvshimError, Unsupported
+from nvshim.config.setting_table import clean_environment
+from nvshim.config.settings import Settings
+from nvshim.config.unit import CiccRun, CodeOptions, Unit
 from nvshim.frontend.choice import canonical_ir, read_reference
 from nvshim.plan.parse import operand, parse_plan
 from nvshim.plan.step import Kind
-from nvshim.setting_table import clean_environment
-from nvshim.settings import Settings
-from nvshim.toolchain import Toolchain
-from nvshim.unit import CiccRun, CodeOptions, Unit
+from nvshim.support import process
+from nvshim.support.errors import NvshimError, Unsupported
+from nvshim.toolkit.toolchain import Toolchain
 
 
 def compile_hooks(path: Path, options: CodeOptions, toolchain: Toolchain, scratch: Path) -> str:

@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 import llvmlite.binding as binding
 
-from nvshim import process
-from nvshim.errors import InvalidIr, NvshimError
+from nvshim.support import process
+from nvshim.support.errors import InvalidIr, NvshimError
 
 Handle: TypeAlias = binding.ModuleRef
 

@@ -7,10 +7,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from nvshim.config.settings import Settings
+from nvshim.config.unit import CodeOptions
 from nvshim.device import backend
 from nvshim.device.assemble import assemble, newest_ptx_version
 from nvshim.device.isolation import isolated
-from nvshim.errors import Unsupported, report
 from nvshim.formats import fatbin
 from nvshim.formats.arch import Arch
 from nvshim.formats.binary import raw, text
@@ -21,9 +22,8 @@ from nvshim.link.command import Nvlink
 from nvshim.link.inputs import Inputs, LinkUnit
 from nvshim.link.linker import Linker, Outcome
 from nvshim.optimizer.trials import Job, graph_of
-from nvshim.settings import Settings
-from nvshim.toolchain import Toolchain
-from nvshim.unit import CodeOptions
+from nvshim.support.errors import Unsupported, report
+from nvshim.toolkit.toolchain import Toolchain
 
 __all__ = ["link_time_optimize"]
 

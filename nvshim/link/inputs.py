@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from nvshim.errors import report
+from nvshim.config.unit import CodeOptions
 from nvshim.formats import archive, elf, fatbin, ptx
 from nvshim.formats.arch import Arch
 from nvshim.formats.binary import raw, reading, text
@@ -13,7 +13,7 @@ from nvshim.formats.cubin import Cubin
 from nvshim.formats.elf import Elf
 from nvshim.formats.fatbin import Fatbin, Linkage
 from nvshim.formats.ir_section import UnitIr
-from nvshim.unit import CodeOptions
+from nvshim.support.errors import report
 
 # A device link's object lists here, as "def ID", the units that it has linked. A unit lists its ID.
 _MODULE_IDS = "__nv_module_id"

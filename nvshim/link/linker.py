@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
 
-from nvshim import process
 from nvshim.formats import container
 from nvshim.formats.container import Part
 from nvshim.link import stand_ins
 from nvshim.link.command import Argument, Nvlink
 from nvshim.link.inputs import LinkUnit
-from nvshim.toolchain import Toolchain
+from nvshim.support import process
+from nvshim.toolkit.toolchain import Toolchain
 
 _OUTPUTS = ("o", "register-link-binaries", "ghls", "time")
 

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator, Set
 
-from nvshim.demangle import demangle
-from nvshim.errors import NvshimError
 from nvshim.ir import llvm
 from nvshim.ir.model import Function, Global, Module
 from nvshim.optimizer import dynamic_shared
+from nvshim.support.demangle import demangle
+from nvshim.support.errors import NvshimError
 
 _LOCAL = ("internal", "private")
 _ASSEMBLY = re.compile(r'\basm [a-z ]*"([^"]*)"')

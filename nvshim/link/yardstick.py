@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from nvshim import process
-from nvshim.demangle import demangle
 from nvshim.formats.arch import Arch
 from nvshim.formats.cubin import Cubin
 from nvshim.link.inputs import LinkUnit
@@ -14,6 +12,8 @@ from nvshim.optimizer.call_graph import SYSTEM_CALLS, CallGraph
 from nvshim.optimizer.guarantees import DEFAULT_STACK
 from nvshim.optimizer.trials import Reference, graph_of
 from nvshim.optimizer.waiting import Waits
+from nvshim.support import process
+from nvshim.support.demangle import demangle
 
 
 def nvcc_code(units: Sequence[LinkUnit], linker: Linker) -> dict[LinkUnit, bytes]:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 
-from nvshim.errors import Unsupported
 from nvshim.ir.model import Module
 from nvshim.optimizer import codegen, pipeline
 from nvshim.optimizer.trials import Job
+from nvshim.support.errors import Unsupported
 
 LEAN, LIFTED, ROLLED, NVCC = "lean", "ptx", "rolled", "nvcc"
 _ROLLED = replace(pipeline.LEAN, full_unroll=100, loop_weight=0)

@@ -3,6 +3,7 @@
 import re
 
 from nvshim.analysis.inline_ptx import has_opcode
+from nvshim.config.unit import CodeOptions
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
 from nvshim.optimizer import (
@@ -20,7 +21,6 @@ from nvshim.optimizer import (
     widening,
     workarounds,
 )
-from nvshim.unit import CodeOptions
 
 _HAND_WRITTEN_MMA = "mma.sync.aligned.m"  # as inline PTX spells it; wmma has intrinsics
 _MIDDLE = "load-store-vectorizer"

@@ -9,10 +9,10 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 
+from nvshim.config.unit import CodeOptions
 from nvshim.ir import syntax
 from nvshim.ir.model import Block, Function, Instruction, Value
 from nvshim.optimizer import motion
-from nvshim.unit import CodeOptions
 
 _FLAG = re.compile(r"(= f(?:add|sub|mul)(?: [a-z]+)*?) contract(?= )")
 _SUMS = ("fadd", "fsub")

@@ -4,8 +4,6 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from nvshim.demangle import demangle
-from nvshim.errors import Unsupported, report
 from nvshim.formats import ptx
 from nvshim.optimizer import entries, literals
 from nvshim.optimizer.call_graph import INDIRECT, CallGraph
@@ -13,6 +11,8 @@ from nvshim.optimizer.candidates import NVCC, Candidate, Origin, candidates
 from nvshim.optimizer.grafting import Donor
 from nvshim.optimizer.guarantees import Fault, Judge
 from nvshim.optimizer.trials import Job, Yardstick, graph_of
+from nvshim.support.demangle import demangle
+from nvshim.support.errors import Unsupported, report
 
 _OWN = "own"
 _TOLERABLE_SPILLS = 128  # bytes beyond twice nvcc's

@@ -8,8 +8,8 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from nvshim.demangle import demangle
 from nvshim.optimizer.call_graph import INDIRECT, CallGraph, reachable
+from nvshim.support.demangle import demangle
 
 _END = ""
 

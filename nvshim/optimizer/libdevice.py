@@ -2,8 +2,8 @@
 
 import re
 
+from nvshim.config.unit import CodeOptions
 from nvshim.ir.model import Attributes, Function, Module
-from nvshim.unit import CodeOptions
 
 _MATH = re.compile(r"__nv_[a-z0-9_]+(?<!_impl)")
 # Long enough that merging equal calls, or lifting one out of a loop, beats inlining it early.

@@ -6,8 +6,8 @@ polynomial takes three instructions. Read from constant memory, it takes two.
 
 import re
 
+from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
-from nvshim.unit import CodeOptions
 
 _FIRST_ARCHITECTURE = 90
 _TABLE = "__nvshim_doubles"

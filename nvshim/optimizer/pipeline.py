@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from nvshim.config.settings import Settings
+from nvshim.config.unit import CodeOptions
 from nvshim.ir import llvm
 from nvshim.ir.model import Function, Module
 from nvshim.optimizer import (
@@ -28,8 +30,6 @@ from nvshim.optimizer import (
     unswitching,
     workarounds,
 )
-from nvshim.settings import Settings
-from nvshim.unit import CodeOptions
 
 _LEVEL_FOR_FAST_COMPILE = {"0": 3, "min": 2, "mid": 1, "max": 0}
 # `#pragma unroll` multiplies the budget. Like nvcc's, it is not endless: ptxas takes minutes

@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from nvshim.analysis.inline_ptx import has_opcode
+from nvshim.config.unit import CodeOptions
 from nvshim.ir.model import Function, Instruction
 from nvshim.optimizer import motion
 from nvshim.optimizer.addresses import GLOBAL, origins
 from nvshim.optimizer.rehearsal import REGISTER, Rehearsal, Term
 from nvshim.optimizer.strides import Strides
-from nvshim.unit import CodeOptions
 
 # Their memory is fast enough to need this, and their L2 large enough to hold what it brings.
 _ARCHITECTURES = range(90, 110)

@@ -7,8 +7,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from nvshim.config.unit import CodeOptions
 from nvshim.optimizer import prefetch
-from nvshim.unit import CodeOptions
 
 _KERNEL = re.compile(r"^(?:\.\w+ )?\.entry .*?^}$", re.MULTILINE | re.DOTALL)
 _LOAD = re.compile(

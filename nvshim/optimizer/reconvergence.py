@@ -11,9 +11,9 @@ enter a call together all leave it or exit, unless one waits there for another: 
 """
 
 from nvshim.analysis import synchronisation
+from nvshim.config.unit import CodeOptions
 from nvshim.ir.calls import CallGraph
 from nvshim.ir.model import Function, Instruction, Module
-from nvshim.unit import CodeOptions
 
 _FIRST_WITH_FREE_LANES = 70
 

@@ -11,11 +11,11 @@ Each thread runs the same instructions in the same order as before.
 
 from collections.abc import Iterator
 
+from nvshim.config.unit import CodeOptions
 from nvshim.ir import llvm
 from nvshim.ir.flow import ControlFlow, reverse_postorder
 from nvshim.ir.model import Block, Function, Module
 from nvshim.optimizer import target
-from nvshim.unit import CodeOptions
 
 
 def with_single_entries(module: Module, options: CodeOptions) -> Module:

@@ -9,10 +9,10 @@ from typing import TypeAlias
 
 import llvmlite.binding as binding
 
+from nvshim.config.unit import CodeOptions
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
 from nvshim.optimizer import workarounds
-from nvshim.unit import CodeOptions
 
 TRIPLE = "nvptx64-nvidia-cuda"
 NEWEST_PTX = (9, 0)

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from nvshim import cache
+from nvshim.config import cache
+from nvshim.config.settings import Settings
+from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
 from nvshim.formats.arch import Arch
 from nvshim.optimizer import occupancy, pipeline, ptxas
 from nvshim.optimizer.call_graph import CallGraph
 from nvshim.optimizer.ptxas import Trial, Usage
-from nvshim.settings import Settings
-from nvshim.unit import CodeOptions
 
 _LOUD_OPTIONS = ("-v", "--verbose")
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from nvshim.errors import Unsupported
+from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
 from nvshim.optimizer import codegen, entries, occupancy
 from nvshim.optimizer.candidates import LEAN, LIFTED, Origin, candidates
@@ -12,7 +12,7 @@ from nvshim.optimizer.guarantees import Judge
 from nvshim.optimizer.occupancy import largest_block
 from nvshim.optimizer.ptxas import Usage
 from nvshim.optimizer.trials import Job, Trials, Yardstick, graph_of
-from nvshim.unit import CodeOptions
+from nvshim.support.errors import Unsupported
 
 _BATCH_LOADS, _BATCH_FROM, _BATCH_REGISTERS = 8, 40, 64
 # A limit, and the most registers that may be squeezed into it. Full occupancy is one more.

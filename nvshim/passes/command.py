@@ -4,11 +4,11 @@ import shlex
 import sys
 from collections.abc import Sequence
 
-from nvshim import process
-from nvshim.errors import NvshimError
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
 from nvshim.passes import selection
+from nvshim.support import process
+from nvshim.support.errors import NvshimError
 
 _BITCODE_MAGIC = b"BC\xc0\xde"
 

@@ -8,9 +8,9 @@ is made here, by the same rules, on the function as it was before.
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from nvshim.config.unit import CodeOptions
 from nvshim.ir import syntax
 from nvshim.ir.model import Function, Instruction, Type
-from nvshim.unit import CodeOptions
 
 _SUMS = ("fadd", "fsub")
 _MOST_SUMS = 4

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from nvshim.demangle import demangle
-from nvshim.errors import NvshimError
 from nvshim.ir import llvm
 from nvshim.ir.debug import strip_debug_info
 from nvshim.ir.model import Function, Module
+from nvshim.support.demangle import demangle
+from nvshim.support.errors import NvshimError
 
 INSERTED = '!{!"nvshim.inserted"}'  # the !annotation of every instruction of instrumentation
 _PRIVATE = ("internal", "private")

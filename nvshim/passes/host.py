@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from hashlib import blake2b
 from pathlib import Path
 
-from nvshim import process
-from nvshim.errors import NvshimError
-from nvshim.settings import Settings
-from nvshim.toolchain import Toolchain
+from nvshim.config.settings import Settings
+from nvshim.support import process
+from nvshim.support.errors import NvshimError
+from nvshim.toolkit.toolchain import Toolchain
 
 BUFFERS_MARK = "result-buffers"  # a file in a unit's scratch folder, if the unit has any
 _RUNTIME = Path(__file__).parent / "runtime"
@@ -44,9 +44,9 @@ def attach(
     scratch: Path,
 ) -> None:
     """Merge into an object the code that collects its result buffers, and the `link-host` files."""
-    from nvshim.formats.atomic import write_atomically
     from nvshim.formats.elf import Elf, is_elf
     from nvshim.formats.elf_edit import rename_symbol
+    from nvshim.support.atomic import write_atomically
 
     data = target.read_bytes()
     has_buffers = any((folder / BUFFERS_MARK).exists() for folder in unit_scratches)

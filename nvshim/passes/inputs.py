@@ -4,9 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from nvshim import process
-from nvshim.errors import NvshimError
-from nvshim.settings import Settings
+from nvshim.config.settings import Settings
+from nvshim.support import process
+from nvshim.support.errors import NvshimError
 
 _INCLUDE = re.compile(rb'^[^\w\n]*#\s*include\s*(?:["<](.*?)[">]|\w)', re.MULTILINE)
 

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from nvshim.errors import NvshimError
+from nvshim.support.errors import NvshimError
 
 POINT_ATTRIBUTE = "__nvshim_point__"
 ENTRY_POINTS = "nvshim.passes"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from nvshim.errors import NvshimError
+from nvshim.support.errors import NvshimError
 
 VERSION = 1
 SPACES = ("global", "shared", "local", "constant", "param")

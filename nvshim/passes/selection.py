@@ -3,9 +3,9 @@
 import re
 from fnmatch import fnmatchcase
 
-from nvshim.demangle import demangle
 from nvshim.ir.calls import CallGraph
 from nvshim.ir.model import Function, Module
+from nvshim.support.demangle import demangle
 
 _BRACKETS = re.compile(r"<[^<>]*>|\([^()]*\)")
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from nvshim import cache
-from nvshim.errors import NvshimError, report
+from nvshim.config import cache
+from nvshim.config.settings import Settings, Transform
+from nvshim.config.unit import CodeOptions
 from nvshim.ir import calls, llvm
 from nvshim.ir.model import Module
 from nvshim.optimizer import pipeline
@@ -14,9 +15,8 @@ from nvshim.passes import buffers, command, host, inputs, loading, origins, sele
 from nvshim.passes.api.module import run_pass
 from nvshim.passes.api.workspace import Context, Workspace
 from nvshim.passes.hooks import Hooks
-from nvshim.settings import Settings, Transform
-from nvshim.toolchain import Toolchain
-from nvshim.unit import CodeOptions
+from nvshim.support.errors import NvshimError, report
+from nvshim.toolkit.toolchain import Toolchain
 
 # The driver supplies these to every program.
 _SYSTEM_CALLS = ("llvm.", "vprintf", "malloc", "free", "__assertfail", "cuda", "__cuda")

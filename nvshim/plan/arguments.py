@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from nvshim.errors import NvshimError
-from nvshim.setting_table import FLAG_PREFIX, TABLE, Assignment, Setting, assign, nearest
+from nvshim.config.setting_table import FLAG_PREFIX, TABLE, Assignment, Setting, assign, nearest
+from nvshim.support.errors import NvshimError
 
 # Every option that takes a value, so that the value is never mistaken for an option or an input.
 _VALUE_OPTIONS = """

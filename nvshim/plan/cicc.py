@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from nvshim.config.unit import CodeOptions
 from nvshim.plan.command import Command
 from nvshim.plan.parse import operand
-from nvshim.unit import CodeOptions
 
 ALSO_LTO = "-olto"
 LINE_INFO = "-generate-line-info"

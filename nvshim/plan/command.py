@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from nvshim.process import SHELL
+from nvshim.support.process import SHELL
 
 _DOUBLE_QUOTED = r'"(?:\\.|[^"\\])*"'
 _WORD = re.compile(rf"""(?:\\.|{_DOUBLE_QUOTED}|'[^']*'|`[^`]*`|[^\s\\"'`])+""", re.DOTALL)

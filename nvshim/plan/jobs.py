@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from nvshim import process
-from nvshim.errors import NvshimError, report
 from nvshim.plan.graph import Result
+from nvshim.support import process
+from nvshim.support.errors import NvshimError, report
 
 # Leads the jobs' process group and cleans up once its input closes, which even SIGKILL does.
 _JANITOR = 'trap "" TERM; read _; kill -TERM 0; command -p rm -rf -- "$1"; kill -KILL 0'

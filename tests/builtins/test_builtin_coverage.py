@@ -8,7 +8,7 @@ import catalogue
 import pytest
 
 from nvshim.frontend.source import builtins
-from nvshim.toolchain import clang_command
+from nvshim.toolkit.toolchain import clang_command
 
 # nvcc refuses these from sm_70.
 BEFORE_VOLTA = {"__all", "__any", "__ballot"}

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from nvshim.toolchain import version_of
+from nvshim.toolkit.toolchain import version_of
 
 SOURCE = {"NVSHIM_FRONTEND": "source"}
 

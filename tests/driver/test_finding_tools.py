@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from nvshim import homes
 from nvshim.cli import COMMANDS
+from nvshim.toolkit import homes
 
 
 def script(path, line):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from nvshim.config.settings import Settings, Transform
 from nvshim.driver.context import Context, cuda_major_of
 from nvshim.driver.rewrite import rewrite
 from nvshim.plan.arguments import scan
@@ -12,8 +13,7 @@ from nvshim.plan.command import Command
 from nvshim.plan.graph import prerequisites
 from nvshim.plan.parse import images, parse_plan
 from nvshim.plan.step import Kind
-from nvshim.settings import Settings, Transform
-from nvshim.toolchain import Toolchain
+from nvshim.toolkit.toolchain import Toolchain
 
 RECORDINGS = sorted((Path(__file__).parents[2] / "fixtures/plans").glob("*.json"))
 COMPILE = "-c a.cu -arch=sm_90 -MD"

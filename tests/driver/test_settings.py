@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from nvshim.errors import NvshimError
+from nvshim.config.setting_table import TABLE, from_environment, overlay, to_environment
+from nvshim.config.settings import Settings, resolve
 from nvshim.plan.arguments import VALUE_OPTIONS, scan, take_settings
-from nvshim.setting_table import TABLE, from_environment, overlay, to_environment
-from nvshim.settings import Settings, resolve
+from nvshim.support.errors import NvshimError
 
 
 def settings(*words, short=True, **environment):

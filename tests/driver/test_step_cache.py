@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from nvshim import cache
+from nvshim.config import cache
 
 
 @pytest.fixture
@@ -91,3 +91,10 @@ def test_a_cache_that_cannot_be_written_only_warns(tmp_path, capsys):
     (tmp_path / "file").touch()
     assert cache.remember(tmp_path / "file", ["key"], lambda: b"value") == b"value"
     assert "warning: the cache is not updated" in capsys.readouterr().err
+
+
+def test_any_file_of_nvshim_is_part_of_the_key(root, monkeypatch):
+    seen = []
+    monkeypatch.setattr(cache, "identity", lambda file: seen.append(file) or "")
+    cache.own_identity.__wrapped__()
+    assert set((root / "nvshim").rglob("*.py")) <= set(seen)

@@ -8,9 +8,9 @@ from concurrent.futures.process import BrokenProcessPool
 import pytest
 from llvm_faults import FAULTS, choice, guarded_shift, two_loads, widened
 
+from nvshim.config.settings import Settings
+from nvshim.config.unit import CodeOptions
 from nvshim.optimizer import codegen, pipeline, target, workarounds
-from nvshim.settings import Settings
-from nvshim.unit import CodeOptions
 
 each_fault = pytest.mark.parametrize("fault", FAULTS, ids=lambda f: f"{f.workaround}-{f.shape}")
 HEADER = f"""

@@ -10,10 +10,10 @@ from click.testing import CliRunner
 
 from nvshim.binaries import embed
 from nvshim.cli.inspect import inspect
-from nvshim.errors import NvshimError
 from nvshim.formats import archive, compression, container, ir_section
 from nvshim.formats.binary import FormatError
 from nvshim.formats.elf import Elf
+from nvshim.support.errors import NvshimError
 
 EXTREMES = [b"\0" * 8, b"\xff" * 8, b"\xff" * 4, b"\xff\xff\xff\x7f", b"\0\0\0\x40", b"\x01"]
 

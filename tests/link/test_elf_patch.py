@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 from nvshim.binaries import embed
-from nvshim.errors import NvshimError
+from nvshim.config.unit import CodeOptions
 from nvshim.formats import archive, container, elf, elf_edit, fatbin
 from nvshim.formats.arch import Arch
-from nvshim.formats.atomic import write_atomically
 from nvshim.formats.elf import Elf
 from nvshim.formats.fatbin import Linkage
 from nvshim.formats.ir_section import UnitIr
-from nvshim.unit import CodeOptions
+from nvshim.support.atomic import write_atomically
+from nvshim.support.errors import NvshimError
 
 # Stands in for the host stub: the program writes out the fatbin that it would register.
 STUB = """

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from nvshim.demangle import demangle
+from nvshim.support.demangle import demangle
 
 RDC, LTO = ("-dc",), ("-dc", "-dlto")
 LINKAGE_UNITS = [

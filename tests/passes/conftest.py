@@ -2,11 +2,11 @@ from pathlib import Path
 
 import pytest
 
+from nvshim.config.settings import Settings, Transform
+from nvshim.config.unit import CodeOptions
 from nvshim.ir import llvm
 from nvshim.passes.session import Session
-from nvshim.settings import Settings, Transform
-from nvshim.toolchain import Toolchain
-from nvshim.unit import CodeOptions
+from nvshim.toolkit.toolchain import Toolchain
 
 HEADER = """
 target datalayout = "e-p6:32:32-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64"

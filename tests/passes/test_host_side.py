@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from nvshim.config.settings import Settings, Transform
 from nvshim.driver.context import find_toolchain
-from nvshim.errors import NvshimError
 from nvshim.passes import host, results
-from nvshim.settings import Settings, Transform
+from nvshim.support.errors import NvshimError
 
 UNIT = """
 extern "C" void HOOK(void **), cudaDeviceSynchronize(), cudaDeviceReset();

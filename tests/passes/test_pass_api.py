@@ -4,12 +4,12 @@ import re
 
 import pytest
 
-from nvshim.errors import NvshimError
+from nvshim.config.unit import CodeOptions
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
 from nvshim.optimizer import codegen
 from nvshim.passes.selection import matches
-from nvshim.unit import CodeOptions
+from nvshim.support.errors import NvshimError
 
 LIST_ACCESSES = (
     "for a in module.kernels[0].accesses():",

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from nvshim.errors import NvshimError
+from nvshim.config.settings import Transform
 from nvshim.ir.model import Module
-from nvshim.settings import Transform
+from nvshim.support.errors import NvshimError
 
 IR = """
 @v = internal addrspace(1) global i32 1

@@ -15,11 +15,11 @@ from click.testing import CliRunner
 from llvmlite import binding
 
 from nvshim.cli.report import report
+from nvshim.config.unit import CodeOptions
 from nvshim.ir import llvm, syntax
 from nvshim.ir.model import Module
 from nvshim.optimizer import codegen
 from nvshim.passes import results
-from nvshim.unit import CodeOptions
 
 # The host's stand-ins for the hooks that speak to the warp.
 HOST_HOOKS = """

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from nvshim.config.settings import Settings
+from nvshim.config.unit import CodeOptions
 from nvshim.formats.ptx import parse
 from nvshim.frontend.ptx import lift
 from nvshim.ir import llvm
 from nvshim.optimizer import codegen, pipeline
-from nvshim.settings import Settings
-from nvshim.unit import CodeOptions
 
 HEADER = ".version 8.3\n.target sm_90a\n.address_size 64\n"
 STRUCTURES = (Path(__file__).parent / "structures.ptx").read_text()

@@ -8,9 +8,9 @@ import ptx_forms
 import pytest
 from ptx_route import HEADER, STRUCTURES, in_kernel, lifted, round_trip
 
-from nvshim.errors import Unsupported
 from nvshim.formats.ptx import parse
 from nvshim.frontend.compare import differences
+from nvshim.support.errors import Unsupported
 
 
 def assembly(ir):

@@ -7,11 +7,11 @@ import ptx_forms
 import pytest
 from ptx_route import HEADER, STRUCTURES, in_kernel
 
-from nvshim.errors import Unsupported
+from nvshim.config.unit import CodeOptions
 from nvshim.formats.ptx import PtxError, parse
 from nvshim.frontend.ptx import lift
 from nvshim.ir import llvm
-from nvshim.unit import CodeOptions
+from nvshim.support.errors import Unsupported
 
 
 def raw_ir(text):

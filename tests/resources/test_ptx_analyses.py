@@ -2,6 +2,8 @@
 
 import pytest
 
+from nvshim.config.settings import Settings
+from nvshim.config.unit import CodeOptions
 from nvshim.driver.context import find_toolchain
 from nvshim.optimizer import frames, occupancy, ptxas
 from nvshim.optimizer.enforcement import Enforcer
@@ -9,8 +11,6 @@ from nvshim.optimizer.grafting import Donor
 from nvshim.optimizer.guarantees import Judge
 from nvshim.optimizer.trials import Job, Reference, Trials, Yardstick, graph_of
 from nvshim.optimizer.waiting import Waits
-from nvshim.settings import Settings
-from nvshim.unit import CodeOptions
 
 HEADER = ".version 8.0\n.target sm_90\n.address_size 64\n"
 REGISTERS = ".reg .b32 %r<3>;\n.reg .b64 %rd<3>;\n.reg .pred %p;\n"

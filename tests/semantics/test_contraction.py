@@ -4,9 +4,9 @@ import re
 
 import pytest
 
+from nvshim.config.unit import CodeOptions
 from nvshim.ir.model import Module
 from nvshim.optimizer import codegen
-from nvshim.unit import CodeOptions
 
 
 @pytest.mark.parametrize("route", ["source", "ptx"])

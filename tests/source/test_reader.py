@@ -2,8 +2,8 @@
 
 import pytest
 
-from nvshim.errors import Unsupported
 from nvshim.frontend.source.reader import Kind, reachable, read_items
+from nvshim.support.errors import Unsupported
 
 LOWERED = """\
 # 3 "a b.cu"

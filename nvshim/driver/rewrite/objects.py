@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from nvshim.config.unit import Unit
 from nvshim.driver import tasks
 from nvshim.driver.context import Context
 from nvshim.driver.rewrite.units import Units
 from nvshim.formats.fatbinary import parse
 from nvshim.plan.command import Command
 from nvshim.plan.step import Kind, Step, final_output, own_step, readers
-from nvshim.unit import Unit
 
 # With these the host compiler writes no ordinary object, or names other files after its output.
 _NEEDS_REAL_OUTPUT = tuple(

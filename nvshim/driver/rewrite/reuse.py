@@ -9,11 +9,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from nvshim import cache, process
+from nvshim.config import cache
 from nvshim.driver.context import Context
 from nvshim.driver.rewrite.objects import has_side_effects
 from nvshim.plan import cicc
 from nvshim.plan.step import Kind, Step
+from nvshim.support import process
 
 _VARIABLES = re.compile(
     r"LANG|LANGUAGE|LC_\w+|CPATH|CPLUS_INCLUDE_PATH|COMPILER_PATH|GCC_\w+|CCC_\w+|LD_\w+"

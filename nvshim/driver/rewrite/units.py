@@ -8,15 +8,15 @@ from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
+from nvshim.config.settings import Settings
+from nvshim.config.unit import CiccRun, CodeOptions, Unit
 from nvshim.driver import tasks
 from nvshim.driver.context import Context
-from nvshim.errors import NvshimError
 from nvshim.plan import cicc
 from nvshim.plan.command import is_complete
 from nvshim.plan.parse import Image, images, operand
 from nvshim.plan.step import Kind, Step, assembler_of, final_output, own_step, readers
-from nvshim.settings import Settings
-from nvshim.unit import CiccRun, CodeOptions, Unit
+from nvshim.support.errors import NvshimError
 
 Units = dict[str, Unit]  # by the unit's own PTX file
 _LOWERED_FILES = {

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
-from nvshim.errors import NvshimError
+from nvshim.support.errors import NvshimError
 
 T = TypeVar("T")
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 
-from nvshim.errors import Unsupported
 from nvshim.formats.ptx import Function
 from nvshim.formats.ptx.operands import Integer, Real
 from nvshim.frontend.ptx.addresses import home_space, symbol_pointer
@@ -21,6 +20,7 @@ from nvshim.frontend.ptx.operands import (
     registers,
 )
 from nvshim.frontend.ptx.values import Value, global_name, quoted
+from nvshim.support.errors import Unsupported
 
 CONSTRAINTS = {
     "i1": "b",

@@ -3,7 +3,6 @@
 import math
 from itertools import count
 
-from nvshim.errors import Unsupported
 from nvshim.formats.ptx import Function, Variable
 from nvshim.formats.ptx.operands import Integer, Name, Real
 from nvshim.formats.ptx.variables import TYPE_BITS, Initial, Pointer
@@ -18,6 +17,7 @@ from nvshim.frontend.ptx.values import (
     quoted,
     with_width,
 )
+from nvshim.support.errors import Unsupported
 
 MAX_INITIALISED_BYTES = 2**30
 LINKAGES = {"": "internal ", "visible": "", "extern": "", "weak": "weak ", "common": "common "}

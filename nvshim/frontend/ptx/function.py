@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from nvshim.errors import Unsupported
+from nvshim.config.unit import CodeOptions
 from nvshim.formats.ptx import Function, PtxError, Variable
 from nvshim.formats.ptx.operands import Name
 from nvshim.frontend.directives import kernel_attributes
@@ -26,7 +26,7 @@ from nvshim.frontend.ptx.signatures import (
 )
 from nvshim.frontend.ptx.symbols import Symbols
 from nvshim.frontend.ptx.values import Malformed, NotNative, Value, global_name
-from nvshim.unit import CodeOptions
+from nvshim.support.errors import Unsupported
 
 # noimplicitfloat keeps LLVM from turning bit masks into abs and neg, which change NaNs and flush.
 _ATTRIBUTES = (

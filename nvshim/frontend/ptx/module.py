@@ -4,14 +4,14 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from nvshim.errors import Unsupported
+from nvshim.config.unit import CodeOptions
 from nvshim.formats.ptx import Function, Module, Prototype
 from nvshim.frontend.ptx.data import LINKAGES
 from nvshim.frontend.ptx.function import FunctionLifter, declaration
 from nvshim.frontend.ptx.signatures import is_variadic, signature
 from nvshim.frontend.ptx.symbols import Symbols
 from nvshim.frontend.ptx.values import Value, global_name, quoted
-from nvshim.unit import CodeOptions
+from nvshim.support.errors import Unsupported
 
 _TARGET = (
     'target datalayout = "e-p6:32:32-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64"',

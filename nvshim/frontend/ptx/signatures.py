@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from nvshim.errors import Unsupported
 from nvshim.formats.ptx import Function, Prototype, Variable
 from nvshim.formats.ptx.variables import OPAQUE_TYPES
 from nvshim.frontend.ptx.values import IR_TYPES
+from nvshim.support.errors import Unsupported
 
 MAX_PARAMETER_BYTES = 2**16
 

@@ -3,7 +3,6 @@
 import re
 from graphlib import CycleError, TopologicalSorter
 
-from nvshim.errors import Unsupported
 from nvshim.formats.ptx import Module, PtxError, Variable
 from nvshim.formats.ptx.variables import OPAQUE_TYPES
 from nvshim.frontend.ptx import data
@@ -11,6 +10,7 @@ from nvshim.frontend.ptx.lines import LineTables, Metadata
 from nvshim.frontend.ptx.names import Names
 from nvshim.frontend.ptx.operands import Storage, Symbol, Verbatim
 from nvshim.frontend.ptx.values import Malformed, Value, global_name, pointer_type
+from nvshim.support.errors import Unsupported
 
 _ARITHMETIC = re.compile(r"\b(?:add|sub|mul|fma|setp\.\w+)(?:\.rn)?(\.ftz)?\.f32")
 

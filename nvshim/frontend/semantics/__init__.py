@@ -4,12 +4,12 @@ It is done once, here, so that none of LLVM's passes needs holding back.
 docs/semantics.md has the rules.
 """
 
+from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
 from nvshim.frontend.semantics import division, ordering, shifts, unset, warps
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
 from nvshim.optimizer import contraction, dynamic_shared, pipeline, restrict, target
-from nvshim.unit import CodeOptions
 
 
 def of_source(module: Module, own: set[str], reference: ptx.Module, options: CodeOptions) -> str:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nvshim.errors import Unsupported
+from nvshim.config.unit import CiccRun, Unit
 from nvshim.formats import ptx
 from nvshim.frontend import semantics
 from nvshim.frontend.source import builtins, clang, guards, ir_repairs, repairs, symbols
@@ -15,8 +15,8 @@ from nvshim.frontend.source.shadowing import refuse_shadowing
 from nvshim.frontend.source.wide_integers import restore_wide_integers
 from nvshim.ir import syntax
 from nvshim.optimizer import target
-from nvshim.toolchain import Toolchain
-from nvshim.unit import CiccRun, Unit
+from nvshim.support.errors import Unsupported
+from nvshim.toolkit.toolchain import Toolchain
 
 
 def translate(unit: Unit, reference: ptx.Module, toolchain: Toolchain, keep_lines: bool) -> str:

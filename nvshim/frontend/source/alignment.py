@@ -8,7 +8,7 @@ member, and the alignments that result are copied back.
 import re
 from pathlib import Path
 
-from nvshim.errors import Unsupported
+from nvshim.config.unit import CiccRun, CodeOptions
 from nvshim.frontend.source import clang, layouts, probe, repairs
 from nvshim.frontend.source.preprocessed import Preprocessed
 from nvshim.frontend.source.reader import (
@@ -17,8 +17,8 @@ from nvshim.frontend.source.reader import (
     Item,
     reachable,
 )
-from nvshim.toolchain import Toolchain
-from nvshim.unit import CiccRun, CodeOptions
+from nvshim.support.errors import Unsupported
+from nvshim.toolkit.toolchain import Toolchain
 
 _ALIGNED_RECORD = re.compile(r"\}[^{};]*__aligned__[^{};]*;\s*$")
 _OWN_PART = "__SO__"  # a class without its virtual bases, as another embeds it

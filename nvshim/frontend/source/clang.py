@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from nvshim import process
-from nvshim.errors import Unsupported
+from nvshim.config.unit import CodeOptions
 from nvshim.frontend.semantics.unset import ZEROED
 from nvshim.frontend.source import builtins
 from nvshim.frontend.source.reader import Item
 from nvshim.ir.model import Module
 from nvshim.optimizer import target
-from nvshim.toolchain import Toolchain
-from nvshim.unit import CodeOptions
+from nvshim.support import process
+from nvshim.support.errors import Unsupported
+from nvshim.toolkit.toolchain import Toolchain
 
 # Where C lets clang assume more than nvcc does. docs/semantics.md gives the case for each.
 _FIDELITY = (

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from nvshim.errors import Unsupported
 from nvshim.frontend.source import layouts
 from nvshim.frontend.source.preprocessed import Preprocessed
 from nvshim.frontend.source.reader import PARENTHESES, Item, Kind
+from nvshim.support.errors import Unsupported
 
 _FOREIGN_TYPES = frozenset({"__float128", "_Float128", "_Float16", "__bf16", "_Complex"})
 _SPACES = ("__shared__", "__constant__", "__managed__")  # cicc hoists these to file scope

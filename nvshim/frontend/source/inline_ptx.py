@@ -4,8 +4,8 @@ import re
 from string import digits
 
 from nvshim.analysis.inline_ptx import ARITHMETIC
-from nvshim.errors import Unsupported
 from nvshim.frontend.source.reader import LITERAL
+from nvshim.support.errors import Unsupported
 
 # cicc prints a long string as several adjacent ones.
 _STRING = r'"((?:[^"\\\n]|\\.|"\s*")*)"'

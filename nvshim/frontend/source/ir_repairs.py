@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from nvshim.errors import Unsupported
+from nvshim.config.unit import CodeOptions
 from nvshim.ir import syntax
 from nvshim.ir.model import Function, Instruction, Module, Type, parse_type
 from nvshim.optimizer import libdevice
-from nvshim.unit import CodeOptions
+from nvshim.support.errors import Unsupported
 
 _SATURATING_CAST = re.compile(r"llvm\.fpto([su])i\.sat\.i(\d+)\.f(32|64)")
 _ROW_STEP = re.compile(r"= getelementptr [a-z ]*(?:\[\d+ x )+%")

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from nvshim.demangle import demangle
-from nvshim.errors import Unsupported
 from nvshim.frontend.source.preprocessed import Preprocessed
 from nvshim.frontend.source.reader import PARENTHESES, Item, Kind, declared_name
+from nvshim.support.demangle import demangle
+from nvshim.support.errors import Unsupported
 
 _PADDING = ("__nv_no_debug_dummy", "__dummy_empty")
 _PACKED = re.compile(r"\}[^{};]*__packed__")

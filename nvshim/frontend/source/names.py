@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
-from nvshim.demangle import demangle
 from nvshim.ir import syntax
 from nvshim.ir.model import Function, Module
+from nvshim.support.demangle import demangle
 
 _LOCAL = re.compile(r"__cuda_local_var_\d+_\d+_(?:non_const|const)_")
 _UNIT_PREFIX = re.compile(r"_INTERNAL_\w+::")

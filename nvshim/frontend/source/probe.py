@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from nvshim import process
-from nvshim.errors import Unsupported
+from nvshim.config.unit import CiccRun
 from nvshim.frontend.source.reader import Item, read_items
-from nvshim.unit import CiccRun
+from nvshim.support import process
+from nvshim.support.errors import Unsupported
 
 _OUTPUT_OPTIONS = ("--gen_c_file_name", "--stub_file_name", "--gen_device_file_name", "-o", "-olto")
 

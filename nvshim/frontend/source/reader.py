@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
-from nvshim.errors import Unsupported
+from nvshim.support.errors import Unsupported
 
 LITERAL = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"' + r"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'"
 LINE_MARKER = re.compile(r'^# (\d+)(?: "(.*)")?[ \d]*$', re.MULTILINE)

@@ -7,8 +7,6 @@ in a `for` header or a condition. It also prints `::n` as `n`, and hoists declar
 import re
 from collections.abc import Iterator
 
-from nvshim.demangle import demangle
-from nvshim.errors import Unsupported
 from nvshim.frontend.source.preprocessed import Preprocessed
 from nvshim.frontend.source.reader import (
     BASIC_TYPES,
@@ -19,6 +17,8 @@ from nvshim.frontend.source.reader import (
     declared_name,
 )
 from nvshim.frontend.source.repairs import BUILTIN_VARIABLES
+from nvshim.support.demangle import demangle
+from nvshim.support.errors import Unsupported
 
 # Functions that cicc calls without being asked to.
 _IMPLICIT_CALLS = frozenset({"memset", "memcpy", "fdividef", "fdivide", "assume", "alloca"})

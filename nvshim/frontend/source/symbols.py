@@ -3,13 +3,13 @@
 import re
 from collections.abc import Mapping
 
-from nvshim.errors import Unsupported
+from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
 from nvshim.frontend.directives import kernel_attributes
 from nvshim.frontend.source.reader import Item, Kind
 from nvshim.ir.model import Function, Global, Module, Node
 from nvshim.ir.types import AddressSpace
-from nvshim.unit import CodeOptions
+from nvshim.support.errors import Unsupported
 
 _LINKAGE = {"visible": "external", "extern": "external", "weak": "weak_odr", "": "internal"}
 _PARAMETER_ADDRESS = re.compile(r"mov\.[bu]64\s+(%\w+),\s*([\w$]+);")

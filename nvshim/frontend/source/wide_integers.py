@@ -8,13 +8,13 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from nvshim.demangle import demangle
-from nvshim.errors import Unsupported
+from nvshim.config.unit import CiccRun
 from nvshim.formats import ptx
 from nvshim.frontend.source import probe
 from nvshim.frontend.source.preprocessed import Preprocessed
 from nvshim.frontend.source.reader import Item, Kind
-from nvshim.unit import CiccRun
+from nvshim.support.demangle import demangle
+from nvshim.support.errors import Unsupported
 
 _REASON = "it uses 128-bit integers, which the lowered C prints as 64-bit"
 # The type itself, and the libraries' names that lead to it.

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from nvshim.demangle import demangle
 from nvshim.ir import model
 from nvshim.ir.calls import COPY_MARK
 from nvshim.ir.debug import Location
@@ -15,6 +14,7 @@ from nvshim.passes.api.access import Access
 from nvshim.passes.api.instruction import Instruction
 from nvshim.passes.api.workspace import Workspace
 from nvshim.passes.touch import Undecodable
+from nvshim.support.demangle import demangle
 
 
 @dataclass(frozen=True)

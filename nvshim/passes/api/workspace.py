@@ -5,13 +5,13 @@ from functools import cached_property
 from pathlib import Path
 
 from nvshim.analysis.pointers import PointerSpaces
-from nvshim.errors import report
+from nvshim.config.unit import CodeOptions
 from nvshim.ir import llvm, model, syntax
 from nvshim.ir.debug import Location, Locations
 from nvshim.ir.types import PTR, AddressSpace
 from nvshim.passes import effects, fusion
 from nvshim.passes.hooks import INSERTED, Hooks
-from nvshim.unit import CodeOptions
+from nvshim.support.errors import report
 
 
 @dataclass(frozen=True)

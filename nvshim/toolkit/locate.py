@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from nvshim import process
-from nvshim.errors import NvshimError
+from nvshim.support import process
+from nvshim.support.errors import NvshimError
 
 # nvshim answers this argument with IDENTITY, which shows it through any link or wrapper script.
 IDENTIFY = "--nvshim-identify"
@@ -87,6 +87,6 @@ def _completed(nvcc: Path) -> Path:
     top = nvcc.parent.parent
     if top.parent.name != "nvidia" or (top / "lib64").exists():
         return nvcc
-    from nvshim.homes import complete_wheels
+    from nvshim.toolkit.homes import complete_wheels
 
     return complete_wheels(top) / "bin/nvcc"

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from nvshim.errors import NvshimError
+from nvshim.support.errors import NvshimError
 
 TYPE_CHECKING = False  # as in typing, which is slow to import
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from zlib import crc32
 
-from nvshim.errors import NvshimError
-from nvshim.setting_table import user_cache
+from nvshim.config.setting_table import user_cache
+from nvshim.support.errors import NvshimError
 
 Entries = Mapping[str, Path | str]  # relative name -> a link's target, or a script's text
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
 from nvshim.formats.cubin import Cubin
 from nvshim.optimizer import codegen
-from nvshim.unit import CodeOptions
 
 SOURCE = Path(__file__).with_name("pipeline.cu")
 FROM_SOURCE = ("-arch=sm_90", "--nvshim-frontend=source")

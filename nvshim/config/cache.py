@@ -9,9 +9,9 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
-from nvshim.errors import NvshimError, report
-from nvshim.formats.atomic import write_atomically
-from nvshim.setting_table import CACHE_LIMIT_VARIABLE
+from nvshim.config.setting_table import CACHE_LIMIT_VARIABLE
+from nvshim.support.atomic import write_atomically
+from nvshim.support.errors import NvshimError, report
 
 _MAGIC = b"nvshim cache 1\n"  # then the digest of the key and the data, then the data
 _SHELVES = 16  # each is trimmed alone, so that a write never lists the whole cache
@@ -42,7 +42,7 @@ def own_identity() -> str:
     from importlib.util import find_spec
 
     files = []
-    for folder, subfolders, names in os.walk(Path(__file__).parent):
+    for folder, subfolders, names in os.walk(Path(__file__).parents[1]):
         subfolders[:] = set(subfolders) - {"__pycache__"}
         files += [Path(folder, name) for name in names]
     specs = (find_spec(name) for name in ("llvmlite", "ziglang"))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from nvshim.errors import NvshimError
+from nvshim.support.errors import NvshimError
 
 
 class Setting:

@@ -4,9 +4,9 @@ import random
 
 from host_run import HEAD, results
 
+from nvshim.config.unit import CodeOptions
 from nvshim.ir.model import Module
 from nvshim.optimizer import reducible
-from nvshim.unit import CodeOptions
 
 
 def tangle(seed):

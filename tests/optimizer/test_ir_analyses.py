@@ -4,12 +4,12 @@ import random
 
 import pytest
 
+from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
 from nvshim.optimizer import entries, overflow, target
 from nvshim.optimizer.loops import find_loops
-from nvshim.unit import CodeOptions
 
 ARITHMETIC = """
 define internal i32 @position(i32 %row, i32 %width) {

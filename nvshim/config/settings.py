@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from nvshim.setting_table import TRANSFORMS, Assignment
+from nvshim.config.setting_table import TRANSFORMS, Assignment
 
 
 @dataclass(frozen=True)

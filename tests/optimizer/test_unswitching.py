@@ -5,10 +5,10 @@ import random
 import pytest
 from host_run import HEAD, POINTER, results
 
+from nvshim.config.unit import CodeOptions
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
 from nvshim.optimizer import target, unswitching
-from nvshim.unit import CodeOptions
 
 CASES = [(0, b, x) for b in (0, 1024) for x in range(32)]
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from nvshim.config.settings import Settings
+from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
 from nvshim.frontend.ptx import lift
 from nvshim.optimizer import entries, literals, ptxas, tuning
 from nvshim.optimizer.ptxas import Usage
 from nvshim.optimizer.trials import Job, Reference
-from nvshim.settings import Settings
-from nvshim.unit import CodeOptions
 
 OPTIONS = CodeOptions("sm_90")
 HEADER = ".version 8.0\n.target sm_90\n.address_size 64\n"

@@ -9,10 +9,10 @@ from pathlib import Path
 import llvmlite.binding as binding
 import pytest
 
+from nvshim.config.settings import Settings
+from nvshim.config.unit import CodeOptions
 from nvshim.ir.model import Module
 from nvshim.optimizer import pipeline, prefetch
-from nvshim.settings import Settings
-from nvshim.unit import CodeOptions
 
 SOURCE = Path(__file__).with_name("streams.cu")
 FROM_SOURCE = ("--nvshim-frontend=source", "-ptx", "-o", "out.ptx")

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from nvshim.errors import NvshimError
+from nvshim.support.errors import NvshimError
 
 
 def write_atomically(path: Path, data: bytes) -> None:

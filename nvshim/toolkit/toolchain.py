@@ -5,15 +5,12 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from nvshim import process
-from nvshim.errors import NvshimError
-from nvshim.locate import NoToolkit, find_nvcc, installed
-
-# find_nvcc and NoToolkit live in locate, which a plain link can import without typing.
-__all__ = ["NVSHIM", "NoToolkit", "Toolchain", "clang_command", "find_nvcc", "version_of"]
+from nvshim.support import process
+from nvshim.support.errors import NvshimError
+from nvshim.toolkit.locate import installed
 
 # The words that start `nvshim`. With -S a plain link never waits for the installed packages.
-NVSHIM = (sys.executable, "-PS", str(Path(__file__).with_name("__main__.py")))
+NVSHIM = (sys.executable, "-PS", str(Path(__file__).parents[1] / "__main__.py"))
 
 
 class Toolchain(NamedTuple):

@@ -1,0 +1,1 @@
+"""Settings, the records that the layers share, and the cache."""

@@ -1,0 +1,1 @@
+"""What every layer needs: messages, processes, files and C++ names."""

@@ -1,0 +1,1 @@
+"""Finds the real tools, and makes toolkit folders of links."""
