@@ -12,7 +12,7 @@ import click
 from nvshim.config.unit import CodeOptions
 from nvshim.formats.ptx import parse
 from nvshim.formats.ptx.statements import Instruction
-from nvshim.frontend.ptx import lift
+from nvshim.frontend.lifter import lift
 from nvshim.toolkit.locate import find_nvcc
 
 HERE = Path(__file__).resolve().parent

@@ -8,8 +8,8 @@ import click
 
 from nvshim.config.settings import Settings, Transform
 from nvshim.config.unit import CodeOptions
+from nvshim.instrument.session import Session
 from nvshim.ir import llvm
-from nvshim.passes.session import Session
 from nvshim.toolkit.toolchain import Toolchain
 
 TRACE = Path(__file__).resolve().parent.parent / "fixtures/passes/trace.py"

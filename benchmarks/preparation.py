@@ -11,9 +11,9 @@ from pathlib import Path
 
 from nvshim.cli.main import OBJECTS_BETWEEN_COLLECTIONS
 from nvshim.formats import ptx
-from nvshim.frontend.source import read_and_check
-from nvshim.frontend.source.preprocessed import Preprocessed
-from nvshim.frontend.source.repairs import plain_c
+from nvshim.frontend.lowered_c import read_and_check
+from nvshim.frontend.lowered_c.preprocessed import Preprocessed
+from nvshim.frontend.lowered_c.repairs import plain_c
 
 gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)  # as in a compile
 for lowered in map(Path, sys.argv[1:]):

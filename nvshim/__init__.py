@@ -6,7 +6,7 @@ The names load on first use, because every compile imports this package.
 TYPE_CHECKING = False  # as in typing, which is slow to import
 
 if TYPE_CHECKING:
-    from nvshim.passes.api import (
+    from nvshim.instrument.api import (
         Access,
         AddressSpace,
         Attributes,
@@ -40,6 +40,6 @@ __all__ = [
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'nvshim' has no attribute {name!r}")
-    from nvshim.passes import api
+    from nvshim.instrument import api
 
     return getattr(api, name)

@@ -22,7 +22,7 @@ class Fix:
 
 
 def _workaround(function: str, *shapes: str) -> Fix:
-    return Fix((f"optimizer.workarounds.{function}",), shapes)
+    return Fix((f"backend.workarounds.{function}",), shapes)
 
 
 OTHER_WORKAROUNDS = (
@@ -34,11 +34,11 @@ OTHER_WORKAROUNDS = (
 FIXES = {
     # Synchronisation
     "restrict": Fix(
-        ("optimizer.restrict.share_with_other_threads",), ("scan", "exchange", "block_hand_over")
+        ("transforms.restrict.share_with_other_threads",), ("scan", "exchange", "block_hand_over")
     ),
     "flags": Fix(("frontend.semantics.ordering.order_around_flags",), ("warp_hand_over",)),
     "read-after-wait": Fix(
-        ("optimizer.restrict._waits", "optimizer.barriers._may_write"),
+        ("transforms.restrict._waits", "transforms.barriers._may_write"),
         ("read_only_after_wait",),
         answer=(),
     ),
@@ -58,19 +58,19 @@ FIXES = {
         ("frontend.semantics.unset.fill_locals",), ("unset_local", "missing_result")
     ),
     "dynamic-shared": Fix(  # the order kept for a warp's sake would hide the fault
-        ("optimizer.dynamic_shared.unite", "frontend.semantics.warps.keep_in_step"),
+        ("transforms.dynamic_shared.unite", "frontend.semantics.warps.keep_in_step"),
         ("two_dynamic_names",),
     ),
     "assembly-state": Fix(
-        ("frontend.source.inline_ptx._is_pure",), ("assembly_reads_register",), answer=True
+        ("frontend.lowered_c.inline_ptx._is_pure",), ("assembly_reads_register",), answer=True
     ),
-    "nan-payload": Fix(("optimizer.pipeline._with_integers_apart",), ("float_bits", "double_bits")),
-    # LLVM's faults, by their names in optimizer/workarounds
+    "nan-payload": Fix(("pipeline.optimize._with_integers_apart",), ("float_bits", "double_bits")),
+    # LLVM's faults, by their names in backend/workarounds
     "guarded-shift": _workaround("shifts.hide_wide_guards", "guarded_shift"),
     "top-bit-shift": _workaround("shifts.let_top_bit_wrap", "top_bit_shift"),
     "narrow-index": _workaround("indices.hide_narrow", "narrow_index"),
     "truncated-index": Fix(  # in a kernel with several signed indices, either of these prevents it
-        tuple(f"optimizer.workarounds.indices.hide_{each}" for each in ("truncation", "wrapping")),
+        tuple(f"backend.workarounds.indices.hide_{each}" for each in ("truncation", "wrapping")),
         ("truncated_index",),
     ),
     "two-views": _workaround("views.hide_other_views", "two_views"),

@@ -8,7 +8,7 @@ from typing import Any
 from fuzz.probes import FIRED
 from fuzz.probes.patching import Function, patch
 from nvshim.ir import model
-from nvshim.optimizer.loops import Loop
+from nvshim.transforms.loops import Loop
 
 _Code = model.Function | model.Module | str
 _DEFINITION = re.compile(

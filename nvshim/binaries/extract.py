@@ -11,7 +11,7 @@ from nvshim.formats.container import DeviceCode
 from nvshim.formats.cubin import Cubin
 from nvshim.formats.fatbin import Entry
 from nvshim.frontend import semantics
-from nvshim.frontend.ptx import lift
+from nvshim.frontend.lifter import lift
 from nvshim.ir import llvm
 from nvshim.ir.model import Global, Module
 from nvshim.link import merge

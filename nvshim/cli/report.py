@@ -9,8 +9,8 @@ from pathlib import Path
 
 import click
 
-from nvshim.passes import results
-from nvshim.passes.results import SPACES, Counts, Finding, Place
+from nvshim.instrument import results
+from nvshim.instrument.results import SPACES, Counts, Finding, Place
 
 _CONTEXT_LINES = 1
 

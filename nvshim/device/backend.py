@@ -18,11 +18,12 @@ from nvshim.frontend.compare import differences
 from nvshim.ir import llvm
 from nvshim.ir.debug import strip_debug_info
 from nvshim.ir.model import Module
-from nvshim.optimizer import pipeline, prefetch, tuning
-from nvshim.optimizer.trials import Job, Reference
+from nvshim.pipeline import optimize, tuning
+from nvshim.pipeline.trials import Job, Reference
 from nvshim.support.demangle import demangle
 from nvshim.support.errors import NvshimError, Unsupported
 from nvshim.toolkit.toolchain import Toolchain
+from nvshim.transforms import prefetch
 
 # The runtime's, the driver's and Thrust's.
 _MANAGED_ALLOCATORS = ("cudaMallocManaged", "cuMemAllocManaged", "universal_vector")
@@ -50,7 +51,7 @@ def compile_through_ir(
     )
     passes = _no_passes
     if settings.transforms_ir:
-        from nvshim.passes.session import Session
+        from nvshim.instrument.session import Session
 
         passes = Session(
             settings, toolchain, options, unit.module_id, unit.scratch, unit.link_time, lifted
@@ -59,7 +60,7 @@ def compile_through_ir(
     translated = translate(frontend, reference=reference)
     ir = stages.reach(dump.FRONTEND, translated)
     frontend_ir = stages.after_passes(ir, passes("frontend", ir), 1)
-    recipe = pipeline.LIFTED if lifted else _recipe(unit, reference, settings, toolchain)
+    recipe = optimize.LIFTED if lifted else _recipe(unit, reference, settings, toolchain)
     optimized = _optimize(frontend_ir, options, settings, replace(recipe, for_link=unit.link_time))
     ir = stages.reach(dump.OPTIMIZED, optimized)
     ir = linkable = stages.after_passes(ir, passes("optimized", ir), 51)
@@ -69,7 +70,7 @@ def compile_through_ir(
 
     def lifted_version(kernels: set[str]) -> str:
         only = translate("ptx", reference=reference.with_only(kernels))
-        return _optimize(only, options, settings, pipeline.LIFTED)
+        return _optimize(only, options, settings, optimize.LIFTED)
 
     is_plain = not (settings.transforms_ir or stages.edits)
     is_free = settings.frontend == "auto"
@@ -103,15 +104,15 @@ def compile_linked(ir: str, job: Job, output: Path, is_changed: bool, toolchain:
 
     `is_changed` says that passes or edits changed a unit before that. Raises Unsupported.
     """
-    from nvshim.passes.host import link_id
-    from nvshim.passes.session import Session
+    from nvshim.instrument.host import link_id
+    from nvshim.instrument.session import Session
 
     options, settings, merged = job.options, job.settings, ir
     stages = Stages.of(None, output, ir.encode(errors="surrogateescape"), options, settings)
     passes = _no_passes
     if settings.transforms_ir:
         passes = Session(settings, toolchain, options, link_id(output), job.scratch).run
-    recipe = replace(pipeline.TUNED, prefetch=not settings.no_prefetch)
+    recipe = replace(optimize.TUNED, prefetch=not settings.no_prefetch)
     frontend_ir = stages.reach(dump.FRONTEND, ir)
     optimized = _optimize(frontend_ir, options, settings, recipe)
     ir = stages.reach(dump.OPTIMIZED, optimized)
@@ -147,14 +148,14 @@ def _no_passes(point: str, ir: str) -> Iterator[tuple[str, str]]:
 
 def _recipe(
     unit: Unit, reference: ptx.Module, settings: Settings, toolchain: Toolchain
-) -> pipeline.Recipe:
+) -> optimize.Recipe:
     """Prefetches slow down the migration of managed memory, so a unit that has any gets none."""
     is_wanted = prefetch.suits(unit.options) and not settings.no_prefetch
-    return pipeline.Recipe(prefetch=is_wanted and not _has_managed(unit, reference, toolchain))
+    return optimize.Recipe(prefetch=is_wanted and not _has_managed(unit, reference, toolchain))
 
 
 def _has_managed(unit: Unit, reference: ptx.Module, toolchain: Toolchain) -> bool:
-    from nvshim.frontend.source.preprocessed import Preprocessed
+    from nvshim.frontend.lowered_c.preprocessed import Preprocessed
 
     assert unit.cicc
     source = Preprocessed(unit.cicc.preprocessed, toolchain.include)
@@ -164,7 +165,7 @@ def _has_managed(unit: Unit, reference: ptx.Module, toolchain: Toolchain) -> boo
 
 def _launches_cooperatively(unit: Unit, toolchain: Toolchain) -> bool:
     """Such a launch fails unless the whole grid is resident, even if the kernel never waits."""
-    from nvshim.frontend.source.preprocessed import Preprocessed
+    from nvshim.frontend.lowered_c.preprocessed import Preprocessed
 
     if unit.cicc is None:
         return False
@@ -172,10 +173,10 @@ def _launches_cooperatively(unit: Unit, toolchain: Toolchain) -> bool:
     return source.user_names(*_COOPERATIVE)
 
 
-def _optimize(ir: str, options: CodeOptions, settings: Settings, recipe: pipeline.Recipe) -> str:
+def _optimize(ir: str, options: CodeOptions, settings: Settings, recipe: optimize.Recipe) -> str:
     key = [ir, repr(("optimize", options, settings.opt, settings.llvm_options, recipe))]
     return cache.remember_text(
-        settings.cache, key, lambda: pipeline.optimize(ir, options, settings, recipe)
+        settings.cache, key, lambda: optimize.optimize(ir, options, settings, recipe)
     )
 
 

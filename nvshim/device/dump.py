@@ -10,8 +10,8 @@ from pathlib import Path
 from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
+from nvshim.instrument.selection import matches
 from nvshim.ir.model import Module
-from nvshim.passes.selection import matches
 from nvshim.support.atomic import write_atomically
 from nvshim.support.demangle import demangle
 from nvshim.support.errors import NvshimError
@@ -105,13 +105,13 @@ class Dump:
         return self.settings.kernel is not None and not matches(self.settings.kernel, kernel)
 
     def _shown_ir(self, ir: str) -> str:
-        from nvshim.optimizer import pipeline  # frontend=nvcc must not need LLVM
+        from nvshim.pipeline import optimize  # frontend=nvcc must not need LLVM
 
         module = Module.parse(ir)
         if hidden := [kernel for kernel in module.kernels if self._is_hidden(kernel.name)]:
             for kernel in hidden:
                 kernel.body, kernel.linkage, kernel.metadata = None, "external", {}
-            module = Module.parse(pipeline.canonicalize(str(module), self.options))
+            module = Module.parse(optimize.canonicalize(str(module), self.options))
         for function in module.functions.values():
             if (name := demangle(function.name)) != function.name:
                 function.comments = [f"; {name}"]

@@ -68,7 +68,7 @@ def _context(
     readable = (name for name in sources if Path(name).is_file())
     dependencies: list[Path] = []
     if settings.instruments:
-        from nvshim.passes.inputs import input_files
+        from nvshim.instrument.inputs import input_files
 
         dependencies += input_files(settings)
     if launcher:

@@ -99,9 +99,9 @@ class _Session:
             self._should_preload = False
             with suppress(Exception):  # each unit meets the same fault, and reports it
                 import_module("nvshim.device.backend")
-                import_module("nvshim.frontend.source")
+                import_module("nvshim.frontend.lowered_c")
                 if self._context.settings.transforms_ir:
-                    import_module("nvshim.passes.session")
+                    import_module("nvshim.instrument.session")
 
     def show(self, result: Result) -> None:
         step, verbose = self._steps[result.index], self._context.arguments.has("verbose")

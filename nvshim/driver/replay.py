@@ -127,7 +127,7 @@ def _interposed_plan(words: Sequence[str], scratch: Path) -> tuple[Plan, Context
 
 
 def _check_buffers(scratch: Path) -> None:
-    from nvshim.passes.host import BUFFERS_MARK
+    from nvshim.instrument.host import BUFFERS_MARK
 
     if (scratch / BUFFERS_MARK).exists():
         raise _refusal("passes with result buffers")

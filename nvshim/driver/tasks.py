@@ -87,7 +87,7 @@ def attach_host_code(
     context: Context,
 ) -> None:
     """Merge what passes and hooks need on the host into the object."""
-    from nvshim.passes import host
+    from nvshim.instrument import host
 
     scratch = context.scratch / f"host{module_id}"
     scratch.mkdir()

@@ -59,10 +59,10 @@ def _translate(
 ) -> str:
     try:
         if name == "source":
-            from nvshim.frontend.source import translate
+            from nvshim.frontend.lowered_c import translate
 
             return translate(unit, reference, toolchain, keep_lines)
-        from nvshim.frontend.ptx import lift
+        from nvshim.frontend.lifter import lift
 
         raw = lift(reference, unit.options, keep_lines)
         return semantics.of_lifted(raw, reference, unit.options)

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from nvshim.backend.call_graph import GENERATED, SYSTEM_CALLS
 from nvshim.formats import ptx
-from nvshim.optimizer.call_graph import GENERATED, SYSTEM_CALLS
 
 
 def differences(ours: ptx.Module, reference: ptx.Module, relocatable: bool) -> Iterator[str]:

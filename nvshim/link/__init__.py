@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from nvshim.backend.call_graph import graph_of
 from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
 from nvshim.device import backend
@@ -21,7 +22,7 @@ from nvshim.link import inputs, merge, yardstick
 from nvshim.link.command import Nvlink
 from nvshim.link.inputs import Inputs, LinkUnit
 from nvshim.link.linker import Linker, Outcome
-from nvshim.optimizer.trials import Job, graph_of
+from nvshim.pipeline.trials import Job
 from nvshim.support.errors import Unsupported, report
 from nvshim.toolkit.toolchain import Toolchain
 

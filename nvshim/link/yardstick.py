@@ -3,17 +3,18 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from nvshim.backend import entries
+from nvshim.backend.call_graph import SYSTEM_CALLS, CallGraph, graph_of
+from nvshim.backend.waiting import Waits
 from nvshim.formats.arch import Arch
 from nvshim.formats.cubin import Cubin
 from nvshim.link.inputs import LinkUnit
 from nvshim.link.linker import Linker
-from nvshim.optimizer import entries, occupancy
-from nvshim.optimizer.call_graph import SYSTEM_CALLS, CallGraph
-from nvshim.optimizer.guarantees import DEFAULT_STACK
-from nvshim.optimizer.trials import Reference, graph_of
-from nvshim.optimizer.waiting import Waits
+from nvshim.pipeline.guarantees import DEFAULT_STACK
+from nvshim.pipeline.trials import Reference
 from nvshim.support import process
 from nvshim.support.demangle import demangle
+from nvshim.toolkit import architectures
 
 
 def nvcc_code(units: Sequence[LinkUnit], linker: Linker) -> dict[LinkUnit, bytes]:
@@ -64,17 +65,17 @@ def shortfalls(
     ours: Path, theirs: Path, merged: CallGraph, arch: Arch, cooperative: bool
 ) -> Iterator[str]:
     """Compares two linked cubins, for kernels whose code no one compile saw as a whole."""
-    chip, waits = occupancy.multiprocessor(arch.sm), Waits(merged)
+    chip, waits = architectures.multiprocessor(arch.sm), Waits(merged)
     twins = {each.symbol: each for each in Cubin(theirs.read_bytes()).kernels}
     for kernel in Cubin(ours.read_bytes()).kernels:
         if not (twin := twins.get(kernel.symbol)) or not (kernel.registers and twin.registers):
             continue
         name, function = demangle(kernel.symbol), merged.defined.get(kernel.symbol)
-        block = entries.block_bound(function) if function else occupancy.WARPS_IN_BLOCK
-        warps = min(occupancy.largest_block(twin.registers), block)
+        block = entries.block_bound(function) if function else architectures.WARPS_IN_BLOCK
+        warps = min(architectures.largest_block(twin.registers), block)
         if cooperative or function is None or waits.may_wait(kernel.symbol):
             warps = chip.resident_warps(twin.registers, block)
-        if kernel.registers > occupancy.registers_for(warps):
+        if kernel.registers > architectures.registers_for(warps):
             yield f"{name} has {kernel.registers} registers against {twin.registers}"
         elif kernel.stack is None:
             yield f"{name} has a stack whose depth is unknown"

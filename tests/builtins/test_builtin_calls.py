@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from nvshim.frontend.source import builtins
+from nvshim.frontend.lowered_c import builtins
 
 OWN_NAMES = """
 extern "C" __device__ __noinline__ int popcount(unsigned x) { return x + 12345; }

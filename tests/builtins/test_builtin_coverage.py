@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 import catalogue
 import pytest
 
-from nvshim.frontend.source import builtins
+from nvshim.frontend.lowered_c import builtins
 from nvshim.toolkit.toolchain import clang_command
 
 # nvcc refuses these from sm_70.

@@ -10,13 +10,13 @@ BROKEN = """
 import os, sys
 from nvshim.cli.main import main
 from nvshim.ir import llvm
-from nvshim.optimizer import pipeline
+from nvshim.pipeline import optimize
 
 def abort():
     os.write(2, b"LLVM ERROR: Cannot select: t1\\n  t0: i32\\n")
     os.abort()
 
-pipeline._Run.tuned = lambda *_: {fault}
+optimize._Run.tuned = lambda *_: {fault}
 main()
 """
 

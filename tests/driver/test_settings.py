@@ -52,7 +52,7 @@ def test_the_environment_keeps_order_text_and_absolute_paths(tmp_path, monkeypat
     found = settings(**to_environment(take_settings([*words, "--link-ir=h.cu"], short=True)[0]))
     first, command, last = (transform.value for transform in found.transforms)
     assert (first, last, found.link_ir) == (f"{folder}/a b.py:f", "count", (folder / "h.cu",))
-    from nvshim.passes.inputs import split_command
+    from nvshim.instrument.inputs import split_command
 
     assert split_command(command) == ("optimized", [f"{folder}/./x", f"-l={folder}/../y", "./z"])
 

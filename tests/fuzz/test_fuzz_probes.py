@@ -8,7 +8,7 @@ from fuzz.generator.templates import shapes
 from fuzz.probes.fixes import FIXES, OTHER_WORKAROUNDS
 from fuzz.probes.patching import find
 from fuzz.probes.transforms import TRANSFORMS
-from nvshim.optimizer.workarounds import WORKAROUNDS
+from nvshim.backend.workarounds import WORKAROUNDS
 
 KERNELS = """
 extern "C" __global__ void k1(unsigned *p) {
@@ -50,8 +50,8 @@ def compile_with(run, folder, coverage, undo):
 
 def test_coverage_names_the_changed_kernels_and_undo_removes_a_fix(run, tmp_path):
     messages, ptx = compile_with(run, tmp_path, True, None)
-    assert f"{probes.FIRED}optimizer.idioms.count_set_bits k1" in messages
-    assert f"{probes.FIRED}optimizer.workarounds.narrow_stores.cut_before_storing k2" in messages
+    assert f"{probes.FIRED}transforms.idioms.count_set_bits k1" in messages
+    assert f"{probes.FIRED}backend.workarounds.narrow_stores.cut_before_storing k2" in messages
     assert not [each for each in messages if "overtake_stores" in each]
     assert "%cut" in ptx
     assert "%cut" not in compile_with(run, tmp_path, False, "narrow-store")[1]

@@ -8,9 +8,10 @@ from concurrent.futures.process import BrokenProcessPool
 import pytest
 from llvm_faults import FAULTS, choice, guarded_shift, two_loads, widened
 
+from nvshim.backend import target, workarounds
 from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
-from nvshim.optimizer import codegen, pipeline, target, workarounds
+from nvshim.pipeline import emit, optimize
 
 each_fault = pytest.mark.parametrize("fault", FAULTS, ids=lambda f: f"{f.workaround}-{f.shape}")
 HEADER = f"""
@@ -24,8 +25,8 @@ def _generate(ir, optimized, without, level, debug):
     workarounds.WORKAROUNDS = [each for each in workarounds.WORKAROUNDS if each.name != without]
     options, ir = CodeOptions("sm_90", debug=debug), HEADER + ir
     if optimized:
-        ir = pipeline.optimize(ir, options, Settings(opt=level))
-    return codegen.emit_ptx(ir, options, (8, 0), level=level)
+        ir = optimize.optimize(ir, options, Settings(opt=level))
+    return emit.emit_ptx(ir, options, (8, 0), level=level)
 
 
 def generate(ir, optimized=False, without=None, level=3, debug=False):

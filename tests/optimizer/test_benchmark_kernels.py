@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
+from nvshim.backend.ptxas import read_usage
 from nvshim.formats import ptx
-from nvshim.optimizer.occupancy import largest_block
-from nvshim.optimizer.ptxas import read_usage
 from nvshim.support.demangle import demangle
+from nvshim.toolkit.architectures import largest_block
 
 STACK_MARGIN = 32  # bytes: arrays are aligned to 16
 

@@ -4,12 +4,13 @@ import random
 
 import pytest
 
+from nvshim.backend import entries, target
 from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
-from nvshim.optimizer import entries, overflow, target
-from nvshim.optimizer.loops import find_loops
+from nvshim.transforms import overflow
+from nvshim.transforms.loops import find_loops
 
 ARITHMETIC = """
 define internal i32 @position(i32 %row, i32 %width) {

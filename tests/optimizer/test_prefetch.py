@@ -12,7 +12,8 @@ import pytest
 from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
 from nvshim.ir.model import Module
-from nvshim.optimizer import pipeline, prefetch
+from nvshim.pipeline import optimize
+from nvshim.transforms import prefetch
 
 SOURCE = Path(__file__).with_name("streams.cu")
 FROM_SOURCE = ("--nvshim-frontend=source", "-ptx", "-o", "out.ptx")
@@ -105,7 +106,7 @@ def test_only_what_the_grid_loads_is_prefetched(frontend_ir, monkeypatch, kernel
     monkeypatch.setattr(prefetch, "_FEWEST_THREADS", 24)
     monkeypatch.setattr(prefetch, "_MOST_LEAD", 16)
     monkeypatch.setattr(prefetch, "_MOST_STEPS", 40)
-    ir = pipeline.optimize(frontend_ir, CodeOptions(arch="sm_90"), Settings())
+    ir = optimize.optimize(frontend_ir, CodeOptions(arch="sm_90"), Settings())
     pick = random.Random(0).randint
     launches = [
         (

@@ -4,9 +4,9 @@ import random
 
 from host_run import HEAD, results
 
+from nvshim.backend import reducible
 from nvshim.config.unit import CodeOptions
 from nvshim.ir.model import Module
-from nvshim.optimizer import reducible
 
 
 def tangle(seed):

@@ -6,9 +6,9 @@ import pytest
 from host_run import HEAD, POINTER, results
 
 from nvshim.ir.model import Module
-from nvshim.optimizer import alignment, copies, flattening, idioms, motion, overtaking, widening
-from nvshim.optimizer.strides import Stride, Strides
-from nvshim.optimizer.striding import StridedLoop
+from nvshim.transforms import alignment, copies, flattening, idioms, motion, overtaking, widening
+from nvshim.transforms.strides import Stride, Strides
+from nvshim.transforms.striding import StridedLoop
 
 SIZES = {"i8": 1, "i16": 2, "i32": 4, "i64": 8}
 

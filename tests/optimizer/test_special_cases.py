@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 from host_run import HEAD, results
 
+from nvshim.backend.peepholes import predicated_add
 from nvshim.formats import ptx
 from nvshim.ir.model import Module
-from nvshim.optimizer import barriers, divisors, tallies
+from nvshim.transforms import barriers, divisors
 
 SOURCE = Path(__file__).with_name("special_cases.cu")
 FROM_SOURCE = ("-arch=sm_90", "--nvshim-frontend=source")
@@ -98,7 +99,7 @@ def test_only_the_addition_of_the_choice_is_predicated(addition, start):
     choice = "\tselp.b32 \t%r2, -1, 0, %p1;\n"
     text = f"{choice}\tadd.s32 \t%r3, {addition};"
     predicated = f"{choice}\tmov.b32 \t%r3, {start};\n\t@%p1 add.s32 \t%r3, %r3, -1;"
-    assert tallies.add_under_predicates(text) == (predicated if start else text)
+    assert predicated_add.add_under_predicates(text) == (predicated if start else text)
 
 
 def test_l2_fetches_more_only_where_the_next_bytes_are_wanted(kernels):

@@ -5,13 +5,15 @@ from pathlib import Path
 
 import pytest
 
+from nvshim.backend import entries, ptxas
+from nvshim.backend.peepholes import pool_literals
+from nvshim.backend.ptxas import Usage
 from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
-from nvshim.frontend.ptx import lift
-from nvshim.optimizer import entries, literals, ptxas, tuning
-from nvshim.optimizer.ptxas import Usage
-from nvshim.optimizer.trials import Job, Reference
+from nvshim.frontend.lifter import lift
+from nvshim.pipeline import tuning
+from nvshim.pipeline.trials import Job, Reference
 
 OPTIONS = CodeOptions("sm_90")
 HEADER = ".version 8.0\n.target sm_90\n.address_size 64\n"
@@ -87,7 +89,10 @@ def test_only_loads_between_a_label_and_its_branch_count():
 
 def test_literals_are_pooled_once_and_keep_their_bits():
     steps = "".join(f"\tadd.f64 %rd1, %rd1, 0d3FF000000000000{last};\n" for last in "0123456")
-    text = literals.pool_doubles(HEADER + kernel(steps), OPTIONS)
+    text = pool_literals.pool_doubles(HEADER + kernel(steps), OPTIONS)
     assert "{" + ", ".join(f"0x3FF000000000000{last}" for last in "123456") + "}" in text
     assert text.count("0d3FF") == 1
-    assert literals.pool_doubles(text + kernel(steps, "more"), OPTIONS).count(".const .align") == 1
+    assert (
+        pool_literals.pool_doubles(text + kernel(steps, "more"), OPTIONS).count(".const .align")
+        == 1
+    )

@@ -5,10 +5,11 @@ import random
 import pytest
 from host_run import HEAD, POINTER, results
 
+from nvshim.backend import target
 from nvshim.config.unit import CodeOptions
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
-from nvshim.optimizer import target, unswitching
+from nvshim.transforms import unswitching
 
 CASES = [(0, b, x) for b in (0, 1024) for x in range(32)]
 

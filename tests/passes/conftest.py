@@ -4,8 +4,8 @@ import pytest
 
 from nvshim.config.settings import Settings, Transform
 from nvshim.config.unit import CodeOptions
+from nvshim.instrument.session import Session
 from nvshim.ir import llvm
-from nvshim.passes.session import Session
 from nvshim.toolkit.toolchain import Toolchain
 
 HEADER = """

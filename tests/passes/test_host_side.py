@@ -6,7 +6,7 @@ import pytest
 
 from nvshim.config.settings import Settings, Transform
 from nvshim.driver.context import find_toolchain
-from nvshim.passes import host, results
+from nvshim.instrument import host, results
 from nvshim.support.errors import NvshimError
 
 UNIT = """

@@ -5,9 +5,9 @@ from pathlib import Path
 from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
 from nvshim.formats.ptx import parse
-from nvshim.frontend.ptx import lift
+from nvshim.frontend.lifter import lift
 from nvshim.ir import llvm
-from nvshim.optimizer import codegen, pipeline
+from nvshim.pipeline import emit, optimize
 
 HEADER = ".version 8.3\n.target sm_90a\n.address_size 64\n"
 STRUCTURES = (Path(__file__).parent / "structures.ptx").read_text()
@@ -30,11 +30,11 @@ def lifted(text, keep_lines=False, **options):
     options = CodeOptions(module.target, **options)
     ir = lift(module, options, keep_lines)
     llvm.verify(ir)
-    return pipeline.canonicalize(ir, options)
+    return optimize.canonicalize(ir, options)
 
 
 def round_trip(text, keep_lines=False, **options):
     module = parse(text)
     code = CodeOptions(module.target, **options)
-    ir = pipeline.optimize(lifted(text, keep_lines, **options), code, Settings(), pipeline.LIFTED)
-    return codegen.emit_ptx(ir, code, module.version)
+    ir = optimize.optimize(lifted(text, keep_lines, **options), code, Settings(), optimize.LIFTED)
+    return emit.emit_ptx(ir, code, module.version)

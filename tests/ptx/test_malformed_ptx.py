@@ -9,7 +9,7 @@ from ptx_route import HEADER, STRUCTURES, in_kernel
 
 from nvshim.config.unit import CodeOptions
 from nvshim.formats.ptx import PtxError, parse
-from nvshim.frontend.ptx import lift
+from nvshim.frontend.lifter import lift
 from nvshim.ir import llvm
 from nvshim.support.errors import Unsupported
 

@@ -2,15 +2,17 @@
 
 import pytest
 
+from nvshim.backend import frames, ptxas
+from nvshim.backend.call_graph import graph_of
+from nvshim.backend.grafting import Donor
+from nvshim.backend.waiting import Waits
 from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
 from nvshim.driver.context import find_toolchain
-from nvshim.optimizer import frames, occupancy, ptxas
-from nvshim.optimizer.enforcement import Enforcer
-from nvshim.optimizer.grafting import Donor
-from nvshim.optimizer.guarantees import Judge
-from nvshim.optimizer.trials import Job, Reference, Trials, Yardstick, graph_of
-from nvshim.optimizer.waiting import Waits
+from nvshim.pipeline.enforcement import Enforcer
+from nvshim.pipeline.guarantees import Judge
+from nvshim.pipeline.trials import Job, Reference, Trials, Yardstick
+from nvshim.toolkit import architectures
 
 HEADER = ".version 8.0\n.target sm_90\n.address_size 64\n"
 REGISTERS = ".reg .b32 %r<3>;\n.reg .b64 %rd<3>;\n.reg .pred %p;\n"
@@ -73,9 +75,9 @@ def test_which_kernels_may_wait(text, expected):
     ],
 )
 def test_resident_warps(sm, registers, block, shared, warps):
-    chip = occupancy.multiprocessor(sm)
+    chip = architectures.multiprocessor(sm)
     assert chip.resident_warps(registers, block, shared) == warps
-    limit = occupancy.registers_for(warps)
+    limit = architectures.registers_for(warps)
     assert limit >= registers and chip.resident_warps(limit, block, shared) == warps
     assert limit == 255 or chip.resident_warps(limit + 1, block, shared) < warps
 

@@ -4,11 +4,12 @@ import re
 
 import pytest
 
+from nvshim.backend import target
 from nvshim.config.unit import CodeOptions
 from nvshim.frontend.semantics import division, shifts
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
-from nvshim.optimizer import opaque, target
+from nvshim.transforms import opaque
 
 ROUTES = pytest.mark.parametrize("route", ["source", "ptx"])
 LEVELS = pytest.mark.parametrize("level", [(), ("--nvshim-opt=2",)], ids=["tuned", "O2"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from nvshim.frontend.source.reader import Kind, reachable, read_items
+from nvshim.frontend.lowered_c.reader import Kind, reachable, read_items
 from nvshim.support.errors import Unsupported
 
 LOWERED = """\

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from nvshim.formats import ptx
-from nvshim.frontend.source.inline_ptx import repair_inline_ptx
+from nvshim.frontend.lowered_c.inline_ptx import repair_inline_ptx
 
 SOURCE = ("--nvshim-frontend=source", "-w", "-arch=sm_90")
 

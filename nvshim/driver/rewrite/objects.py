@@ -106,7 +106,7 @@ class _Builder:
         module_id, hook = units[0].module_id if units else "", None
         scratches = tuple(unit.scratch for unit in units)
         if self.context.settings.instruments or self.context.settings.cache:
-            from nvshim.passes.host import hook_name, link_id
+            from nvshim.instrument.host import hook_name, link_id
 
             if fatbinary.command.has("-link"):
                 module_id, scratches = link_id(self.output), tuple(self._link_scratches)

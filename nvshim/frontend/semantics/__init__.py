@@ -4,19 +4,21 @@ It is done once, here, so that none of LLVM's passes needs holding back.
 docs/semantics.md has the rules.
 """
 
+from nvshim.backend import target
 from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
 from nvshim.frontend.semantics import division, ordering, shifts, unset, warps
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
-from nvshim.optimizer import contraction, dynamic_shared, pipeline, restrict, target
+from nvshim.pipeline import optimize
+from nvshim.transforms import contraction, dynamic_shared, restrict
 
 
 def of_source(module: Module, own: set[str], reference: ptx.Module, options: CodeOptions) -> str:
     """Canonical IR from clang's. `own` names the functions that are not nvshim's or libdevice's."""
     dynamic_shared.unite(module)
     if options.debug:  # nothing is optimised
-        return pipeline.canonicalize(str(module), options)
+        return optimize.canonicalize(str(module), options)
     for name in own & module.functions.keys():
         unset.fill_locals(module.functions[name])
     # Arithmetic is read with locals in registers, before any pass that folds it.
@@ -27,7 +29,7 @@ def of_source(module: Module, own: set[str], reference: ptx.Module, options: Cod
         if function.name in own:
             division.guard_divisors(function)
             shifts.clamp_counts(function, options)
-    module = Module.parse(pipeline.canonicalize(str(module), options))
+    module = Module.parse(optimize.canonicalize(str(module), options))
     for function in module.definitions if options.fmad else ():
         contraction.keep_zero_terms(function)
     return _with_other_threads(module, reference)
@@ -36,7 +38,7 @@ def of_source(module: Module, own: set[str], reference: ptx.Module, options: Cod
 def of_lifted(ir: str, reference: ptx.Module, options: CodeOptions) -> str:
     """Canonical IR from the lifter's, whose arithmetic is PTX's already."""
     module = Module.parse(ir)
-    ir = pipeline.canonicalize(str(module) if dynamic_shared.unite(module) else ir, options)
+    ir = optimize.canonicalize(str(module) if dynamic_shared.unite(module) else ir, options)
     if options.debug:
         return ir
     module = Module.parse(ir)

@@ -14,7 +14,7 @@ from functools import cache, partial
 
 from nvshim.frontend.semantics.emit import Emitter
 from nvshim.ir.model import Function, Instruction, Value
-from nvshim.optimizer import opaque
+from nvshim.transforms import opaque
 
 _DOUBTFUL = re.compile(r"= [su](?:div|rem) .*, (?:%|0\b|-1\b)")
 

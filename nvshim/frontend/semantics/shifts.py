@@ -15,7 +15,7 @@ from functools import cache, partial
 from nvshim.config.unit import CodeOptions
 from nvshim.frontend.semantics.emit import Emitter
 from nvshim.ir.model import Function, Instruction, Type, Value
-from nvshim.optimizer import motion, opaque
+from nvshim.transforms import motion, opaque
 
 _SHIFTS = ("shl", "lshr", "ashr")
 _DOUBTFUL = re.compile(r"= (?:shl|[al]shr) [^,]*, (?![12]?\d\b|3[01]\b)")

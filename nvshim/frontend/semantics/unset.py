@@ -9,7 +9,7 @@ import re
 
 from nvshim.ir.model import Function, Instruction, Module
 from nvshim.ir.types import AddressSpace
-from nvshim.optimizer import opaque
+from nvshim.transforms import opaque
 
 ZEROED = 16  # bytes, at most, of the locals that clang sets
 _ASSIGNED = re.compile(r"  store .*, ptr (?:addrspacecast \(ptr )?addrspace\(3\) (@[^ ,]+)")

@@ -11,7 +11,7 @@ from nvshim.analysis.lockstep import ANYWHERE, Access, exposed_loads
 from nvshim.formats import ptx
 from nvshim.ir.model import Module
 from nvshim.ir.types import AddressSpace
-from nvshim.optimizer import lockstep
+from nvshim.transforms import lockstep
 
 _STATEMENT = re.compile(
     r"(?:^|[{;])[ \t]*(?:(?P<label>[$\w]+):|(?P<guard>@\S+\s+)?(?:"

@@ -1,0 +1,1 @@
+"""Code generation, ptxas, changes to PTX, and the workarounds for LLVM."""

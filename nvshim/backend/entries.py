@@ -1,0 +1,88 @@
+"""What tuning reads from, and changes in, the kernels of PTX."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from nvshim.backend.call_graph import instructions
+from nvshim.formats import ptx
+from nvshim.formats.ptx.operands import Name
+from nvshim.formats.ptx.statements import Instruction, Label
+from nvshim.toolkit.architectures import WARP, WARPS_IN_BLOCK
+
+_LIMITS = ("maxnreg", "maxntid", "reqntid", "minnctapersm")
+
+
+def has_limits(kernel: ptx.Function) -> bool:
+    return any(name in kernel.directives for name in _LIMITS)
+
+
+def block_bound(kernel: ptx.Function) -> int:
+    """The largest block that its launch bounds allow, in warps."""
+    bounds = kernel.directives.get("reqntid") or kernel.directives.get("maxntid")
+    threads = math.prod(map(int, bounds)) if bounds else WARP * WARPS_IN_BLOCK
+    return min(-(-threads // WARP), WARPS_IN_BLOCK)
+
+
+def _operations(kernel: ptx.Function) -> Iterator[list[str]]:
+    return (each.opcode.split(".") for each in instructions(kernel))
+
+
+def has_barrier(kernel: ptx.Function) -> bool:
+    return any(
+        words[0] in ("bar", "barrier") and "sync" in words and "warp" not in words
+        for words in _operations(kernel)
+    )
+
+
+def reduces_any_block(kernel: ptx.Function) -> bool:
+    """Shuffles and barriers in a block of unknown size, which then tends to be the largest."""
+    operands = (operand for each in instructions(kernel) for operand in each.operands)
+    return (
+        any(words[0] == "shfl" for words in _operations(kernel))
+        and has_barrier(kernel)
+        and any(isinstance(each, Name) and each.text.startswith("%ntid") for each in operands)
+    )
+
+
+def most_loads_in_a_loop(kernel: ptx.Function, at_least: int = 1) -> int:
+    """Those worth starting early, between a label and a branch back to it. Fewer may count as 0.
+
+    Loads from shared memory are, if there is arithmetic to do meanwhile. In a product of tiles they
+    set the pace themselves.
+    """
+    text = kernel.text
+    if "bra" not in text or text.count("ld.global") + text.count("ld.shared") < at_least:
+        return 0  # without parsing it
+    most, counts = 0, Counter[str]()
+    before: dict[str, Counter[str]] = {}
+    for each in kernel.statements():
+        if isinstance(each, Label):
+            before[each.name] = counts.copy()
+        elif isinstance(each, Instruction):
+            words = each.opcode.split(".")
+            target = each.operands[0] if words[0] == "bra" else None
+            if isinstance(target, Name) and target.text in before:
+                inside = counts - before[target.text]
+                is_busy = 2 * inside["arithmetic"] > 3 * inside["shared"]
+                most = max(most, inside["global"] + inside["shared"] * is_busy)
+            elif words[0] == "ld":
+                counts[words[1].partition("::")[0]] += 1
+            elif words[-1] in ("f32", "f64"):
+                counts["arithmetic"] += 1
+    return most
+
+
+def with_register_limits(text: str, limits: Mapping[str, int]) -> str:
+    """Give kernels a `.maxnreg`, in place of any that they have."""
+    if not limits:
+        return text
+    lines = text.split("\n")
+    for kernel in ptx.parse(text).kernels:
+        if kernel.name in limits and kernel.source:
+            brace = kernel.source.line - 1
+            for at in range(kernel.line - 1, brace):
+                lines[at] = re.sub(r"\.maxnreg\s+\d+", "", lines[at])
+            lines[brace] = lines[brace].replace("{", f".maxnreg {limits[kernel.name]}\n{{", 1)
+    return "\n".join(lines)

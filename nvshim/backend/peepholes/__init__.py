@@ -1,0 +1,1 @@
+"""Changes for speed that LLVM IR cannot express."""

@@ -1,0 +1,100 @@
+"""Gives each cycle one entry, as a `goto` into a loop does not.
+
+Around a cycle with several, ptxas 13.0 may not bring a warp's lanes together again, and still
+keeps the counter of an outer loop in a register that they share. The kernel then hangs.
+
+    a: br %x     b: br %y    =>    a: way = 0; br %entries     b: way = 1; br %entries
+                                   entries: switch way, [0: %x, 1: %y]
+
+Each thread runs the same instructions in the same order as before.
+"""
+
+from collections.abc import Iterator
+
+from nvshim.backend import target
+from nvshim.config.unit import CodeOptions
+from nvshim.ir import llvm
+from nvshim.ir.flow import ControlFlow, reverse_postorder
+from nvshim.ir.model import Block, Function, Module
+
+
+def with_single_entries(module: Module, options: CodeOptions) -> Module:
+    names = [each.name for each in module.definitions if is_irreducible(each)]
+    if not names:
+        return module
+    # With every value in memory, edges can be moved freely.
+    handle = llvm.parse(str(module))
+    target.run_on(handle, options, names, "register_to_memory", "instruction_namer")
+    module = Module.parse(str(handle))
+    for name in names:
+        join_entries(module.functions[name])
+    handle = llvm.parse(str(module))
+    target.run_on(handle, options, names, "sroa")
+    return Module.parse(str(handle))
+
+
+def is_irreducible(function: Function) -> bool:
+    successors = {block.label: block.successors for block in function.blocks}
+    position = {label: at for at, label in enumerate(reverse_postorder(successors))}
+    backwards = [
+        (label, to)
+        for label, at in position.items()
+        for to in successors[label]
+        if position[to] < at
+    ]
+    flow = ControlFlow(successors) if backwards else None
+    return any(flow and not flow.dominates(to, label) for label, to in backwards)
+
+
+def join_entries(function: Function) -> None:
+    """Takes a function without phis."""
+    regions = [set(reverse_postorder({each.label: each.successors for each in function.blocks}))]
+    while regions:
+        for cycle in list(_cycles(function, regions.pop())):
+            outside = (each for each in function.blocks if each.label not in cycle)
+            ways_in = (label for each in outside for label in each.successors if label in cycle)
+            if len(entries := list(dict.fromkeys(ways_in))) > 1:
+                _dispatch(function, entries)
+                regions.append(cycle)
+            else:
+                regions.append(cycle - set(entries))
+
+
+def _cycles(function: Function, region: set[str]) -> Iterator[set[str]]:
+    """The strongly connected components of several blocks, by Kosaraju's two walks."""
+    blocks = [each for each in function.blocks if each.label in region]
+    successors = {each.label: [to for to in each.successors if to in region] for each in blocks}
+    sources: dict[str, list[str]] = {label: [] for label in successors}
+    for label, targets in successors.items():
+        for to in targets:
+            sources[to].append(label)
+    left = set(region)
+    for start in reverse_postorder({"": list(successors)} | successors)[1:]:
+        component, pending = set(), [start]
+        while pending:
+            if (label := pending.pop()) in left:
+                left.remove(label)
+                component.add(label)
+                pending += sources[label]
+        if len(component) > 1:
+            yield component
+
+
+def _dispatch(function: Function, entries: list[str]) -> None:
+    """Each edge gets a block of its own, since one that two edges shared would be an entry."""
+    name = function.fresh_name("entries")
+    ways: dict[Block, int] = {}
+    for block in function.blocks:
+        for at, entry in enumerate(entries):
+            if block.last and entry in block.successors:
+                way = Block(f"{name}.{len(ways)}", function)
+                way.append(f"br label {name}")
+                ways[way] = at
+                block.last.substitute({entry: way.label})
+                block.last.attach("llvm.loop", None)
+    choice = Block(name, function)
+    pairs = ", ".join(f"[ {at}, {way.label} ]" for way, at in ways.items())
+    cases = " ".join(f"i32 {at}, label {entry}" for at, entry in enumerate(entries) if at)
+    choice.append(f"{name}.way = phi i32 {pairs}")
+    choice.append(f"switch i32 {name}.way, label {entries[0]} [ {cases} ]")
+    function.blocks.extend([*ways, choice])

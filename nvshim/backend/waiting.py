@@ -1,0 +1,97 @@
+"""Whether a kernel may wait for another block, which must then be resident at the same time."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+
+from nvshim.backend.call_graph import INDIRECT, CallGraph, instructions, reachable
+from nvshim.formats import ptx
+from nvshim.formats.ptx.operands import Address, Group, Name, Negated, Operand
+from nvshim.formats.ptx.statements import Instruction, Label
+
+# Loads that a compiler repeats, and that need not be served from the multiprocessor's own cache.
+_FRESH = frozenset({"volatile", "relaxed", "acquire", "mmio", "cv", "cg", "cs", "lu"})
+_FRESH |= {"L1::no_allocate"}
+_WIDE_SCOPES = frozenset({"gl", "gpu", "sys"})
+# Only a body with one of these words is worth parsing.
+_HINT = re.compile("|".join(["atom", "multimem", "membar", "fence", "nanosleep", "%envreg"]))
+_LOAD_HINT = re.compile(rf"\.(?:{'|'.join(sorted(_FRESH))})\b")
+
+
+class Waits:
+    """Errs towards yes, which at worst holds a kernel to the registers of nvcc's."""
+
+    def __init__(self, graph: CallGraph) -> None:
+        self._graph = graph
+        self._polls = cache(self._find_polls)
+
+    def may_wait(self, kernel: str) -> bool:
+        graph = self._graph
+        names = reachable([kernel], graph.possible_callees)
+        if any(graph.is_unknown(name) and name != INDIRECT for name in names):
+            return True  # another unit may do anything
+        polling = {name for name in names if name in graph.defined and self._polls(name)}
+        if not polling or any(True in self._polls(name) for name in polling):
+            return bool(polling)
+        repeated = [name for name in names if graph.is_recursive(name) or name == INDIRECT]
+        for name in filter(graph.calls, names):
+            looped = (each for each, in_loop in _with_loops(graph.defined[name]) if in_loop)
+            repeated += filter(None, map(graph.callee, looped))
+        return not polling.isdisjoint(reachable(repeated, graph.possible_callees))
+
+    def _find_polls(self, name: str) -> set[bool]:
+        """For each instruction that may see another block's progress, whether it is repeated."""
+        function = self._graph.defined[name]
+        if not (_HINT.search(function.text) or _LOAD_HINT.search(function.text)):
+            return set()
+        uses = Counter(word for each in instructions(function) for word in _names(*each.operands))
+        # Cooperative groups find the grid's barrier through the driver's registers.
+        if any(word.startswith("%envreg") for word in uses):
+            return {True}
+        return {in_loop for each, in_loop in _with_loops(function) if _is_poll(each, uses)}
+
+
+def _is_poll(instruction: Instruction, uses: Counter[str]) -> bool:
+    operation, *modifiers = instruction.opcode.split(".")
+    if any(each.partition("::")[0] in ("shared", "local", "param", "const") for each in modifiers):
+        return False
+    if operation == "atom":  # whose result is looked at
+        return any(uses[name] > 1 for name in _names(instruction.operands[0]))
+    if operation == "ld":
+        return "nc" not in modifiers and not _FRESH.isdisjoint(modifiers)
+    if operation in ("membar", "fence"):
+        return not _WIDE_SCOPES.isdisjoint(modifiers)
+    return operation == "nanosleep" or (operation == "multimem" and "ld_reduce" in modifiers)
+
+
+def _names(*operands: Operand) -> Iterator[str]:
+    for operand in operands:
+        match operand:
+            case Name(text) | Negated(_, Name(text)) if text != "_":
+                yield text
+            case Address(base, rest):
+                yield from _names(base, *rest)
+            case Group(_, items):
+                yield from _names(*items)
+
+
+def _with_loops(function: ptx.Function) -> Iterator[tuple[Instruction, bool]]:
+    """Each instruction, and whether a branch leads back across it, as one must in any cycle."""
+    body: list[Instruction] = []
+    labels: dict[str, int] = {}
+    changes = Counter[int]()
+    for each in function.statements():
+        if isinstance(each, Label):
+            labels[each.name] = len(body)
+        elif isinstance(each, Instruction):
+            body.append(each)
+            operation = each.opcode.partition(".")[0]
+            target = labels.get(next(_names(*each.operands), "")) if operation == "bra" else None
+            if operation == "brx" or target is not None:
+                changes[target or 0] += 1
+                changes[len(body)] -= 1
+    depth = 0
+    for position, instruction in enumerate(body):
+        depth += changes[position]
+        yield instruction, depth > 0

@@ -1,0 +1,5 @@
+"""The `ptx` front end: lifts PTX to LLVM IR."""
+
+from nvshim.frontend.lifter.module import lift
+
+__all__ = ["lift"]

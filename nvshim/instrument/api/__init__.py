@@ -1,0 +1,14 @@
+"""The classes that passes work with. Users reach them as `nvshim.Module` and so on."""
+
+from nvshim.instrument.api.access import Access as Access
+from nvshim.instrument.api.function import Block as Block
+from nvshim.instrument.api.function import Function as Function
+from nvshim.instrument.api.instruction import Instruction as Instruction
+from nvshim.instrument.api.module import Module as Module
+from nvshim.instrument.api.module import device_pass as device_pass
+from nvshim.ir.debug import Location as Location
+from nvshim.ir.flow import ControlFlow as ControlFlow
+from nvshim.ir.types import AddressSpace as AddressSpace
+from nvshim.ir.types import Type as Type
+from nvshim.ir.values import Attributes as Attributes
+from nvshim.ir.values import Value as Value

@@ -1,0 +1,134 @@
+"""The module that a pass receives, and the decorator that makes a function a pass."""
+
+import gc
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from nvshim.instrument import buffers, origins, selection
+from nvshim.instrument.api.function import Function
+from nvshim.instrument.api.workspace import Context, Workspace
+from nvshim.instrument.loading import POINT_ATTRIBUTE
+from nvshim.ir import calls, llvm, model
+from nvshim.ir.types import AddressSpace, Type
+from nvshim.ir.values import Value
+
+POINTS = ("frontend", "optimized", "link")
+
+_Pass = TypeVar("_Pass", bound=Callable[["Module"], None])
+
+
+def device_pass(
+    at: Literal["frontend", "optimized", "link"] = "optimized",
+) -> Callable[[_Pass], _Pass]:
+    """Mark a function of one `Module` as a pass that runs at a point of the pipeline."""
+    if at not in POINTS:
+        raise ValueError(f"write @nvshim.device_pass(at=...) with one of {', '.join(POINTS)}")
+
+    def mark(function: _Pass) -> _Pass:
+        setattr(function, POINT_ATTRIBUTE, at)
+        return function
+
+    return mark
+
+
+class Module:
+    """The device code of one unit for one architecture, or of a whole `-dlto` link."""
+
+    def __init__(self, ir: str, context: Context, point: str) -> None:
+        self._workspace = Workspace(ir, context, point)
+
+    @property
+    def arch(self) -> str:
+        """Such as "sm_90a"."""
+        return self._workspace.context.options.arch
+
+    @property
+    def frontend(self) -> str:
+        """The front end that made the IR: "source" or "ptx"."""
+        return "ptx" if self._workspace.context.lifted else "source"
+
+    @property
+    def functions(self) -> list[Function]:
+        """Every definition, kernels too; under `kernel=PATTERN`, those kernels and callees."""
+        workspace = self._workspace
+        chosen = selection.functions(workspace.module, workspace.context.kernel_pattern)
+        return [Function(workspace, function) for function in chosen]
+
+    @property
+    def kernels(self) -> list[Function]:
+        return [function for function in self.functions if function.is_kernel]
+
+    def separate_kernels(self) -> dict[Function, Function | None]:
+        """Copy the functions that kernels share, then map each function to its only kernel.
+
+        That is None for one that is reached through a pointer or from another unit. Call this
+        before looking at any instruction.
+        """
+        module, kernels = self._workspace.module, self.kernels
+        calls.separate_kernels(module, [module.functions[kernel.symbol] for kernel in kernels])
+        graph = calls.CallGraph(module)
+        owners = {name: kernel for kernel in kernels for name in graph.reach([kernel.symbol])}
+        return {function: owners.get(function.symbol) for function in self.functions}
+
+    def track_origins(self) -> None:
+        """Number each line's instructions, so that `origin` reveals the optimiser's copies."""
+        if not self._workspace.context.lifted:
+            origins.track(self._workspace.module)
+
+    def size_of(self, type: Type | str) -> int:
+        """The bytes that a value of the type takes in an array."""
+        return self._workspace.module.types.layout(model.parse_type(str(type))).size
+
+    def add_global(
+        self,
+        name: str,
+        type: Type | str,
+        initializer: str = "zeroinitializer",
+        address_space: AddressSpace = AddressSpace.GLOBAL,
+    ) -> Value:
+        """Add a variable that is private to the unit, and return its address."""
+        module = self._workspace.module
+        if name in module.globals or name in module.functions:
+            raise ValueError(f"the module already has a symbol {name}")
+        contents = "undef" if address_space == AddressSpace.SHARED else initializer
+        variable = model.Global(name, model.parse_type(str(type)), contents)
+        variable.address_space = address_space
+        module.globals[name] = variable
+        return variable.value
+
+    def result_buffer(self, name: str, size: int, description: object = None) -> Value:
+        """The address of `size` zeroed bytes on each device, which the host collects at exit.
+
+        `description` is any JSON value, and is handed over with the bytes.
+        """
+        workspace = self._workspace
+        return buffers.add(workspace.module, workspace.context.module_id, name, size, description)
+
+    def link(self, path: Path | str) -> None:
+        """Add a file of hooks, as `link-ir` does."""
+        self._workspace.context.hooks.add(Path(path))
+
+    @property
+    def text(self) -> str:
+        """The whole module as IR. Assigning to it ends the life of every object taken from it."""
+        return str(self._workspace.module)
+
+    @text.setter
+    def text(self, text: str) -> None:
+        self._workspace = self._workspace.replaced_by(text)
+
+    def to_llvmlite(self) -> Any:
+        """A copy as an `llvmlite.binding.ModuleRef`. To keep changes: `module.text = str(copy)`."""
+        return llvm.parse(self.text)
+
+
+def run_pass(function: Callable[[Module], None], ir: str, context: Context, point: str) -> str:
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1_000_000)  # the model is many small objects, and none of them is garbage
+    try:
+        module = Module(ir, context, point)
+        function(module)
+        return module._workspace.finish()
+    finally:
+        gc.set_threshold(*thresholds)

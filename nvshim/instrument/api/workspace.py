@@ -1,0 +1,119 @@
+"""What the objects of the API share while one pass runs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from nvshim.analysis.pointers import PointerSpaces
+from nvshim.config.unit import CodeOptions
+from nvshim.instrument import effects, fusion
+from nvshim.instrument.hooks import INSERTED, Hooks
+from nvshim.ir import llvm, model, syntax
+from nvshim.ir.debug import Location, Locations
+from nvshim.ir.types import PTR, AddressSpace
+from nvshim.support.errors import report
+
+
+@dataclass(frozen=True)
+class Context:
+    """The unit that passes run on."""
+
+    options: CodeOptions
+    module_id: str
+    hooks: Hooks
+    kernel_pattern: str | None = None
+    system_folders: tuple[Path, ...] = ()
+    lifted: bool = False
+
+
+class Workspace:
+    def __init__(self, ir: str, context: Context, point: str) -> None:
+        self.module = model.Module.parse(ir)
+        self.context = context
+        self.point = point
+        self.locations = Locations(self.module, context.system_folders)
+        self._places: dict[model.Instruction, Location | None] = {}
+        self._spaces: dict[model.Function, PointerSpaces] = {}
+        self._changed: dict[model.Function, list[fusion.Pair]] = {}
+        self._leaking: set[model.Function] = set()
+        self._strings: dict[str, model.Value] = {}
+        self._warned: set[str] = set()
+
+    @cached_property
+    def _mark(self) -> str:
+        existing = (name for name, text in self.module.metadata.texts.items() if text == INSERTED)
+        return next(existing, None) or self.module.metadata.add(INSERTED)
+
+    def is_inserted(self, instruction: model.Instruction) -> bool:
+        """Whether it belongs to instrumentation, which passes do not see."""
+        if "!annotation" not in instruction.text:
+            return False
+        return instruction.metadata.get("annotation") == self._mark
+
+    def mark(self, instruction: model.Instruction, beside: model.Instruction) -> None:
+        instruction.text += self.attachments(beside)
+
+    def attachments(self, beside: model.Instruction, hidden: bool = True) -> str:
+        """The metadata for a new instruction: its neighbour's line, and the mark."""
+        line = beside.debug_location
+        return (f", !dbg {line}" if line else "") + f", !annotation {self._mark}" * hidden
+
+    def place(self, instruction: model.Instruction) -> Location | None:
+        """The nearest user line. Code that the optimiser left without one takes a neighbour's."""
+        if location := self.locations.nearest(instruction):
+            return location
+        if instruction not in self._places:
+            instructions = instruction.block.instructions
+            own = [self.locations.nearest(other) for other in instructions]
+            last = next(filter(None, own), self.locations.of_function(instruction.block.function))
+            for other, location in zip(instructions, own, strict=True):
+                self._places[other] = last = location or last
+        return self._places.get(instruction)
+
+    def spaces(self, function: model.Function) -> PointerSpaces:
+        if function not in self._spaces:
+            self._spaces[function] = PointerSpaces(function)
+        return self._spaces[function]
+
+    def will_change(self, function: model.Function, leaks_pointer: bool = False) -> None:
+        """Called before an edit that may give a function new effects."""
+        if function not in self._changed:
+            fuses = self.point != "frontend" and fusion.applies(self.context.options)
+            self._changed[function] = fusion.plan(function) if fuses else []
+        if leaks_pointer:
+            self._leaking.add(function)
+
+    def string(self, text: str) -> model.Value:
+        """A `const char *` to a copy of the text in device memory."""
+        if text not in self._strings:
+            number = len(self.module.globals)
+            while (name := f"__nvshim_string_{number}") in self.module.globals:
+                number += 1
+            data = text.encode(errors="surrogateescape") + b"\0"
+            type_, contents = model.parse_type(f"[{len(data)} x i8]"), "c" + syntax.quote(data)
+            variable = model.Global(name, type_, contents, "private", AddressSpace.GLOBAL, True)
+            self.module.globals[name] = variable
+            self._strings[text] = model.Value(PTR, variable.generic_address)
+        return self._strings[text]
+
+    def warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            report("warning", message)
+
+    def replaced_by(self, text: str) -> "Workspace":
+        """The workspace for a module that was edited as text, in ways that must be worked out."""
+        new = Workspace(str(llvm.parse(text)), self.context, self.point)
+        edited = {function.name for function in self._changed}
+        edited |= effects.grown(self.module, new.module)
+        for function in new.module.definitions:
+            if function.name in edited:
+                new.will_change(function, leaks_pointer=True)
+        return new
+
+    def finish(self) -> str:
+        """The module's text, with what the edits made untrue put right."""
+        for pairs in self._changed.values():
+            fusion.apply(pairs)
+        effects.forget(self.module, self._changed, self._leaking)
+        return str(self.module)

@@ -1,1 +1,0 @@
-"""From canonical IR to tuned PTX, with llvmlite."""

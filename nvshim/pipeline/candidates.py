@@ -1,0 +1,86 @@
+"""The other builds of a unit, from which a function may be taken."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import partial
+
+from nvshim.ir.model import Module
+from nvshim.pipeline import emit, optimize
+from nvshim.pipeline.trials import Job
+from nvshim.support.errors import Unsupported
+
+LEAN, LIFTED, ROLLED, NVCC = "lean", "ptx", "rolled", "nvcc"
+_ROLLED = replace(optimize.LEAN, full_unroll=100, loop_weight=0)
+_BLOCK_LABEL = re.compile(r"^\$L__BB\w+:.*\n", re.MULTILINE)
+_LASTING_SPACES = (1, 4)  # global and constant memory
+_BACK_END_LEVEL = 2  # the rewrites of level 3 spend registers
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Of a function that does not come from the unit's own pipeline."""
+
+    candidate: str  # LEAN or ROLLED, recipes for the same IR; LIFTED; or NVCC
+    reason: str
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    build: Callable[[set[str]], str | None]  # PTX in which at least these kernels are whole
+    lacks: Callable[[], Collection[str]]  # the functions whose passes or edits it would drop
+
+
+def candidates(job: Job) -> list[Candidate]:
+    """Those that go through IR, from the fastest code to the smallest."""
+    found = []
+    if job.frontend_ir is not None and not job.lifted:
+        found += [
+            Candidate(name, partial(_by_recipe, job, recipe), job.changed_late)
+            for name, recipe in ((LEAN, optimize.LEAN), (ROLLED, _ROLLED))
+        ]
+    elif job.frontend_ir is not None:
+        found.append(Candidate(LEAN, partial(_by_recipe, job, optimize.LIFTED), job.changed_late))
+    if job.alternative:
+        found.insert(1, Candidate(LIFTED, partial(_by_alternative, job), job.changed))
+    return found
+
+
+def _by_recipe(job: Job, recipe: optimize.Recipe, kernels: set[str]) -> str:
+    assert job.frontend_ir is not None
+    options, settings = replace(job.options, fast_compile="0"), replace(job.settings, opt=3)
+    ir = _with_only(kernels, job.frontend_ir, keeps_calls=recipe is _ROLLED)
+    text = _emit(job, optimize.optimize(ir, options, settings, recipe))
+    # ptxas unrolls loops itself. Forbidding that makes code slower than nvcc's, the next candidate.
+    needs_ir = job.settings.frontend != "auto" or job.settings.transforms_ir
+    if recipe is _ROLLED and needs_ir:
+        return _BLOCK_LABEL.sub('\\g<0>\t.pragma "nounroll";\n', text)
+    return text
+
+
+def _by_alternative(job: Job, kernels: set[str]) -> str | None:
+    assert job.alternative
+    try:
+        return _emit(job, _with_only(kernels, job.alternative(kernels)))
+    except Unsupported:
+        return None
+
+
+def _emit(job: Job, ir: str) -> str:
+    llvm_options = job.settings.llvm_options
+    return emit.emit_ptx(ir, job.options, job.ptx_version, llvm_options, _BACK_END_LEVEL)
+
+
+def _with_only(kernels: set[str], ir: str, keeps_calls: bool = False) -> str:
+    """Without the other kernels. Variables are pinned, as LLVM no longer sees all their uses."""
+    module = Module.parse(ir)
+    # A loop in place of a recursive call has one more value to save in each frame.
+    for function in module.definitions if keeps_calls else ():
+        function.attributes.add('"disable-tail-calls"="true"')
+    for kernel in module.kernels:
+        if kernel.name not in kernels:
+            kernel.body = "  ret void\n"
+    variables = [each for each in module.globals.values() if each.address_space in _LASTING_SPACES]
+    module.keep(each.generic_address for each in variables if not each.constant)
+    return str(module)

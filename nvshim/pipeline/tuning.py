@@ -1,0 +1,162 @@
+"""Optimised IR to final PTX: tuned by trial runs of ptxas, then held to the guarantees."""
+
+from dataclasses import replace
+
+from nvshim.backend import entries
+from nvshim.backend.call_graph import graph_of
+from nvshim.backend.grafting import Donor
+from nvshim.backend.ptxas import Usage
+from nvshim.config.unit import CodeOptions
+from nvshim.formats import ptx
+from nvshim.pipeline import emit
+from nvshim.pipeline.candidates import LEAN, LIFTED, Origin, candidates
+from nvshim.pipeline.enforcement import Enforcer, Finished, final_form, with_private_callees
+from nvshim.pipeline.guarantees import Judge
+from nvshim.pipeline.trials import Job, Trials, Yardstick
+from nvshim.support.errors import Unsupported
+from nvshim.toolkit import architectures
+from nvshim.toolkit.architectures import largest_block
+
+_BATCH_LOADS, _BATCH_FROM, _BATCH_REGISTERS = 8, 40, 64
+# A limit, and the most registers that may be squeezed into it. Full occupancy is one more.
+_CLIFFS = ((64, 80), (128, 160))
+_STEP = 8
+_LONGEST_TRIAL = 300_000  # characters of PTX: ptxas takes many seconds to squeeze a longer kernel
+_PTXAS_AIM = 32  # registers
+_STACK_SLACK = 16
+
+
+def finish(ir: str, job: Job) -> Finished:
+    """Raises Unsupported if ptxas rejects the result and accepts nvcc's PTX, or if only another
+    route for the whole unit can keep the guarantees."""
+    yardstick = Yardstick(job)
+    trials = Trials(job, yardstick)
+    judge = Judge(job, yardstick, trials)
+    text = emit.emit_ptx(ir, job.options, job.ptx_version, job.settings.llvm_options, job.level)
+    text = with_private_callees(text, job, yardstick)
+    trial = trials.assemble(final_form(text, job))
+    if not trial.succeeded:
+        if trials.assemble_reference().succeeded:
+            errors = [line for line in trial.messages.split("\n") if "warning" not in line]
+            raise Unsupported(f"ptxas rejects its code: {' '.join(errors[0].split())[-300:]}")
+        return Finished(text)
+    tuner = _Tuner(text, trial.usage, job, trials, judge)
+    if job.level == 3:
+        if job.may_retry_for_speed:
+            tuner.replace_losers()
+        tuner.limit_registers()
+    finished = Enforcer(tuner.text, job, yardstick, judge).finish()
+    trials.keep_cubin(finished.ptx)
+    return replace(finished, origins={**tuner.origins, **finished.origins})
+
+
+def _loss(kernel: ptx.Function, ours: Usage, theirs: Usage) -> str | None:
+    """Up to 64 registers, overlapped loads are worth more than the warps that they cost."""
+    # A kernel that says how many blocks it wants may have all the registers that this leaves.
+    is_free = "minnctapersm" in kernel.directives
+    if not is_free and largest_block(ours.registers) < largest_block(theirs.registers):
+        return f"{ours.registers} registers against nvcc's {theirs.registers}"
+    # Spills are no loss where they replace a larger array that nvcc left in memory.
+    if ours.stack > theirs.stack + (0 if ours.spills > theirs.spills else _STACK_SLACK):
+        return f"{ours.stack} bytes of stack against nvcc's {theirs.stack}"
+    return None
+
+
+class _Tuner:
+    def __init__(
+        self, text: str, usage: dict[str, Usage], job: Job, trials: Trials, judge: Judge
+    ) -> None:
+        self.text, self.origins = text, dict[str, Origin]()
+        self._usage, self._job, self._trials, self._judge = dict(usage), job, trials, judge
+        self._graph = graph_of(text)
+        self._kernels = {k.name: k for k in self._graph.module.kernels if k.name in usage}
+
+    def _measure(self, text: str, only: set[str]) -> dict[str, Usage]:
+        return self._trials.assemble(final_form(text, self._job), only).usage
+
+    def replace_losers(self) -> None:
+        """Take a kernel that loses to nvcc's from the first other pipeline where it does not."""
+        kernels, usage = self._kernels, self._usage
+        suspects = [name for name, each in kernels.items() if _loss(each, usage[name], Usage(0))]
+        theirs = self._trials.theirs([name for name in suspects if not self._graph.calls(name)])
+        losses = {n: why for n in theirs if (why := _loss(kernels[n], usage[n], theirs[n]))}
+        limits = {
+            name: architectures.registers_for(largest_block(theirs[name].registers))
+            for name in losses
+            if not _has_own_limits(kernels[name], self._job.options)
+            if largest_block(theirs[name].registers) > largest_block(architectures.MOST_REGISTERS)
+        }
+
+        def held(donor: Donor, names: set[str]) -> str:
+            """So that a few registers too many do not lose."""
+            wanted = {name: limits[name] for name in names & limits.keys()}
+            return entries.with_register_limits(donor.graft(names), wanted)
+
+        for candidate in candidates(self._job):
+            losers = losses.keys() - self.origins.keys()
+            if not losers or candidate.name not in (LEAN, LIFTED):
+                continue
+            if (text := candidate.build(losers)) is None:
+                continue
+            donor = Donor(self.text, text)
+            if offered := set(filter(donor.offers, losers)):
+                tried = self._measure(held(donor, offered), offered)
+                won = {
+                    n for n in offered & tried.keys() if not _loss(kernels[n], tried[n], theirs[n])
+                }
+                self.text = held(donor, won)
+                usage |= {name: tried[name] for name in won}
+                self.origins |= {name: Origin(candidate.name, losses[name]) for name in won}
+
+    def limit_registers(self) -> None:
+        """Apply the limits that promise speed, unless they cause spills."""
+        kernels = {
+            each.name: each
+            for each in graph_of(self.text).module.kernels
+            if each.name in self._usage and not _has_own_limits(each, self._job.options)
+        }
+        wished = {name: limit for name in kernels if (limit := self._speed_limit(kernels[name]))}
+        if wished:
+            tried = self._measure(entries.with_register_limits(self.text, wished), set())
+            limits = {
+                name: limit
+                for name, limit in wished.items()
+                if name in tried and _pays(kernels[name], limit, self._usage[name], tried[name])
+            }
+            self.text = entries.with_register_limits(self.text, limits)
+
+    def _speed_limit(self, kernel: ptx.Function) -> int | None:
+        registers, graph = self._usage[kernel.name].registers, self._graph
+        if len(kernel.text) > _LONGEST_TRIAL:
+            return None
+        full = self._trials.multiprocessor.full_occupancy
+        cliffs = ((full, full + _STEP), *_CLIFFS)
+        limit = next((limit for limit, most in cliffs if limit < registers <= most), None)
+        # Left alone, ptxas aims for 32 registers, and waits for each load before the next.
+        loads = registers <= _BATCH_FROM and entries.most_loads_in_a_loop(kernel, _BATCH_LOADS)
+        if loads >= _BATCH_LOADS and not entries.reduces_any_block(kernel):
+            is_bound = self._judge.must_stay_resident(kernel.name, graph)
+            limit = None if is_bound else _BATCH_REGISTERS
+        return limit if limit and self._takes_limit(kernel.name) else None
+
+    def _takes_limit(self, kernel: str) -> bool:
+        """A limit enlarges the frames of callees, and nvlink rejects those that need more."""
+        if self._job.options.relocatable:
+            return all(each.startswith("__internal_") for each in self._graph.calls(kernel))
+        return not self._graph.may_recurse(kernel, follow_pointers=False)
+
+
+def _has_own_limits(kernel: ptx.Function, options: CodeOptions) -> bool:
+    named = ("maxrregcount", "maxntid", "minnctapersm")
+    given = any(each.lstrip("-").startswith(named) for each in options.ptxas_options)
+    return given or options.max_registers is not None or entries.has_limits(kernel)
+
+
+def _pays(kernel: ptx.Function, limit: int, before: Usage, after: Usage) -> bool:
+    """Room for more registers must be put to real use.
+
+    A kernel with barriers may have blocks of 1024 threads, of which only one fits above 32.
+    """
+    is_room = limit > before.registers
+    fewest = _BATCH_FROM if entries.has_barrier(kernel) else _PTXAS_AIM
+    return after.spills <= before.spills and not (is_room and after.registers <= fewest)

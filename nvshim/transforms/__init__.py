@@ -1,0 +1,1 @@
+"""The rewrites of IR, one to a file. pipeline/lists.py gives their order."""
