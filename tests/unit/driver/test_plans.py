@@ -15,7 +15,7 @@ from nvshim.plan.parse import images, parse_plan
 from nvshim.plan.step import Kind
 from nvshim.toolkit.toolchain import Toolchain
 
-RECORDINGS = sorted((Path(__file__).parents[2] / "fixtures/plans").glob("*.json"))
+RECORDINGS = sorted((Path(__file__).parents[3] / "fixtures/plans").glob("*.json"))
 COMPILE = "-c a.cu -arch=sm_90 -MD"
 ALL_MAJOR = "-c a.cu -arch=all-major --use_fast_math -lineinfo -maxrregcount=40"
 NOWHERE = Path("/nowhere")

@@ -8,7 +8,7 @@ import pytest
 from nvshim.driver.context import find_toolchain
 from nvshim.formats import container, elf
 
-FIXTURES = Path(__file__).resolve().parents[2] / "fixtures"
+FIXTURES = Path(__file__).resolve().parents[3] / "fixtures"
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-FOLDER = Path(__file__).parents[2] / "fixtures/command-lines"
+FOLDER = Path(__file__).parents[3] / "fixtures/command-lines"
 
 
 def lines(name):
