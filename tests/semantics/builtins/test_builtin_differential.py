@@ -7,7 +7,7 @@ from pathlib import Path
 import catalogue
 import pytest
 
-FIXTURES = Path(__file__).resolve().parents[2] / "fixtures/builtins"
+FIXTURES = Path(__file__).resolve().parents[3] / "fixtures/builtins"
 FAMILIES = sorted(path.stem for path in FIXTURES.glob("*.cu") if "CHECK(" in path.read_text())
 OPTION_SETS = {
     "default": (),
