@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from nvshim.backend import entries
-from nvshim.backend.call_graph import INDIRECT, CallGraph, graph_of
+from nvshim.backend.call_graph import INDIRECT, CallGraph, graph_of, reachable
 from nvshim.backend.grafting import Donor
 from nvshim.backend.peepholes import pool_literals
 from nvshim.formats import ptx
-from nvshim.pipeline.candidates import NVCC, Candidate, Origin, candidates
+from nvshim.pipeline import distrust
+from nvshim.pipeline.candidates import LIFTED, NVCC, Candidate, Origin, candidates
 from nvshim.pipeline.guarantees import Fault, Judge
 from nvshim.pipeline.trials import Job, Yardstick
 from nvshim.support.demangle import demangle
@@ -71,12 +72,13 @@ class Enforcer:
         """Raises Unsupported if only another route for the whole unit can keep the guarantees."""
         job = self._job
         text = final_form(self._text, job)
-        faults = first_faults = self._judge.verdict(text).faults
+        faults = first_faults = self._judge.verdict(text).faults | self._distrusted
         choices: dict[str, _Choice] = {}
         if faults:
             choices = self._choose(faults)
             text = self._build(choices)
             faults = self._judge.verdict(text).faults
+            faults |= {n: fault for n, fault in self._distrusted.items() if n not in choices}
         reasons = {name: fault.reason for name, fault in first_faults.items()}
         origins = {
             name: Origin(each.candidate, reasons.get(name, "it shares callees through pointers"))
@@ -91,11 +93,25 @@ class Enforcer:
         if complaints and not self._job.changed() and (job.may_refuse or not job.is_link):
             return self._give_up(_summary(list(complaints.values())))
         if serious := [v for k, v in complaints.items() if not (k and faults[k].is_slight)]:
-            self._report("warning", f"may fail to launch or link: {_summary(serious)}")
+            is_arithmetic = not self._distrusted.keys().isdisjoint(faults)
+            risk = "differ from nvcc's build" if is_arithmetic else "fail to launch or link"
+            self._report("warning", f"may {risk}: {_summary(serious)}")
         kept = [f"{demangle(n)} ({o.reason})" for n, o in origins.items() if o.candidate == NVCC]
         if kept and self._job.settings.frontend != "auto":
             self._report("note", f"uses nvcc's PTX for {_summary(kept)}")
         return Finished(text, origins)
+
+    @cached_property
+    def _distrusted(self) -> dict[str, Fault]:
+        """The subjects that reach a function whose source may not mean what nvcc made of it."""
+        graph, job = self._graph, self._job
+        reasons = {} if job.is_link else distrust.reasons(job.frontend_ir or "")
+        return {
+            name: Fault(reasons[callee])
+            for name in (self._judge.subjects(graph) if reasons else ())
+            for callee in reachable([name], graph.possible_callees)
+            if callee in reasons
+        }
 
     def _report(self, severity: str, message: str) -> None:
         report(severity, f"{self._job.title} {message}")
@@ -128,6 +144,9 @@ class Enforcer:
             names = set(pending)
             if candidate.name == NVCC and self._job.settings.frontend != "auto":
                 names -= best.keys()
+            if candidate.name not in (LIFTED, NVCC) and names & self._distrusted.keys():
+                is_bound = not self._bound_together.isdisjoint(self._distrusted)
+                names -= {*self._distrusted, *(self._bound_together if is_bound else ())}
             for name, choice in self._attempt(candidate, names).items():
                 if name not in best or choice.excess_spills < best[name].excess_spills:
                     best[name] = choice

@@ -55,6 +55,17 @@ def test_a_pair_of_shifts_clamps_and_a_rotation_wraps(kernels):
         assert shifts_of(name, "source") == shifts_of(name, "nvcc")
 
 
+@pytest.mark.parametrize("route", ["source", "auto"])
+def test_a_rotation_wraps_only_where_it_does_under_nvcc(kernels, route):
+    def forms(route):
+        counted = r"^\t(sh[fl])\.[\w.]+\s.*, %r\d+;"  # by a register
+        built = kernels("rotations-in-loops", route)
+        return {name: set(re.findall(counted, text, re.MULTILINE)) for name, text in built.items()}
+
+    assert forms("nvcc")["same_count"] == {"shl"} and forms("nvcc")["both"] == {"shl", "shf"}
+    assert forms(route) == forms("nvcc")
+
+
 def test_a_guarded_power_of_two_is_still_no_division(kernels):
     assert "rem." not in kernels("undefined-in-c", "source")["doubling_stride"]
 
@@ -87,7 +98,7 @@ def folded(operation):
     module = Module.parse(f"define i32 @f(i32 %x) {{\nentry:\n  %r = {operation}\n  ret i32 %r\n}}")
     options, function = CodeOptions("sm_90"), module.functions["f"]
     division.guard_divisors(function)
-    shifts.clamp_counts(function, options)
+    shifts.clamp_counts(function, options, wraps=bool)
     handle = llvm.parse(str(module))
     target.run_standard(handle, options, 3, quiet=True)
     return Module.parse(str(handle)).functions["f"]

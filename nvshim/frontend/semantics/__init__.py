@@ -8,6 +8,7 @@ from nvshim.backend import target
 from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
 from nvshim.frontend.semantics import division, ordering, shifts, unset, warps
+from nvshim.frontend.semantics.rotations import Rotations
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
 from nvshim.pipeline import optimize
@@ -25,10 +26,11 @@ def of_source(module: Module, own: set[str], reference: ptx.Module, options: Cod
     handle = llvm.parse(str(module))
     target.run_passes(handle, options, "sroa")
     module = Module.parse(str(handle))
+    rotations = Rotations(module, reference)
     for function in module.definitions:
         if function.name in own:
             division.guard_divisors(function)
-            shifts.clamp_counts(function, options)
+            shifts.clamp_counts(function, options, rotations.wrap_in)
     module = Module.parse(optimize.canonicalize(str(module), options))
     for function in module.definitions if options.fmad else ():
         contraction.keep_zero_terms(function)

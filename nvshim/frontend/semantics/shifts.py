@@ -4,8 +4,8 @@
     %r = ashr i32 %x, %n    =>    %r = ashr %x, umin(%n, 31)
 
 Both become one instruction again. With a plain zero, LLVM would move other arithmetic into the
-select. PTX reads the low 32 bits of a count. nvcc makes a rotation of
-`(x << n) | (x >> (32 - n))`, whose count wraps, and code that relies on that keeps working.
+select. PTX reads the low 32 bits of a count. `(x << n) | (x >> (32 - n))` becomes a rotation,
+whose count wraps, where it does under nvcc.
 """
 
 import re
@@ -24,13 +24,14 @@ _FIRST_WITH_WIDE_ROTATION = 100  # before it, nvcc writes one of 64 bits as two 
 _DEPTH = 8
 
 
-def clamp_counts(function: Function, options: CodeOptions) -> None:
+def clamp_counts(function: Function, options: CodeOptions, wraps: Callable[[str], bool]) -> None:
+    """`wraps` says whether the rotations of a function do."""
     if not _DOUBTFUL.search(function.body or ""):
         return
     values, zero = _Values(function), cache(partial(opaque.zero, function))
     for each in values.definitions.values():
         if each.opcode in ("or", "add"):
-            _rotate(each, values, options)
+            _rotate(each, values, options, wraps)
     for each in list(values.definitions.values()):
         is_shift = each.opcode in _SHIFTS and each.type.text in ("i32", "i64")
         if is_shift and not values.is_below(each.operands[1], each.type.bits):
@@ -89,7 +90,9 @@ def _reads_the_same(one: Instruction, other: Instruction) -> bool:
     return False
 
 
-def _rotate(join: Instruction, values: _Values, options: CodeOptions) -> None:
+def _rotate(
+    join: Instruction, values: _Values, options: CodeOptions, wraps: Callable[[str], bool]
+) -> None:
     halves = {
         step.opcode: step for each in join.operands if (step := values.made_by(each, "shl", "lshr"))
     }
@@ -108,6 +111,11 @@ def _rotate(join: Instruction, values: _Values, options: CodeOptions) -> None:
             and values.are_equal(unmasked(left.operands[1]), unmasked(count))
             and values.are_equal(value, twin)
         ):
+            is_bounded = values.is_below(count, kind.bits) and any(
+                values.is_below(each, kind.bits) for each in (other_count, left.operands[1])
+            )
+            if not (is_bounded or wraps(join.block.function.name)):
+                return
             funnel = join.block.function.module.declare(f"llvm.{name}.{kind}", kind, [kind] * 3)
             join.body = f"call {kind} {funnel.reference}({value}, {value}, {count})"
             return
