@@ -1,18 +1,16 @@
 """Compares nvshim with nvcc on random kernels, on a GPU. See docs/fuzzing.md."""
 
 import argparse
-import math
 import os
 import shlex
 import signal
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from fuzz import probes
+from fuzz import probes, processes
 from fuzz.campaign import Campaign
 from fuzz.comparison import Comparison
 from fuzz.compilers import ROOT, Compiler
@@ -28,6 +26,7 @@ from nvshim.support.errors import NvshimError
 from nvshim.toolkit.locate import find_nvcc
 
 _SEED_KERNELS = 1_000_000
+_PATIENCE = 3  # times nvcc's limit, for the tested compiler
 
 
 def _parse() -> argparse.Namespace:
@@ -38,7 +37,8 @@ def _parse() -> argparse.Namespace:
     add("--kernels", type=int, help=f"default: 1000, or {FILE_KERNELS} for each undone fix")
     add("--jobs", type=int, default=os.cpu_count(), help="files built at once")
     add("--out", type=Path, default=Path("fuzz-out"), help="for summary.json and saved kernels")
-    add("--seconds", type=float, default=math.inf, help="start nothing new after this long")
+    add("--seconds", type=float, default=0, help="stop and report after this long")
+    add("--build-seconds", type=float, default=60, help="nvcc's time for one file")
     add("--shrink", type=int, default=4, metavar="N", help="shrink at most so many failures")
     add("--frontend", choices=("auto", "source", "ptx"))
     add("--flags", type=shlex.split, default=[], help="for both compilers, as --flags='-O1 -G'")
@@ -56,6 +56,8 @@ def _parse() -> argparse.Namespace:
         parser.error("--coverage and --undo need this checkout's nvshim, not --compiler")
     if options.undo and options.build_only:
         parser.error("--undo needs a GPU, and cannot go with --build-only")
+    if options.seconds < 0 or options.build_seconds <= 0:
+        parser.error("--seconds and --build-seconds must be positive")
     if options.jobs < 1 or (options.kernels is not None and options.kernels < 1):
         parser.error("--jobs and --kernels must be at least 1")
     return options
@@ -69,15 +71,15 @@ def _campaign(options: argparse.Namespace, runner: Runner | None, undo: str | No
         command = [*command, f"--nvshim-frontend={options.frontend}"]
     flags = (f"-arch={runner.architecture if runner else options.build_only}", *options.flags)
     nvcc = find_nvcc(Path(name) if (name := os.environ.get("NVSHIM_NVCC")) else None)
-    reference = Compiler((str(nvcc),), flags, is_reference=True)
+    reference = Compiler((str(nvcc),), flags, options.build_seconds, is_reference=True)
+    tested = Compiler(tuple(command), flags, options.build_seconds * _PATIENCE)
     first = options.seed * _SEED_KERNELS if options.first is None else options.first
     return Campaign(
-        Comparison(reference, Compiler(tuple(command), flags), runner),
+        Comparison(reference, tested, runner),
         range(first, first + (options.kernels or (FILE_KERNELS if undo else 1000))),
         FLAVOURS.get(options.flavour),
         options.shapes,
         options.jobs,
-        time.monotonic() + options.seconds,
         options.shrink,
         options.out,
     )
@@ -90,7 +92,8 @@ def _undo(options: argparse.Namespace, runner: Runner | None) -> bool:
         fix, summary = FIXES[name], Summary()
         campaign = _campaign(options, runner, name)
         flavour, folder = FLAVOURS[fix.flavour], options.out / name
-        replace(campaign, flavour=flavour, focus=fix.shapes, folder=folder).run(summary)
+        with suppress(KeyboardInterrupt):
+            replace(campaign, flavour=flavour, focus=fix.shapes, folder=folder).run(summary)
         counts = ", ".join(f"{n} {verdict}" for verdict, n in summary.verdicts.most_common())
         signs = [Verdict.NVCC_DISAGREES] if fix.is_like_debug else WRONG_RESULTS
         is_found = any(summary.verdicts[each] for each in signs)
@@ -103,7 +106,10 @@ def _undo(options: argparse.Namespace, runner: Runner | None) -> bool:
 
 def main() -> int:
     options = _parse()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it still reports
+    # Each build then ends its compiler and raises KeyboardInterrupt, and the report still follows.
+    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGALRM):
+        signal.signal(each, lambda *_: processes.stopping.set())
+    signal.setitimer(signal.ITIMER_REAL, options.seconds)
     try:
         runner = None if options.build_only else Runner()
         if options.undo:
@@ -111,6 +117,8 @@ def main() -> int:
         summary = Summary(TRANSFORMS if options.coverage else ())
         with suppress(KeyboardInterrupt):
             _campaign(options, runner, None).run(summary)
+    except KeyboardInterrupt:
+        sys.exit("fuzz: error: stopped before the GPU was ready")
     except DriverError as error:
         sys.exit(f"fuzz: error: cannot use a GPU ({error}); --build-only needs none")
     except (NvshimError, OSError) as error:
@@ -119,7 +127,7 @@ def main() -> int:
     if runner:
         restarts = "".join(f"; {n} times {reason}" for reason, n in runner.failures.items())
         print(f"The GPU was in use for {runner.seconds:.1f} s{restarts}", flush=True)
-    return int(summary.has_failures or not summary.verdicts)
+    return int(summary.has_failures)
 
 
 if __name__ == "__main__":

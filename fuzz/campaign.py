@@ -1,14 +1,14 @@
 """Many batches side by side, and then the saving and shrinking of what they found."""
 
 import time
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
-from fuzz import standalone
+from fuzz import processes, standalone
 from fuzz.comparison import Comparison, Outcome
 from fuzz.generator.flavours import FILE_KERNELS, Flavour
 from fuzz.generator.kernels import Kernel, generate
@@ -26,12 +26,11 @@ class Campaign:
     flavour: Flavour | None
     focus: Collection[str]
     jobs: int
-    deadline: float  # no batch and no round of shrinking starts after it
     most_shrunk: int
     folder: Path
 
     def run(self, summary: Summary) -> None:
-        """If it is interrupted, the batches that are done are still counted and saved."""
+        """Each batch is counted and saved as it ends, so an interruption loses only the others."""
         pool = ThreadPoolExecutor(self.jobs)
         try:
             self._collect(pool, summary)
@@ -42,31 +41,22 @@ class Campaign:
     def _collect(self, pool: ThreadPoolExecutor, summary: Summary) -> None:
         start = time.monotonic()
         batches = [list(each) for _, each in groupby(self.numbers, lambda n: n // FILE_KERNELS)]
-        try:
-            for batch in as_completed([pool.submit(self._batch, each) for each in batches]):
-                for outcome in batch.result():
-                    summary.add(outcome)
-        finally:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for batch in as_completed([pool.submit(self._batch, each) for each in batches]):
+            known = len(summary.findings)
+            saved = summary.verdicts.copy()
+            for outcome in batch.result():
+                summary.add(outcome)
             summary.seconds = time.monotonic() - start
-            self._save(summary)
-
-    def _has_time(self) -> bool:
-        return time.monotonic() < self.deadline
+            summary.write(self.folder / "summary.json")
+            for each in summary.findings[known:]:
+                saved[each.verdict] += 1
+                if saved[each.verdict] <= _MOST_SAVED:
+                    self._save_one(each, each.kernel.name)
 
     def _batch(self, numbers: list[int]) -> list[Outcome]:
-        if not self._has_time():
-            return []
+        processes.check_stop()
         return self.comparison.outcomes([generate(n, self.flavour, self.focus) for n in numbers])
-
-    def _save(self, summary: Summary) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        summary.write(self.folder / "summary.json")
-        by_verdict = defaultdict(list)
-        for each in summary.findings:
-            by_verdict[each.verdict].append(each)
-        for outcomes in by_verdict.values():
-            for each in outcomes[:_MOST_SAVED]:
-                self._save_one(each, each.kernel.name)
 
     def _save_one(self, outcome: Outcome, name: str) -> None:
         options = self.comparison.tested.options(outcome.kernel.flavour)
@@ -84,8 +74,14 @@ class Campaign:
 
     def _shrink(self, outcome: Outcome) -> None:
         def fails(kernels: Sequence[Kernel]) -> list[bool]:
-            outcomes = self.comparison.outcomes(kernels, explain=False)
-            return [each.verdict == Verdict.FAULT for each in outcomes]
+            with suppress(KeyboardInterrupt):  # what is reached by then is still saved
+                outcomes = self.comparison.outcomes(kernels, explain=False)
+                return [each.verdict == Verdict.FAULT for each in outcomes]
+            return [False] * len(kernels)
 
-        if (small := shrink(outcome.kernel, fails, self._has_time)) is not outcome.kernel:
-            self._save_one(self.comparison.outcomes([small])[0], f"{small.name}-shrunk")
+        small = shrink(outcome.kernel, fails, lambda: not processes.stopping.is_set())
+        if small is not outcome.kernel:
+            outcome = replace(outcome, kernel=small)
+            with suppress(KeyboardInterrupt):
+                outcome = self.comparison.outcomes([small])[0]
+            self._save_one(outcome, f"{small.name}-shrunk")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from fuzz.compilers import Build, BuildError, Compiler
+from fuzz.compilers import Build, BuildError, BuildTimeoutError, Compiler
 from fuzz.generator.flavours import FUSING
 from fuzz.generator.kernels import Kernel
 from fuzz.generator.sources import write_sources
@@ -70,17 +70,24 @@ class Comparison:
 
     def _compare(self, kernels: Sequence[Kernel], explain: bool) -> list[Outcome]:
         with tempfile.TemporaryDirectory(prefix="fuzz") as folder:
-            return self._compare_files(kernels, write_sources(kernels, Path(folder)), explain)
+            sources = write_sources(kernels, Path(folder))
+            try:
+                return self._compare_files(kernels, sources, explain)
+            except BuildTimeoutError as error:
+                return _unfinished(kernels, Verdict.FAILED_BUILD, error)
 
     def _compare_files(
         self, kernels: Sequence[Kernel], sources: list[Path], explain: bool
     ) -> list[Outcome]:
         flavour = kernels[0].flavour
-        tested = self.tested.build(sources, flavour)
-        try:
+        try:  # first, since nvshim runs the same cicc
             reference = self.reference.build(sources, flavour)
+        except BuildTimeoutError as error:
+            return _unfinished(kernels, Verdict.NVCC_HANGS, error)
         except BuildError as error:
+            self.tested.build(sources, flavour)
             raise _ReferenceBuildError(error) from error
+        tested = self.tested.build(sources, flavour)
         outcomes = [Outcome(each, Verdict.BUILT) for each in kernels]
         if self.runner:
             pairs = zip(self._run(reference, kernels), self._run(tested, kernels), strict=True)
@@ -127,6 +134,11 @@ class Comparison:
             opinions[at].tested_unoptimised = result
         for outcome, each in zip(outcomes, opinions, strict=True):
             outcome.verdict, outcome.detail = judge(each), str(each)
+
+
+def _unfinished(kernels: Sequence[Kernel], verdict: Verdict, error: BuildError) -> list[Outcome]:
+    detail = f"{kernels[0].name} to {kernels[-1].name}: {error}"
+    return [Outcome(each, verdict, detail) for each in kernels]
 
 
 def _first_verdict(outcome: Outcome, theirs: Result, ours: Result) -> None:

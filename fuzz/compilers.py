@@ -1,20 +1,23 @@
 """Builds a batch of kernels with nvcc, or with a command that takes nvcc's arguments."""
 
-import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fuzz import processes
 from fuzz.generator.flavours import FUSING, Flavour
 from fuzz.probes import FIRED
 
 ROOT = Path(__file__).resolve().parents[1]
-_BUILD_SECONDS = 600
 _UNOPTIMISED = ("-Xptxas", "-O0")
 
 
 class BuildError(Exception):
     """Holds the compiler's messages."""
+
+
+class BuildTimeoutError(BuildError):
+    """Halving the file to find the kernel would cost that time again at each step."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Build:
 class Compiler:
     command: tuple[str, ...]
     flags: tuple[str, ...]
+    seconds: float  # for one command
     is_reference: bool = False
 
     def options(self, flavour: Flavour) -> list[str]:
@@ -57,18 +61,11 @@ class Compiler:
 
     def _run(self, arguments: Sequence[str | Path]) -> list[str]:
         try:
-            done = subprocess.run(
-                [*self.command, *arguments],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                errors="replace",
-                timeout=_BUILD_SECONDS,
-            )
-        except subprocess.TimeoutExpired as error:
-            raise BuildError(f"{self.command[0]} did not finish") from error
-        lines = done.stdout.splitlines()
-        if done.returncode:
+            status, output = processes.run([*self.command, *arguments], self.seconds)
+        except TimeoutError as error:
+            raise BuildTimeoutError(f"it did not finish in {self.seconds:g} s") from error
+        lines = output.splitlines()
+        if status:
             errors = "\n".join(line for line in lines if not line.startswith(FIRED))
-            raise BuildError(errors[:2000] or f"exit status {done.returncode}")
+            raise BuildError(errors[:2000] or f"exit status {status}")
         return lines

@@ -18,6 +18,7 @@ class Summary:
         self.verdicts = Counter[Verdict]()
         self.findings: list[Outcome] = []
         self.seconds = 0.0
+        self._hangs = Counter[str]()
         self._fallbacks = Counter[str]()
         self._transforms = Counter(dict.fromkeys(transforms, 0))
         self._shapes, self._differing_shapes = Counter[str](), Counter[str]()
@@ -26,6 +27,9 @@ class Summary:
         self.verdicts[outcome.verdict] += 1
         self._fallbacks.update(set(outcome.notes))
         self._transforms.update(outcome.transforms)
+        if outcome.verdict == Verdict.NVCC_HANGS:  # which says nothing of this kernel
+            self._hangs[outcome.detail] += 1
+            return
         self._shapes.update(outcome.kernel.shapes)
         if outcome.verdict not in (*ORDINARY, Verdict.FELL_BACK):
             self._differing_shapes.update(outcome.kernel.shapes)
@@ -34,7 +38,9 @@ class Summary:
 
     @property
     def has_failures(self) -> bool:
-        return any(self.verdicts[each] for each in FAILURES)
+        """Or tested nothing."""
+        is_empty = self.verdicts.keys() <= {Verdict.NVCC_HANGS}
+        return is_empty or any(self.verdicts[each] for each in FAILURES)
 
     def _suspects(self) -> list[tuple[str, int, int]]:
         """Shapes, with the kernels that differ and all that have them. The highest share first."""
@@ -56,12 +62,15 @@ class Summary:
             "kernels": self.verdicts.total(),
             "seconds": round(self.seconds, 1),
             "verdicts": self.verdicts,
+            "nvcc_hangs": list(self._hangs),
             "fallbacks": self._fallbacks,
             "transforms": self._transforms,
             "shapes": {name: {"differ": n, "of": of} for name, n, of in self._suspects()},
             "findings": findings,
         }
-        path.write_text(json.dumps(document, indent=1) + "\n")
+        draft = path.with_suffix(".new")  # the fuzzer may be killed at any time
+        draft.write_text(json.dumps(document, indent=1) + "\n")
+        draft.replace(path)
 
     def __str__(self) -> str:
         total = self.verdicts.total()
@@ -75,6 +84,7 @@ class Summary:
                 for each in self.findings
                 if each.verdict in FAILURES
             ][:_MOST_SHOWN],
+            "Files on which nvcc hangs": [f"  {each}" for each in self._hangs],
             "Shapes in the kernels that differ": [
                 f"{n:6} of {of} {name}" for name, n, of in self._suspects()[:_MOST_SHOWN]
             ],

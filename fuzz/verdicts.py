@@ -19,6 +19,7 @@ class Verdict(StrEnum):
     FAILED_LAUNCH = "failed launch"
     FAILED_BUILD = "failed build"
     ONLY_NVCC_FAILS = "only nvcc fails to build"
+    NVCC_HANGS = "nvcc hangs on its file"
 
 
 WRONG_RESULTS = (Verdict.FAULT, Verdict.PTXAS_DISAGREES)  # which nvcc's users do not get

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
+from fuzz import processes
 from fuzz.gpu.driver import Device, DriverError
 from fuzz.launch import Launch
 
@@ -57,6 +58,7 @@ class Runner:
             answer: Result = self._pipe.recv() if self._pipe.poll(timeout) else Failure("timed out")
         except (EOFError, OSError):
             answer = Failure("the driver crashed")
+        processes.check_stop()  # the same signal may have ended the child
         if isinstance(answer, Failure):
             self.failures[answer.reason] += 1
             self.close()
@@ -67,6 +69,7 @@ class Runner:
         with self._lock:
             start = time.monotonic()
             while len(results) < len(launches):
+                processes.check_stop()
                 if not self._child:
                     self._start()
                 self._pipe.send((cubin, launches[len(results) :]))

@@ -54,6 +54,9 @@ FIXES = {
         ("frontend.semantics.shifts.clamp_counts",), ("shift_pair", "shift_then_test")
     ),
     "rotation": Fix(("frontend.semantics.shifts._rotate",), ("rotation",), is_like_debug=True),
+    "rotation-in-loop": Fix(
+        ("frontend.semantics.rotations.Rotations._wrap_in",), ("rotation_in_loop",), answer=True
+    ),
     "unset-local": Fix(
         ("frontend.semantics.unset.fill_locals",), ("unset_local", "missing_result")
     ),

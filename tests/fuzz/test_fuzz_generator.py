@@ -61,7 +61,7 @@ def test_nvcc_accepts_every_shape(nvcc, tmp_path):
 
 def test_nvshim_builds_a_batch_from_source(root, tmp_path):
     kernels = [generate(number) for number in range(8)]
-    compiler = Compiler((str(root / "bin/nvcc"), "--nvshim-frontend=source"), ("-arch=sm_90",))
+    compiler = Compiler((str(root / "bin/nvcc"), "--nvshim-frontend=source"), ("-arch=sm_90",), 600)
     cubin = compiler.build(write_sources(kernels, tmp_path), PLAIN).cubin
     assert all(f".text.{each.name}\0".encode() in cubin for each in kernels)
 
