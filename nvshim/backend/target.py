@@ -13,15 +13,12 @@ from nvshim.backend import workarounds
 from nvshim.config.unit import CodeOptions
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
+from nvshim.toolkit.architectures import architecture
 
 TRIPLE = "nvptx64-nvidia-cuda"
 NEWEST_PTX = (9, 0)
 _Manager: TypeAlias = binding.newpassmanagers.NewPassManager
-
-# What LLVM 22 knows.
-_ARCHITECTURES = (50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 88, 89, 90)
-_FAMILY_ARCHITECTURES = (100, 101, 103, 110, 120, 121)
-_LAST_PTX_MINOR = {6: 5, 7: 8, 8: 8, 9: 0}
+_LAST_PTX_MINOR = {6: 5, 7: 8, 8: 8, 9: 0}  # that LLVM 22 knows
 
 binding.initialize_all_targets()
 binding.initialize_all_asmprinters()
@@ -29,12 +26,12 @@ binding.initialize_all_asmprinters()
 
 def nearest_architecture(options: CodeOptions) -> str:
     """The architecture itself if LLVM knows it, else the newest older one that it does."""
-    if options.sm in _ARCHITECTURES + _FAMILY_ARCHITECTURES:
+    known = architecture(options.sm)
+    if known.sm == options.sm:
         return options.arch
-    older = max(sm for sm in _ARCHITECTURES + _FAMILY_ARCHITECTURES if sm < options.sm)
     # Family features carry over within a major version; architecture features never do.
-    in_family = options.arch.endswith(("a", "f")) and older // 10 == options.sm // 10
-    return f"sm_{older}f" if in_family and older in _FAMILY_ARCHITECTURES else f"sm_{older}"
+    in_family = options.arch.endswith(("a", "f")) and known.sm // 10 == options.sm // 10
+    return f"sm_{known.sm}f" if in_family and known.has_families else f"sm_{known.sm}"
 
 
 def nearest_ptx(version: tuple[int, int]) -> str:

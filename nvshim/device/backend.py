@@ -22,8 +22,8 @@ from nvshim.pipeline import optimize, tuning
 from nvshim.pipeline.trials import Job, Reference
 from nvshim.support.demangle import demangle
 from nvshim.support.errors import NvshimError, Unsupported
+from nvshim.toolkit.architectures import architecture
 from nvshim.toolkit.toolchain import Toolchain
-from nvshim.transforms import prefetch
 
 # The runtime's, the driver's and Thrust's.
 _MANAGED_ALLOCATORS = ("cudaMallocManaged", "cuMemAllocManaged", "universal_vector")
@@ -150,7 +150,7 @@ def _recipe(
     unit: Unit, reference: ptx.Module, settings: Settings, toolchain: Toolchain
 ) -> optimize.Recipe:
     """Prefetches slow down the migration of managed memory, so a unit that has any gets none."""
-    is_wanted = prefetch.suits(unit.options) and not settings.no_prefetch
+    is_wanted = architecture(unit.options.sm).gains_from_prefetch and not settings.no_prefetch
     return optimize.Recipe(prefetch=is_wanted and not _has_managed(unit, reference, toolchain))
 
 

@@ -11,13 +11,13 @@ from nvshim.formats import compression
 from nvshim.formats.arch import Arch
 from nvshim.formats.binary import Bytes, FormatError, padded, piece, raw, text, unpack
 from nvshim.formats.elf import Elf
+from nvshim.toolkit.architectures import architecture
 
 MAGIC = b"\x50\xed\x55\xba"
 _FILE_HEADER = Struct("<4sHHQ")  # magic, version, header size, size of the entries
 _ENTRY_HEADER = Struct("<HHIQIIHHIIIQQQ")
 _OPTIONS_RECORD = Struct("<II")  # offset and length
 _FILE_VERSION, _ENTRY_VERSION = 1, 0x0101
-_FIRST_SM_WITH_COMPAT = 100
 _NOT_ZERO = re.compile(rb"[^\0]")
 DEFAULT_LEVEL = 5
 
@@ -181,7 +181,7 @@ def ptx_entry(ptx: bytes, arch: Arch, style: Style) -> bytes:
 def cubin_entry(cubin: bytes, arch: Arch, style: Style) -> bytes:
     file = Elf(cubin)
     version = (1, file.header.ident[8])  # the ABI version
-    if arch.sm < _FIRST_SM_WITH_COMPAT:
+    if not architecture(arch.sm).has_families:
         return _entry(CUBIN, cubin, version, arch, 0, None, style)
     compat = file.contents_of(".nv.compat")
     return _entry(CUBIN, cubin, version, arch, _HAS_COMPAT, (b"\0" + compat, len(compat)), style)

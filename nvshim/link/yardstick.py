@@ -65,7 +65,7 @@ def shortfalls(
     ours: Path, theirs: Path, merged: CallGraph, arch: Arch, cooperative: bool
 ) -> Iterator[str]:
     """Compares two linked cubins, for kernels whose code no one compile saw as a whole."""
-    chip, waits = architectures.multiprocessor(arch.sm), Waits(merged)
+    chip, waits = architectures.architecture(arch.sm), Waits(merged)
     twins = {each.symbol: each for each in Cubin(theirs.read_bytes()).kernels}
     for kernel in Cubin(ours.read_bytes()).kernels:
         if not (twin := twins.get(kernel.symbol)) or not (kernel.registers and twin.registers):

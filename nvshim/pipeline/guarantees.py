@@ -16,12 +16,11 @@ from nvshim.formats import ptx
 from nvshim.formats.arch import Arch
 from nvshim.pipeline.trials import Job, Trials, Yardstick
 from nvshim.toolkit import architectures
-from nvshim.toolkit.architectures import Multiprocessor
+from nvshim.toolkit.architectures import LARGEST_GPU, Architecture
 
 _FEWEST_REGISTERS = 24  # ptxas takes no lower limit, and gives no callee fewer
 _FREE_REGISTERS = 32  # cost no warp on any architecture
 DEFAULT_STACK = 1024
-_LARGEST_GPU = 90
 _DRIFT = 16  # registers that the same PTX may gain on another architecture
 
 
@@ -43,8 +42,8 @@ class Judge:
         self._job, self._yardstick, self._native = job, yardstick, trials
         # The driver compiles shipped PTX anew for a later GPU, which may hold more warps.
         arch = Arch.parse(job.options.arch)
-        travels = job.ships_ptx and arch.sm < _LARGEST_GPU and not arch.suffix
-        self._later = Trials(job, yardstick, f"sm_{_LARGEST_GPU}") if travels else None
+        travels = job.ships_ptx and arch.sm < LARGEST_GPU and not arch.suffix
+        self._later = Trials(job, yardstick, f"sm_{LARGEST_GPU}") if travels else None
         self._is_linked = job.options.relocatable
 
     def subjects(self, graph: CallGraph) -> list[str]:
@@ -83,7 +82,7 @@ class Judge:
             ]
             usage = self._usage(graph, later.assemble(text, names).figures, names) if names else {}
             for name, fault in self._compare(later, graph, usage).faults.items():
-                fault = replace(fault, reason=f"{fault.reason} on sm_{_LARGEST_GPU}")
+                fault = replace(fault, reason=f"{fault.reason} on sm_{LARGEST_GPU}")
                 verdict.faults[name] = _worst([fault, verdict.faults.get(name, fault)])
         return verdict
 
@@ -116,7 +115,7 @@ class Judge:
             if self._is_linked:
                 theirs = replace(theirs, shared=_declared_shared(their_graph, name))
             faults = [
-                *self._register_faults(name, graph, ours, theirs, trials.multiprocessor),
+                *self._register_faults(name, graph, ours, theirs, trials.architecture),
                 *self._memory_faults(name, graph, ours, their_graph, theirs),
             ]
             if faults:
@@ -139,7 +138,7 @@ class Judge:
             if ours.shared > (_declared_shared(theirs, name) if self._is_linked else least):
                 return True
         least_usage = Usage(_FEWEST_REGISTERS, shared=ours.shared)
-        return any(self._register_faults(name, graph, ours, least_usage, trials.multiprocessor))
+        return any(self._register_faults(name, graph, ours, least_usage, trials.architecture))
 
     def _is_deep(self, name: str, graph: CallGraph) -> bool:
         """Whether its frames may be part of a recursion, which gets a stack of a fixed size."""
@@ -148,7 +147,7 @@ class Judge:
         return graph.may_recurse(name, graph.calls_unknown(name) and self.is_whole_program)
 
     def _register_faults(
-        self, name: str, graph: CallGraph, ours: Usage, theirs: Usage, chip: Multiprocessor
+        self, name: str, graph: CallGraph, ours: Usage, theirs: Usage, chip: Architecture
     ) -> Iterator[Fault]:
         function = graph.defined[name]
         reason = f"{ours.registers} registers against nvcc's {theirs.registers}"

@@ -86,7 +86,7 @@ class Trials:
             options = replace(options, ptxas_arch=arch, ptxas_options=ptxas.flags(options))
         self._options = options
         self._arch = ptxas.real_architecture(options) or options.arch
-        self.multiprocessor = architectures.multiprocessor(Arch.parse(self._arch).sm)
+        self.architecture = architectures.architecture(Arch.parse(self._arch).sm)
         self._done: dict[tuple[str, tuple[str, ...]], tuple[Trial, Path]] = {}
         self._theirs: dict[str, Usage] = {}
         self._asked: set[str] = set()

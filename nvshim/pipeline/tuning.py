@@ -129,7 +129,7 @@ class _Tuner:
         registers, graph = self._usage[kernel.name].registers, self._graph
         if len(kernel.text) > _LONGEST_TRIAL:
             return None
-        full = self._trials.multiprocessor.full_occupancy
+        full = self._trials.architecture.full_occupancy
         cliffs = ((full, full + _STEP), *_CLIFFS)
         limit = next((limit for limit, most in cliffs if limit < registers <= most), None)
         # Left alone, ptxas aims for 32 registers, and waits for each load before the next.

@@ -1,10 +1,12 @@
-"""What a multiprocessor of each architecture holds, and so how many warps are resident.
+"""Each architecture's limits and features, and how many warps are resident.
 
-The figures are those of cuda_occupancy.h and of libcu++'s `arch_traits`.
+The limits are those of cuda_occupancy.h and of libcu++'s `arch_traits`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
+LARGEST_GPU = 90  # no multiprocessor holds more than this one's
 MOST_REGISTERS = 255
 WARP = 32  # threads
 WARPS_IN_BLOCK = 32
@@ -14,10 +16,18 @@ _KB = 1024
 
 
 @dataclass(frozen=True)
-class Multiprocessor:
-    warps: int
-    blocks: int
-    shared: int  # bytes
+class Architecture:
+    sm: int  # of its row in the table, which LLVM 22 knows
+    # What one multiprocessor holds. The default is the largest, which asks the most of a kernel.
+    warps: int = 64
+    blocks: int = 32
+    shared: int = 228 * _KB
+    has_independent_threads: bool = False  # each lane has its own program counter
+    splits_double_literals: bool = False  # ptxas builds one from two halves before each use
+    # Its memory is fast enough to need prefetches, and its L2 large enough to hold what they bring.
+    gains_from_prefetch: bool = False
+    has_wide_rotation: bool = False  # without it, nvcc writes one of 64 bits as two shifts
+    has_families: bool = False  # such as sm_100f; a fatbin then repeats its cubins' .nv.compat
 
     @property
     def full_occupancy(self) -> int:
@@ -30,28 +40,40 @@ class Multiprocessor:
         return min(self.warps, _warps_for(registers), max(blocks, 1) * block)
 
 
+_maxwell = _pascal = Architecture
+_volta = _turing = _ampere = _ada = partial(_pascal, has_independent_threads=True)
+_hopper = partial(_ampere, splits_double_literals=True)
+_blackwell = partial(_hopper, has_wide_rotation=True, has_families=True)
 # Where a family's code runs on several chips, the row has the most that any of them holds.
-_MULTIPROCESSORS = {
-    70: Multiprocessor(64, 32, 96 * _KB),
-    75: Multiprocessor(32, 16, 64 * _KB),
-    80: Multiprocessor(64, 32, 164 * _KB),
-    86: Multiprocessor(48, 24, 164 * _KB),  # sm_87 has that memory, and sm_89 those blocks
-    87: Multiprocessor(48, 16, 164 * _KB),
-    88: Multiprocessor(48, 24, 100 * _KB),
-    89: Multiprocessor(48, 24, 100 * _KB),
-    90: Multiprocessor(64, 32, 228 * _KB),
-    100: Multiprocessor(64, 32, 228 * _KB),
-    101: Multiprocessor(48, 24, 228 * _KB),
-    103: Multiprocessor(64, 32, 228 * _KB),
-    110: Multiprocessor(48, 24, 228 * _KB),
-    120: Multiprocessor(48, 24, 100 * _KB),
-    121: Multiprocessor(48, 24, 100 * _KB),
-}
+_TABLE = (
+    *map(_maxwell, (50, 52, 53)),
+    *map(_pascal, (60, 61, 62)),
+    _volta(70, 64, 32, 96 * _KB),
+    _volta(72),
+    _turing(75, 32, 16, 64 * _KB),
+    _ampere(80, 64, 32, 164 * _KB),
+    _ampere(86, 48, 24, 164 * _KB),  # sm_87 has that memory, and sm_89 those blocks
+    _ampere(87, 48, 16, 164 * _KB),
+    _ampere(88, 48, 24, 100 * _KB),
+    _ada(89, 48, 24, 100 * _KB),
+    _hopper(90, 64, 32, 228 * _KB, gains_from_prefetch=True),
+    _blackwell(100, 64, 32, 228 * _KB, gains_from_prefetch=True),
+    _blackwell(101, 48, 24, 228 * _KB, gains_from_prefetch=True),
+    _blackwell(103, 64, 32, 228 * _KB, gains_from_prefetch=True),
+    _blackwell(110, 48, 24, 228 * _KB),
+    _blackwell(120, 48, 24, 100 * _KB),
+    _blackwell(121, 48, 24, 100 * _KB),
+)
 
 
-def multiprocessor(sm: int) -> Multiprocessor:
-    """An unknown one is taken to be the largest, which asks the most of a kernel."""
-    return _MULTIPROCESSORS.get(sm, _MULTIPROCESSORS[90])
+@cache
+def architecture(sm: int) -> Architecture:
+    """An unknown one has the features of the newest older one, and the largest multiprocessor."""
+    row = next((each for each in reversed(_TABLE) if each.sm <= sm), _TABLE[0])
+    if row.sm == sm:
+        return row
+    most = Architecture(sm)
+    return replace(row, warps=most.warps, blocks=most.blocks, shared=most.shared)
 
 
 def _warps_for(registers: int) -> int:

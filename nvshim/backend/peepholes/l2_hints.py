@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from nvshim.config.unit import CodeOptions
-from nvshim.transforms import prefetch
+from nvshim.toolkit.architectures import architecture
 
 _KERNEL = re.compile(r"^(?:\.\w+ )?\.entry .*?^}$", re.MULTILINE | re.DOTALL)
 _LOAD = re.compile(
@@ -24,7 +24,7 @@ _DATA = "data"
 
 
 def fetch_whole_lines(text: str, options: CodeOptions) -> str:
-    if not prefetch.suits(options):
+    if not architecture(options.sm).gains_from_prefetch:
         return text
     return _KERNEL.sub(lambda kernel: _with_hints(kernel[0]), text)
 

@@ -8,8 +8,8 @@ import re
 
 from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
+from nvshim.toolkit.architectures import architecture
 
-_FIRST_ARCHITECTURE = 90
 _TABLE = "__nvshim_doubles"
 _ARITHMETIC = re.compile(r"^\t(?:fma|mul|add|sub)(?:\.rn)?\.f64\s.*0d.*;$", re.MULTILINE)
 # One whose low half is zero fits in the instruction.
@@ -21,7 +21,7 @@ _HEADER_END = ".address_size 64\n"
 
 def pool_doubles(text: str, options: CodeOptions) -> str:
     # The units of a device link share one bank, whose room is not known here.
-    if options.sm < _FIRST_ARCHITECTURE or options.relocatable:
+    if not architecture(options.sm).splits_double_literals or options.relocatable:
         return text
     literals = [bits for line in _ARITHMETIC.findall(text) for bits in _LITERAL.findall(line)]
     offsets = {bits: 8 * at for at, bits in enumerate(dict.fromkeys(literals))}

@@ -15,12 +15,12 @@ from functools import cache, partial
 from nvshim.config.unit import CodeOptions
 from nvshim.frontend.semantics.emit import Emitter
 from nvshim.ir.model import Function, Instruction, Type, Value
+from nvshim.toolkit.architectures import architecture
 from nvshim.transforms import motion, opaque
 
 _SHIFTS = ("shl", "lshr", "ashr")
 _DOUBTFUL = re.compile(r"= (?:shl|[al]shr) [^,]*, (?![12]?\d\b|3[01]\b)")
 _CASTS = ("zext", "sext", "trunc")
-_FIRST_WITH_WIDE_ROTATION = 100  # before it, nvcc writes one of 64 bits as two shifts
 _DEPTH = 8
 
 
@@ -96,7 +96,7 @@ def _rotate(
     halves = {
         step.opcode: step for each in join.operands if (step := values.made_by(each, "shl", "lshr"))
     }
-    widths = (32, 64) if options.sm >= _FIRST_WITH_WIDE_ROTATION else (32,)
+    widths = (32, 64) if architecture(options.sm).has_wide_rotation else (32,)
     if len(halves) < 2 or (kind := join.type).bits not in widths:
         return
     unmasked = partial(values.unmasked, width=kind.bits)

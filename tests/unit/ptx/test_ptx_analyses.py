@@ -1,5 +1,7 @@
 """Waiting, frames, occupancy and grafts, on small pieces of PTX."""
 
+from dataclasses import replace
+
 import pytest
 
 from nvshim.backend import frames, ptxas
@@ -75,11 +77,18 @@ def test_which_kernels_may_wait(text, expected):
     ],
 )
 def test_resident_warps(sm, registers, block, shared, warps):
-    chip = architectures.multiprocessor(sm)
+    chip = architectures.architecture(sm)
     assert chip.resident_warps(registers, block, shared) == warps
     limit = architectures.registers_for(warps)
     assert limit >= registers and chip.resident_warps(limit, block, shared) == warps
     assert limit == 255 or chip.resident_warps(limit + 1, block, shared) < warps
+
+
+@pytest.mark.parametrize(("sm", "older"), [(76, 75), (91, 90), (107, 103), (130, 121)])
+def test_an_unknown_architecture_has_older_features_and_the_most_room(sm, older):
+    largest = architectures.architecture(architectures.LARGEST_GPU)
+    room = {name: getattr(largest, name) for name in ("warps", "blocks", "shared")}
+    assert architectures.architecture(sm) == replace(architectures.architecture(older), **room)
 
 
 def test_frames_are_summed_from_one_recursive_call_to_the_next():
