@@ -1,12 +1,13 @@
 """What tuning reads from, and changes in, the kernels of PTX."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from string import digits
 
 from nvshim.backend.call_graph import instructions
 from nvshim.formats import ptx
+from nvshim.formats.ptx.listing import Listing
 from nvshim.formats.ptx.operands import Name
 from nvshim.formats.ptx.statements import Instruction, Label
 from nvshim.toolkit.architectures import WARP, WARPS_IN_BLOCK
@@ -83,6 +84,14 @@ def with_register_limits(text: str, limits: Mapping[str, int]) -> str:
         if kernel.name in limits and kernel.source:
             brace = kernel.source.line - 1
             for at in range(kernel.line - 1, brace):
-                lines[at] = re.sub(r"\.maxnreg\s+\d+", "", lines[at])
+                before, _, after = lines[at].partition(".maxnreg")
+                lines[at] = before + after.lstrip().lstrip(digits)
             lines[brace] = lines[brace].replace("{", f".maxnreg {limits[kernel.name]}\n{{", 1)
     return "\n".join(lines)
+
+
+def without_unrolling(text: str) -> str:
+    """Forbid ptxas to unroll a loop that starts at any of LLVM's blocks."""
+    listing = Listing(text)
+    blocks = (each for each in listing.scan("bra") if each.label.startswith("$L__BB"))
+    return listing.edited((each, f'{each.label}:\n\t.pragma "nounroll";') for each in blocks)

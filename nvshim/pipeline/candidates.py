@@ -1,10 +1,10 @@
 """The other builds of a unit, from which a function may be taken."""
 
-import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 
+from nvshim.backend import entries
 from nvshim.ir.model import Module
 from nvshim.pipeline import emit, optimize
 from nvshim.pipeline.trials import Job
@@ -12,7 +12,6 @@ from nvshim.support.errors import Unsupported
 
 LEAN, LIFTED, ROLLED, NVCC = "lean", "ptx", "rolled", "nvcc"
 _ROLLED = replace(optimize.LEAN, full_unroll=100, loop_weight=0)
-_BLOCK_LABEL = re.compile(r"^\$L__BB\w+:.*\n", re.MULTILINE)
 _LASTING_SPACES = (1, 4)  # global and constant memory
 _BACK_END_LEVEL = 2  # the rewrites of level 3 spend registers
 
@@ -55,7 +54,7 @@ def _by_recipe(job: Job, recipe: optimize.Recipe, kernels: set[str]) -> str:
     # ptxas unrolls loops itself. Forbidding that makes code slower than nvcc's, the next candidate.
     needs_ir = job.settings.frontend != "auto" or job.settings.transforms_ir
     if recipe is _ROLLED and needs_ir:
-        return _BLOCK_LABEL.sub('\\g<0>\t.pragma "nounroll";\n', text)
+        return entries.without_unrolling(text)
     return text
 
 

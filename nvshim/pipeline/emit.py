@@ -61,7 +61,8 @@ def emit_ptx(
         handle = llvm.parse(str(module))
     ptx = target.run_back_end(handle, machine, start_after="" if options.debug else _MIDDLE)
     if tuned:
-        ptx = l2_hints.fetch_whole_lines(predicated_add.add_under_predicates(ptx), options)
+        for peephole in (predicated_add.predicated_add, l2_hints.l2_hints):
+            ptx = peephole(ptx, options, lambda _: True, lambda *_: None)
     llvm.set_options(*workarounds.llvm_options())  # for a later run of the optimiser
     ptx = workarounds.after_printing(ptx)
     # LLVM may have been given an older architecture or PTX version than the toolkit's.

@@ -35,7 +35,9 @@ class _Choice:
 
 def final_form(text: str, job: Job) -> str:
     """Made last, since kernels from different pipelines must share one table."""
-    return pool_literals.pool_doubles(text, job.options) if job.level == 3 else text
+    if job.level < 3:
+        return text
+    return pool_literals.pool_literals(text, job.options, lambda _: True, lambda *_: None)
 
 
 def with_private_callees(text: str, job: Job, yardstick: Yardstick) -> str:

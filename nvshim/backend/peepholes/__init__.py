@@ -1,1 +1,21 @@
 """Changes for speed that LLVM IR cannot express."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+
+from nvshim.formats.ptx.listing import Edit, Listing
+
+Wanted = Callable[[str], bool]  # asked once for each function that would change, by its name
+Remark = Callable[[str, str], None]  # told the name of each that did, and what happened
+
+
+def permitted(
+    listing: Listing, edits: Iterable[Edit], wanted: Wanted, remark: Remark, message: str
+) -> Iterator[Edit]:
+    """The edits of the wanted functions. The message is followed by their number in each."""
+    for function, group in groupby(edits, lambda edit: listing.function_of(edit[0])):
+        if wanted(function.name):
+            own = list(group)
+            line = listing.source_line(own[0][0])
+            remark(function.name, f"{message}: {len(own)}" + (f", from {line}" if line else ""))
+            yield from own

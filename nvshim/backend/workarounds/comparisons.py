@@ -5,23 +5,25 @@ takes `setp.ge` of `|x|` and 0 to be true. It leaves `setp.ltu` alone, and LLVM 
 form that nvcc does. Machine code negates a predicate for nothing.
 """
 
-import re
+from nvshim.formats.ptx.listing import Listing, Site
 
-_ORDERED = re.compile(
-    r"^\tsetp\.(?P<order>[lg][te])(?P<type>(?:\.ftz)?\.f32) \t(?P<result>%p\d+), "
-    r"(?P<operands>[^;\n]*\b0f[^;\n]*);$",
-    re.MULTILINE,
-)
-_OPPOSITE = {"lt": "geu", "le": "gtu", "gt": "leu", "ge": "ltu"}
+_OPPOSITE = {
+    f"setp.{order}{flush}.f32": f"setp.{opposite}{flush}.f32"
+    for order, opposite in {"lt": "geu", "le": "gtu", "gt": "leu", "ge": "ltu"}.items()
+    for flush in ("", ".ftz")
+}
 
 
 def negate_unordered(ptx: str) -> str:
-    return _ORDERED.sub(_rewrite, ptx)
+    listing = Listing(ptx)
+    tests = (each for each in listing.find(*_OPPOSITE) if each.is_generated and _has_constant(each))
+    return listing.edited((each, _negated(each)) for each in tests)
 
 
-def _rewrite(test: re.Match[str]) -> str:
-    result = test["result"]
-    return (
-        f"\tsetp.{_OPPOSITE[test['order']]}{test['type']} \t{result}, {test['operands']};\n"
-        f"\tnot.pred \t{result}, {result};"
-    )
+def _has_constant(test: Site) -> bool:
+    return any(each.startswith("0f") for each in test.operands)
+
+
+def _negated(test: Site) -> str:
+    result = test.operands[0]
+    return f"{_OPPOSITE[test.opcode]} \t{test.arguments};\n\tnot.pred \t{result}, {result};"

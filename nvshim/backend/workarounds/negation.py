@@ -4,11 +4,15 @@ LLVM narrows arithmetic to 16 bits where nvcc does not. ptxas takes `neg.s16` an
 to overflow, so that -32768 becomes +32768 for whatever widens or compares the result.
 """
 
-import re
+from nvshim.formats.ptx.listing import Listing
 
-_NEGATION = re.compile(r"^\t(neg|abs)\.s16 \t(%rs\d+), (%rs\d+);$", re.MULTILINE)
-_WIDENED = r"\t{ .reg .b32 %w; cvt.s32.s16 %w, \3; \1.s32 %w, %w; cvt.u16.u32 \2, %w; }"
+_WIDENED = "{{ .reg .b32 %w; cvt.s32.s16 %w, {2}; {0}.s32 %w, %w; cvt.u16.u32 {1}, %w; }}"
 
 
 def negate_in_32_bits(ptx: str) -> str:
-    return _NEGATION.sub(_WIDENED, ptx) if ".s16 " in ptx else ptx
+    listing = Listing(ptx)
+    return listing.edited(
+        (each, _WIDENED.format(each.opcode.removesuffix(".s16"), *each.operands))
+        for each in listing.find("neg.s16", "abs.s16")
+        if each.is_generated and each.operands[1].startswith("%")
+    )

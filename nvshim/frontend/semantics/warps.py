@@ -4,29 +4,35 @@ Where nvcc leaves no load that could see another lane's store, no working progra
 is most kernels, and they get no marks.
 """
 
-import re
 from collections.abc import Callable, Iterator
+from functools import cache
+from typing import NamedTuple
 
 from nvshim.analysis.lockstep import ANYWHERE, Access, exposed_loads
 from nvshim.formats import ptx
+from nvshim.formats.ptx.listing import Listing
 from nvshim.ir.model import Module
 from nvshim.ir.types import AddressSpace
 from nvshim.transforms import lockstep
 
-_STATEMENT = re.compile(
-    r"(?:^|[{;])[ \t]*(?:(?P<label>[$\w]+):|(?P<guard>@\S+\s+)?(?:"
-    r"(?P<kind>ld|st)(?P<space>\.shared|\.global|)(?:::cta)?(?:\.v\d)?\.[bsuf]\d+\s[^\[;]*"
-    r"\[(?P<base>[%$\w]+)(?P<offset>[^\]]*)\]"
-    r"|bra(?:\.uni)?\s+(?P<target>[$\w]+)|(?P<table>brx)\.|(?P<end>ret|exit)\b"
-    r"|(?P<point>bar|barrier|shfl|vote|membar|fence)\.))",
-    re.MULTILINE,
-)
-_XOR = re.compile(r"^\s*xor\.b(?:32|64)\s", re.MULTILINE)
-_ADDRESS_STEP = re.compile(
-    r"^\s*(?:cvta\.to\.global|ld\.param|mov|add)\.[bsu]64\s+(%\w+), "
-    r"\[?([%$\w]+[^,;\]]*)(?:, (%\w+))?",
-    re.MULTILINE,
-)
+_POINTS = ("bar.", "barrier.", "shfl.", "vote.", "membar.", "fence.")
+_ENDS = ("bra", "brx", "ret", "exit")
+_XORS = ("xor.b32", "xor.b64")  # such as `a[t ^ 1]`, which two lanes may update
+_ADDRESS_STEPS = [
+    f"{step}.{kind}64" for step in ("cvta.to.global", "ld.param", "mov", "add") for kind in "bsu"
+]
+
+
+class _Event(NamedTuple):
+    """A plain access."""
+
+    is_store: bool
+    space: str  # empty for a generic one
+    address: tuple[str, str]
+    position: int
+
+
+_Blocks = dict[str, list[_Event | None]]  # None stands for a synchronisation point
 
 
 def keep_in_step(module: Module, reference: ptx.Module) -> None:
@@ -44,53 +50,66 @@ def keep_in_step(module: Module, reference: ptx.Module) -> None:
 
 
 def _spaces_in_step(text: str, generic_may_be_shared: bool) -> Iterator[AddressSpace]:
-    blocks, successors = _blocks(text)
+    listing = Listing(text)
+    blocks, successors = _blocks(listing)
 
-    def is_exposed(spaces: tuple[str, ...], read: Callable[[re.Match[str]], list[Access]]) -> bool:
+    def is_exposed(spaces: tuple[str, ...], read: Callable[[_Event], list[Access]]) -> bool:
         events: dict[str, list[Access | None]] = {label: [] for label in blocks}
         for label, block in blocks.items():
             for each in block:
-                events[label] += [None] if each["point"] else read(each) * (each["space"] in spaces)
+                events[label] += [None] if each is None else read(each) * (each.space in spaces)
         return any(exposed_loads(events, successors))
 
-    def in_shared(found: re.Match[str]) -> list[Access]:
+    def in_shared(event: _Event) -> list[Access]:
         # A register may have changed since the store, so no address counts as the same.
-        return [Access(found["kind"] == "st", ANYWHERE, str(found.start()))]
+        return [Access(event.is_store, ANYWHERE, str(event.position))]
 
-    if is_exposed((".shared", "") if generic_may_be_shared else (".shared",), in_shared):
+    if is_exposed(("shared", "") if generic_may_be_shared else ("shared",), in_shared):
         yield AddressSpace.SHARED
-    arrays = _arrays(text)
-    accesses = (each for block in blocks.values() for each in block)
-    stored = {each.group("base", "offset") for each in accesses if each["kind"] == "st"}
+    stores = [each for block in blocks.values() for each in block if each and each.is_store]
+    if all(each.space == "shared" for each in stores):
+        return
+    stored = {each.address for each in stores}
+    steps = [each for each in listing.scan(*_XORS, *_ADDRESS_STEPS) if each.opens_line]
+    arrays = _arrays([each.operands for each in steps if each.opcode not in _XORS])
+    has_partners = any(each.opcode in _XORS for each in steps)
 
-    has_partners = bool(_XOR.search(text))  # such as `a[t ^ 1]`, which two lanes may update
+    def in_global(event: _Event) -> list[Access]:
+        base = event.address[0]
+        is_own_element = not (event.is_store or has_partners) and event.address in stored
+        return [] if is_own_element else [Access(event.is_store, arrays.get(base, base), base)]
 
-    def in_global(found: re.Match[str]) -> list[Access]:
-        is_store, base = found["kind"] == "st", found["base"]
-        is_own_element = not (is_store or has_partners) and found.group("base", "offset") in stored
-        return [] if is_own_element else [Access(is_store, arrays.get(base, base), base)]
-
-    if is_exposed((".global", ""), in_global):
+    if is_exposed(("global", ""), in_global):
         yield AddressSpace.GLOBAL
 
 
-def _blocks(text: str) -> tuple[dict[str, list[re.Match[str]]], dict[str, list[str]]]:
+@cache
+def _plain_space(opcode: str) -> str | None:
+    """Of a load or store with no word on ordering or caches."""
+    operation, *words = opcode.replace("::cta", "").split(".")
+    space = ".".join(each for each in words[:-1] if each not in ("v2", "v4", "v8"))
+    return space if operation in ("ld", "st") and space in ("shared", "global", "") else None
+
+
+def _blocks(listing: Listing) -> tuple[_Blocks, dict[str, list[str]]]:
     """The plain accesses and the synchronisation points of each block, and its successors."""
     label = ""
-    blocks: dict[str, list[re.Match[str]]] = {label: []}
+    blocks: _Blocks = {label: []}
     successors: dict[str, list[str]] = {label: []}
     tables = []
-    for found in _STATEMENT.finditer(text):
-        if found["kind"] or found["point"]:
-            blocks[label] += [] if found["point"] and found["guard"] else [found]
-            continue
-        following = found["label"] or str(found.start())
-        falls_through = found["label"] or found["guard"]
-        successors[label] += filter(None, (found["target"], falls_through and following))
-        tables += [label] * bool(found["table"])
-        label = following
-        blocks.setdefault(label, [])
-        successors.setdefault(label, [])
+    for site in listing.scan("ld.", "st.", *_POINTS, *_ENDS):
+        if (space := _plain_space(site.opcode)) is not None and (address := site.address)[0]:
+            blocks[label].append(_Event(site.opcode.startswith("st"), space, address, site.start))
+        elif site.opcode.startswith(_POINTS) and not site.guard:
+            blocks[label].append(None)
+        elif (operation := site.opcode.partition(".")[0]) in _ENDS or site.label:
+            following = site.label or str(site.start)
+            successors[label] += [site.arguments.strip()] * (operation == "bra")
+            successors[label] += [following] * bool(site.label or site.guard)
+            tables += [label] * (operation == "brx")
+            label = following
+            blocks.setdefault(label, [])
+            successors.setdefault(label, [])
     for label in tables:
         successors[label] = list(blocks)
     return blocks, {
@@ -98,12 +117,12 @@ def _blocks(text: str) -> tuple[dict[str, list[re.Match[str]]], dict[str, list[s
     }
 
 
-def _arrays(text: str) -> dict[str, str]:
+def _arrays(steps: list[list[str]]) -> dict[str, str]:
     """For each address register, the parameter or variable that it was computed from."""
     arrays: dict[str, str] = {}
-    steps = _ADDRESS_STEP.findall(text)
-    for result, *sources in steps * 2:  # a loop's pointer may be set below its first use
-        origins = [arrays.get(each) if each[0] == "%" else each for each in sources if each]
-        if origin := next((each for each in origins if each and not each[0].isdigit()), None):
-            arrays.setdefault(result, origin)
+    for result, first, *others in steps * 2:  # a loop's pointer may be set below its first use
+        if result[0] == "%" and result not in arrays and first[0] not in "{-":
+            origins = [arrays.get(first) if first[0] == "%" else first, *map(arrays.get, others)]
+            if origin := next((each for each in origins if each and not each[0].isdigit()), None):
+                arrays[result] = origin.strip("[]")
     return arrays

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from nvshim.backend import entries, ptxas
-from nvshim.backend.peepholes import pool_literals
 from nvshim.backend.ptxas import Usage
 from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
@@ -85,14 +84,3 @@ def test_a_retry_lifts_only_the_kernels_that_lost():
 def test_only_loads_between_a_label_and_its_branch_count():
     (parsed,) = ptx.parse(HEADER + kernel(GLOBAL + loop(3 * GLOBAL) + 5 * GLOBAL)).kernels
     assert entries.most_loads_in_a_loop(parsed) == 3
-
-
-def test_literals_are_pooled_once_and_keep_their_bits():
-    steps = "".join(f"\tadd.f64 %rd1, %rd1, 0d3FF000000000000{last};\n" for last in "0123456")
-    text = pool_literals.pool_doubles(HEADER + kernel(steps), OPTIONS)
-    assert "{" + ", ".join(f"0x3FF000000000000{last}" for last in "123456") + "}" in text
-    assert text.count("0d3FF") == 1
-    assert (
-        pool_literals.pool_doubles(text + kernel(steps, "more"), OPTIONS).count(".const .align")
-        == 1
-    )

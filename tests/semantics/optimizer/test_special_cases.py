@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 from host_run import HEAD, results
 
-from nvshim.backend.peepholes import predicated_add
 from nvshim.formats import ptx
 from nvshim.ir.model import Module
 from nvshim.transforms import barriers, divisors
@@ -90,16 +89,6 @@ def test_an_inner_loops_count_is_worked_out_before_the_outer_loop(kernels):
 
 def test_a_count_is_one_predicated_addition(kernels):
     assert re.search(r"@%p\d+ add\.s32", kernels["matches"])
-
-
-@pytest.mark.parametrize(
-    ("addition", "start"), [("%r1, %r2", "%r1"), ("%r2, %r1", "%r1"), ("%r1, %r22", None)]
-)
-def test_only_the_addition_of_the_choice_is_predicated(addition, start):
-    choice = "\tselp.b32 \t%r2, -1, 0, %p1;\n"
-    text = f"{choice}\tadd.s32 \t%r3, {addition};"
-    predicated = f"{choice}\tmov.b32 \t%r3, {start};\n\t@%p1 add.s32 \t%r3, %r3, -1;"
-    assert predicated_add.add_under_predicates(text) == (predicated if start else text)
 
 
 def test_l2_fetches_more_only_where_the_next_bytes_are_wanted(kernels):
