@@ -7,7 +7,7 @@ docs/semantics.md has the rules.
 from nvshim.backend import target
 from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
-from nvshim.frontend.semantics import division, ordering, shifts, unset, warps
+from nvshim.frontend.semantics import division, joins, ordering, shifts, unset, warps
 from nvshim.frontend.semantics.rotations import Rotations
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
@@ -23,9 +23,8 @@ def of_source(module: Module, own: set[str], reference: ptx.Module, options: Cod
     for name in own & module.functions.keys():
         unset.fill_locals(module.functions[name])
     # Arithmetic is read with locals in registers, before any pass that folds it.
-    handle = llvm.parse(str(module))
-    target.run_passes(handle, options, "sroa")
-    module = Module.parse(str(handle))
+    module = _with_registers(module, options)
+    joins.keep_joins(module)
     rotations = Rotations(module, reference)
     for function in module.definitions:
         if function.name in own:
@@ -40,13 +39,21 @@ def of_source(module: Module, own: set[str], reference: ptx.Module, options: Cod
 def of_lifted(ir: str, reference: ptx.Module, options: CodeOptions) -> str:
     """Canonical IR from the lifter's, whose arithmetic is PTX's already."""
     module = Module.parse(ir)
-    ir = optimize.canonicalize(str(module) if dynamic_shared.unite(module) else ir, options)
+    dynamic_shared.unite(module)
     if options.debug:
-        return ir
-    module = Module.parse(ir)
+        return optimize.canonicalize(str(module), options)
+    module = _with_registers(module, options)
+    joins.keep_joins(module)
+    module = Module.parse(optimize.canonicalize(str(module), options))
     for function in () if options.fmad else module.definitions:
         contraction.drop_flags(function)  # ptxas is told not to fuse even PTX that allows it
     return _with_other_threads(module, reference)
+
+
+def _with_registers(module: Module, options: CodeOptions) -> Module:
+    handle = llvm.parse(str(module))
+    target.run_passes(handle, options, "sroa")
+    return Module.parse(str(handle))
 
 
 def _with_other_threads(module: Module, reference: ptx.Module) -> str:

@@ -12,7 +12,7 @@ from nvshim.analysis.pointers import PointerSpaces
 from nvshim.ir.model import Function
 from nvshim.ir.types import AddressSpace
 
-_BARRIER = 'call void asm sideeffect "", "~{memory}"() nounwind'
+BARRIER = 'call void asm sideeffect "", "~{memory}"() nounwind'
 _MARKS = (" volatile ", " atomic", " cmpxchg ")
 
 
@@ -25,7 +25,7 @@ def order_around_flags(function: Function) -> None:
         if spaces.of(synchronisation.pointer_of(access)) == AddressSpace.LOCAL:
             continue
         if access.opcode != "load":
-            access.insert_before(_BARRIER)
+            access.insert_before(BARRIER)
         is_update = access.opcode in ("atomicrmw", "cmpxchg")
         if access.next and (not is_update or function.users(access.value.text)):
-            access.next.insert_before(f"{_BARRIER} convergent")
+            access.next.insert_before(f"{BARRIER} convergent")
