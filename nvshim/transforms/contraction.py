@@ -35,7 +35,7 @@ def keep_zero_terms(function: Function) -> None:
                 if operand.text == _ZERO and operand.type.text in _SUFFIXES:
                     start = next(each for each in function.blocks[0] if each.opcode != "alloca")
                     name = function.fresh_name("zero")
-                    start.insert_before(f"{name} = {_fenced(function, operand)}")
+                    start.insert_before(f"{name} = {fenced(function, operand)}")
                     user.set_operand(at, operand.named(name))
 
 
@@ -67,7 +67,7 @@ def keep_flushing_signs(function: Function) -> None:
         source = definitions.get(cast.operands[0].text)
         if source and source.opcode == "fneg" and source.type.text == "float":
             name = function.fresh_name("flushed")
-            cast.insert_before(f"{name} = {_fenced(function, source.value)}")
+            cast.insert_before(f"{name} = {fenced(function, source.value)}")
             cast.set_operand(0, source.value.named(name))
 
 
@@ -128,7 +128,7 @@ def _round(product: Instruction) -> None:
         product.attach("fpmath", None)
 
 
-def _fenced(function: Function, value: Value) -> str:
+def fenced(function: Function, value: Value) -> str:
     kind = value.type
     fence = function.module.declare(f"llvm.arithmetic.fence.{_SUFFIXES[kind.text]}", kind, [kind])
     return f"call {kind} {fence.reference}({value})"

@@ -51,7 +51,8 @@ def test_a_pair_of_shifts_clamps_and_a_rotation_wraps(kernels):
         found = opcodes(kernels("undefined-in-c", route)[name])
         return sorted(each[:5] for each in found if each.startswith(("sh", "sel", "min")))
 
-    for name in ("shift_pair", "rotation_wraps", "half_masked_rotation", "whole_width"):
+    pairs = ("shift_pair", "masked_shifts_added", "whole_width")
+    for name in (*pairs, "rotation_wraps", "half_masked_rotation"):
         assert shifts_of(name, "source") == shifts_of(name, "nvcc")
 
 
@@ -70,8 +71,18 @@ def test_a_guarded_power_of_two_is_still_no_division(kernels):
     assert "rem." not in kernels("undefined-in-c", "source")["doubling_stride"]
 
 
-def test_a_constant_table_of_zeros_is_read(kernels):
-    assert "ld.const" in kernels("undefined-in-c", "source")["table_of_zeros"]
+@pytest.mark.parametrize("kernel", ["table_of_zeros", "table_of_sentinels"])
+def test_a_constant_table_that_the_host_fills_is_read(kernels, kernel):
+    assert "ld.const" in kernels("undefined-in-c", "source")[kernel]
+
+
+def test_an_unset_scalar_keeps_the_value_of_the_last_round(kernels):
+    text = kernels("undefined-in-c", "source")["kept_from_last_round"]
+    assert re.search(r"selp\.b32\s+(%r\d+), %r\d+, \1,", text)
+
+
+def test_an_fma_with_a_neutral_operand_stays_one(kernels):
+    assert opcodes(kernels("undefined-in-c", "source")["neutral_operands"]).count("fma.rn.f32") == 2
 
 
 @ROUTES

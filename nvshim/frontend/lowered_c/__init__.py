@@ -37,6 +37,7 @@ def translate(unit: Unit, reference: ptx.Module, toolchain: Toolchain, keep_line
     module.header[0] = f"source_filename = {syntax.quote(unit.source.name)}"
     alignments = clang.take_alignments(module)
     symbols.adopt(module, kept, reference, options)
+    symbols.let_host_fill_tables(module, reference, source)
     ir_repairs.repair(module, options, alignments)
     restore_names(module)
     own = {item.name for item in kept if item.kind is Kind.FUNCTION}

@@ -3,14 +3,17 @@
 import re
 from collections.abc import Mapping
 
+from nvshim.backend.call_graph import CallGraph
 from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
 from nvshim.frontend.directives import kernel_attributes
+from nvshim.frontend.lowered_c.preprocessed import Preprocessed
 from nvshim.frontend.lowered_c.reader import Item, Kind
 from nvshim.ir.model import Function, Global, Module, Node
 from nvshim.ir.types import AddressSpace
 from nvshim.support.errors import Unsupported
 
+_SYMBOL_WRITERS = ("cudaMemcpyToSymbol", "cudaMemcpyToSymbolAsync", "cudaGetSymbolAddress")
 _LINKAGE = {"visible": "external", "extern": "external", "weak": "weak_odr", "": "internal"}
 _PARAMETER_ADDRESS = re.compile(r"mov\.[bu]64\s+(%\w+),\s*([\w$]+);")
 _MADE_GENERIC = re.compile(r"cvta\.param\.u64\s+%\w+,\s*([%\w$]+)")
@@ -28,6 +31,21 @@ def adopt(module: Module, kept: list[Item], reference: ptx.Module, options: Code
             module.functions[name].calling_convention = "ptx_kernel"
     markers = {item.name: item.words for item in kept if item.kind is Kind.VARIABLE}
     _adopt_variables(module, markers, reference)
+
+
+def let_host_fill_tables(module: Module, reference: ptx.Module, source: Preprocessed) -> None:
+    """The host may overwrite a `const` table, and nvcc's code sees that where it reads memory."""
+    tables = [
+        each
+        for each in module.globals.values()
+        if each.constant and not each.externally_initialized and each.name in reference.variables
+        if each.initializer is not None
+    ]
+    if tables and source.user_names(*_SYMBOL_WRITERS):
+        graph = CallGraph(reference)
+        read = {word for name in graph.defined for word in graph.mentions(name)}
+        for table in tables:
+            table.externally_initialized = table.name in read
 
 
 def _adopt_kernel(kernel: Function, twin: ptx.Function, options: CodeOptions) -> None:

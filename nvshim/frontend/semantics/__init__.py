@@ -7,7 +7,7 @@ docs/semantics.md has the rules.
 from nvshim.backend import target
 from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
-from nvshim.frontend.semantics import division, joins, ordering, shifts, unset, warps
+from nvshim.frontend.semantics import division, fused, joins, ordering, shifts, unset, warps
 from nvshim.frontend.semantics.rotations import Rotations
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
@@ -21,6 +21,7 @@ def of_source(module: Module, own: set[str], reference: ptx.Module, options: Cod
     if options.debug:  # nothing is optimised
         return optimize.canonicalize(str(module), options)
     for name in own & module.functions.keys():
+        unset.carry_scalars(module.functions[name])
         unset.fill_locals(module.functions[name])
     # Arithmetic is read with locals in registers, before any pass that folds it.
     module = _with_registers(module, options)
@@ -31,8 +32,10 @@ def of_source(module: Module, own: set[str], reference: ptx.Module, options: Cod
             division.guard_divisors(function)
             shifts.clamp_counts(function, options, rotations.wrap_in)
     module = Module.parse(optimize.canonicalize(str(module), options))
-    for function in module.definitions if options.fmad else ():
-        contraction.keep_zero_terms(function)
+    if options.fmad:
+        fused.hide_neutral_operands(module)
+        for function in module.definitions:
+            contraction.keep_zero_terms(function)
     return _with_other_threads(module, reference)
 
 

@@ -104,7 +104,10 @@ def _rotate(
         (value, count), (twin, other_count) = halves[main].operands, halves[rest].operands
         bare = unmasked(other_count)
         left = values.made_by(bare, "sub")
-        starts = (kind.bits,) if bare == values.uncast(other_count) else (kind.bits, 0)
+        is_masked = bare != values.uncast(other_count)
+        if is_masked and join.opcode == "add":  # for a count of 0 that is twice the value
+            continue
+        starts = (kind.bits, 0) if is_masked else (kind.bits,)
         if (
             left
             and left.operands[0].integer in starts

@@ -7,9 +7,10 @@ optimiser drops the fill of a local that stays in memory, so a large array costs
 
 import re
 
+from nvshim.ir.flow import ControlFlow
 from nvshim.ir.model import Function, Instruction, Module
 from nvshim.ir.types import AddressSpace
-from nvshim.transforms import opaque
+from nvshim.transforms import motion, opaque
 
 ZEROED = 16  # bytes, at most, of the locals that clang sets
 _ASSIGNED = re.compile(r"  store .*, ptr (?:addrspacecast \(ptr )?addrspace\(3\) (@[^ ,]+)")
@@ -28,6 +29,26 @@ def fill_shared(module: Module) -> None:
     for variable in shared:
         if variable.initializer is not None and variable.reference not in assigned:
             variable.externally_initialized = True
+
+
+def carry_scalars(function: Function) -> None:
+    """Under nvcc, a scalar that a loop declares and does not set keeps the last round's value.
+
+    Takes clang's IR. Such a local then lives, and is zeroed, from the start of the function.
+    """
+    if "!annotation" not in (function.body or ""):
+        return
+    definitions, entry = function.definitions(), function.blocks[0]
+    loops = ControlFlow({block.label: block.successors for block in function.blocks}).loops
+    for zeroing in [each for block in function.blocks if loops.get(block.label) for each in block]:
+        if zeroing.opcode != "store" or "annotation" not in zeroing.metadata:
+            continue
+        local = definitions.get(zeroing.operands[1].text)
+        if local and local.opcode == "alloca" and local.block is entry:
+            for user in function.users(local.value.text):
+                if (user.callee or "").startswith("llvm.lifetime."):
+                    user.erase()
+            motion.move(zeroing, entry.instructions[-1])
 
 
 def fill_locals(function: Function) -> None:
