@@ -99,4 +99,4 @@ def with_fatbin(host_object: bytes, fatbin_data: bytes, ir: Sequence[UnitIr]) ->
     contents = {names[0]: fatbin_data}
     if ir or file.section(ir_section.NAME):
         contents[ir_section.NAME] = _records(ir, fatbin_data)
-    return elf_edit.with_sections(host_object, contents)
+    return elf_edit.with_sections(file, contents)

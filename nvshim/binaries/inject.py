@@ -54,8 +54,8 @@ def _is_for(unit: UnitIr, arch: Arch) -> bool:
 def _only_unit(path: Path) -> tuple[Part, DeviceCode]:
     parts = container.read_known(path)
     part = parts[0] if len(parts) == 1 and parts[0].member is None else None
-    header = Elf(part.data).header if part and elf.is_elf(part.data) else None
-    if not part or not header or header.type != elf.ET_REL or header.machine == elf.EM_CUDA:
+    file = Elf(part.data) if part and elf.is_elf(part.data) else None
+    if not part or not file or not file.is_relocatable or file.is_cubin:
         raise NvshimError(f"{path} is not a host object; inject into the .o file, then link again")
     if not part.code or len(part.code) > 1:
         raise NvshimError(

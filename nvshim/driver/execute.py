@@ -73,6 +73,7 @@ class _Session:
         self._started: list[Step] = []
         self._units = sum(step.kind is Kind.DEVICE for step in steps)
         self._should_preload = self._units > 0 and context.settings.frontend != "nvcc"
+        self._reads_elf = any(step.task and step.kind is Kind.FATBINARY for step in steps)
 
     def try_start(self, index: int) -> bool:
         if not self._slots.acquire(len(self._jobs)):
@@ -93,6 +94,10 @@ class _Session:
 
     def _preload(self) -> None:
         """Import the device compiler while cicc runs, if a core is idle or units can share it."""
+        if self._reads_elf:  # once for the several steps that do, and while the first ones run
+            self._reads_elf = False
+            with suppress(ImportError):
+                import_module("elftools.elf.elffile")
         pays = self._units > 1 or len(self._jobs) < self._slots.limit
         kinds = {step.kind for step in self._started}
         if self._should_preload and pays and Kind.CICC in kinds and Kind.DEVICE not in kinds:

@@ -1,6 +1,7 @@
 """Finds the device code in any file: object, archive, library, program, fatbin or cubin."""
 
 import mmap
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from nvshim.formats.fatbin import Fatbin, Linkage
 from nvshim.formats.ir_section import UnitIr
 from nvshim.support.errors import NvshimError
 
+_NVIDIA_SECTION = re.compile(rb"nv(?:\.info|_fatbin|_relfatbin)")
 _MAP_FROM = 1 << 24  # a mapping holds a descriptor, and a link can have thousands of small inputs
 
 
@@ -71,6 +73,9 @@ def _member(path: Path, member: archive.Member) -> Part:
     if "\0" in member.name:
         raise FormatError("corrupt archive: a member's name holds a NUL")
     data = load(path.parent / member.name) if member.data is None else member.data
+    # Opening an ELF file takes a millisecond, and a host library may have thousands of members.
+    if elf.is_elf(data) and not _NVIDIA_SECTION.search(data):
+        return Part(path, member.name, data, ())
     with reading(member.name):
         return Part(path, member.name, data, _device_code(data))
 
@@ -81,7 +86,7 @@ def _device_code(data: Bytes) -> tuple[DeviceCode, ...] | None:
     if not elf.is_elf(data):
         return None
     file = Elf(data)
-    if file.header.machine == elf.EM_CUDA:
+    if file.is_cubin:
         cubin = Cubin(data)
         wrapped = fatbin.write([fatbin.cubin_entry(bytes(data), cubin.arch, fatbin.Style())])
         return (DeviceCode(next(fatbin.read_all(wrapped)), cubin.relocatable),)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from struct import Struct
 
-from nvshim.formats import elf
 from nvshim.formats.arch import Arch
 from nvshim.formats.binary import Bytes, FormatError, piece, unpack
 from nvshim.formats.elf import Elf, Symbol
@@ -46,17 +45,17 @@ class Function:
 class Cubin:
     def __init__(self, data: Bytes) -> None:
         self.file = Elf(data)
-        if self.file.header.machine != elf.EM_CUDA:
+        if not self.file.is_cubin:
             raise FormatError("not a cubin")
 
     @property
     def relocatable(self) -> bool:
-        return self.file.header.type == elf.ET_REL
+        return self.file.is_relocatable
 
     @property
     def arch(self) -> Arch:
-        flags = self.file.header.flags
-        if self.file.header.ident[8] < 8:  # the ABI version, 7 before sm_100 and CUDA 13
+        flags = self.file.header["e_flags"]
+        if self.file.abi_version < 8:  # 7 before sm_100 and CUDA 13
             return Arch.of(flags & 0xFF, "a" if flags & 0x800 else "")
         compat = dict(self._attributes(".nv.compat"))
         specific = flags & 0x8 or any(compat.get(_ARCH_SPECIFIC, b""))
@@ -68,7 +67,7 @@ class Cubin:
         return {
             symbol.name: symbol.size
             for symbol in self.file.symbols
-            if symbol.defined and symbol.type not in (elf.STT_FUNC, elf.STT_SECTION)
+            if symbol.defined and symbol.type not in ("STT_FUNC", "STT_SECTION")
         }
 
     @property
@@ -77,7 +76,7 @@ class Cubin:
         names = {
             number: symbol.name
             for number, symbol in enumerate(self.file.symbols)
-            if symbol.type == elf.STT_FUNC and symbol.defined
+            if symbol.type == "STT_FUNC" and symbol.defined
         }
         calls = self.file.contents_of(".nv.callgraph")
         for offset in range(0, len(calls), _CALL.size):
@@ -114,7 +113,7 @@ class Cubin:
                 facts.get((number, _STACK_SIZE), facts.get((number, _FRAME_SIZE), 0)),
             )
             for number, symbol in enumerate(self.file.symbols)
-            if symbol.type == elf.STT_FUNC and symbol.other & _ENTRY_FLAG and symbol.defined
+            if symbol.type == "STT_FUNC" and symbol.other & _ENTRY_FLAG and symbol.defined
         ]
 
     def _kernel(self, symbol: Symbol, registers: int | None, stack: int) -> Kernel:
@@ -129,7 +128,7 @@ class Cubin:
             symbol.name,
             registers,
             None if stack == _UNKNOWN else stack,
-            shared.header.size if shared else 0,
+            shared.header["sh_size"] if shared else 0,
             tuple((offset, size) for _, offset, size in sorted(parameters)),
         )
 

@@ -1,100 +1,95 @@
-"""Reads 64-bit little-endian ELF: x86-64 and AArch64 host files, and cubins."""
+"""64-bit little-endian ELF through pyelftools: x86-64 and AArch64 host files, and cubins.
 
+pyelftools takes 30 ms to import and is slow for each record, so each part loads when asked for.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
-from struct import Struct
-from typing import NamedTuple
+from io import BytesIO
+from mmap import mmap
+from typing import Any, NamedTuple
 
-from nvshim.formats.binary import Bytes, FormatError, c_string, piece, unpack
+from nvshim.formats.binary import Bytes, FormatError, c_string, piece
 
-MAGIC = b"\x7fELF"
-ET_REL = 1
-EM_CUDA = 190
-SHT_PROGBITS, SHT_SYMTAB, SHT_NOBITS = 1, 2, 8
-SHN_UNDEF, SHN_LORESERVE, SHN_XINDEX = 0, 0xFF00, 0xFFFF
-STB_LOCAL, STB_GLOBAL, STB_WEAK = 0, 1, 2
-STT_FUNC, STT_SECTION = 2, 3
-
-FILE_HEADER = Struct("<16sHHIQQQIHHHHHH")
-SECTION_HEADER = Struct("<IIQQQQIIQQ")
-SYMBOL = Struct("<IBBHQQ")
-
-
-class FileHeader(NamedTuple):
-    ident: bytes
-    type: int
-    machine: int
-    version: int
-    entry: int
-    segments_offset: int
-    sections_offset: int
-    flags: int
-    size: int
-    segment_size: int
-    segment_count: int
-    section_size: int
-    section_count: int
-    names_index: int
-
-
-class SectionHeader(NamedTuple):
-    name_offset: int
-    type: int
-    flags: int
-    address: int
-    offset: int
-    size: int
-    link: int
-    info: int
-    alignment: int
-    entry_size: int
+SECTION_BYTES, SYMBOL_BYTES = 64, 24  # of a row in their tables
+_ST_OTHER = 5  # pyelftools drops the bits of this byte that NVIDIA uses
 
 
 class Section(NamedTuple):
     number: int
     name: str
-    header: SectionHeader
+    header: Any  # with the fields of Elf64_Shdr
 
 
 class Symbol(NamedTuple):
     name: str
-    binding: int
-    type: int
+    binding: str  # such as "STB_WEAK"
+    type: str  # such as "STT_FUNC"
     other: int
-    section_number: int
-    value: int
+    defined: bool
     size: int
-
-    @property
-    def defined(self) -> bool:
-        return self.section_number != SHN_UNDEF
 
 
 def is_elf(data: Bytes) -> bool:
-    return data[:4] == MAGIC
+    return data[:4] == b"\x7fELF"
+
+
+@contextmanager
+def _parsing(what: str) -> Iterator[None]:
+    from elftools.common.exceptions import ELFError
+
+    try:
+        yield
+    except (ELFError, OverflowError, ValueError) as error:  # the last two from a wild seek
+        raise FormatError(f"truncated or corrupt: {what}: {error}") from None
 
 
 class Elf:
     def __init__(self, data: Bytes) -> None:
+        from elftools.elf.elffile import ELFFile
+
         if not is_elf(data):
             raise FormatError("not an ELF file")
-        self.data = data
-        self.header = FileHeader(*unpack(FILE_HEADER, data, 0, "the ELF header"))
-        if self.header.ident[4:6] != b"\x02\x01":
+        if data[4:6] != b"\x02\x01":
             raise FormatError("not a 64-bit little-endian ELF file")
-        headers = self._section_headers()
-        self.names_index = self.header.names_index
-        if headers and self.names_index == SHN_XINDEX:
-            self.names_index = headers[0].link
-        self.sections = self._named(headers) if headers else []
+        whole: Any = memoryview(data).obj
+        is_mapped = isinstance(whole, mmap) and len(whole) == len(data)  # and too large to copy
+        with _parsing("the ELF header"):
+            self.reader = ELFFile(whole if is_mapped else BytesIO(data))
+            count, self.names_index = self.reader.num_sections(), self.reader.get_shstrndx()
+        self.data, self.header = data, self.reader.header
+        self.is_relocatable: bool = self.header["e_type"] == "ET_REL"
+        self.is_cubin: bool = self.header["e_machine"] == "EM_CUDA"
+        self.abi_version: int = self.header["e_ident"]["EI_ABIVERSION"]
+        if count and (self.header["e_shentsize"] != SECTION_BYTES or self.names_index >= count):
+            raise FormatError("corrupt ELF header: it does not describe a section table")
+        self.table = piece(data, self.header["e_shoff"], count * SECTION_BYTES, "the section table")
+        self.section_names = bytes(self.contents(self._section(self.names_index))) if count else b""
+
+    def _section(self, number: int, is_named: bool = False) -> Section:
+        """ELFFile.get_section would also parse what the section holds and links to."""
+        row = self.table[number * SECTION_BYTES :][:SECTION_BYTES]
+        header = self.reader.structs.Elf_Shdr.parse(bytes(row))
+        name = c_string(self.section_names, header["sh_name"], "a name") if is_named else "names"
+        return Section(number, name, header)
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        return [self._section(number, True) for number in range(len(self.table) // SECTION_BYTES)]
+
+    @cached_property
+    def _by_name(self) -> dict[str, Section]:
+        return {section.name: section for section in reversed(self.sections)}
 
     def section(self, name: str) -> Section | None:
         return self._by_name.get(name)
 
     def contents(self, section: Section) -> memoryview:
         header = section.header
-        if header.type == SHT_NOBITS:
+        if header["sh_type"] == "SHT_NOBITS":
             return memoryview(b"")
-        return piece(self.data, header.offset, header.size, f"section {section.name}")
+        return piece(self.data, header["sh_offset"], header["sh_size"], f"section {section.name}")
 
     def contents_of(self, name: str) -> memoryview:
         """The named section's bytes; none if there is no such section."""
@@ -102,47 +97,26 @@ class Elf:
         return self.contents(section) if section else memoryview(b"")
 
     @cached_property
-    def symbol_tables(self) -> tuple[Section, Section] | None:
-        """The symbol table and its strings, unless the file is stripped."""
-        for section in self.sections:
-            if section.header.type == SHT_SYMTAB:
-                if section.header.link >= len(self.sections) or section.header.size % SYMBOL.size:
-                    raise FormatError("corrupt symbol table")
-                return section, self.sections[section.header.link]
-        return None
+    def symbol_table(self) -> Section | None:
+        return next((s for s in self.sections if s.header["sh_type"] == "SHT_SYMTAB"), None)
 
     @cached_property
     def symbols(self) -> list[Symbol]:
-        if self.symbol_tables is None:
+        if not (table := self.symbol_table):
             return []
-        table, strings = (bytes(self.contents(section)) for section in self.symbol_tables)
-        return [
-            Symbol(c_string(strings, name, "a symbol's name"), info >> 4, info & 15, *rest)
-            for name, info, *rest in SYMBOL.iter_unpack(table)
-        ]
-
-    @cached_property
-    def _by_name(self) -> dict[str, Section]:
-        return {section.name: section for section in reversed(self.sections)}
-
-    def _section_headers(self) -> list[SectionHeader]:
-        offset, what = self.header.sections_offset, "the section table"
-        if offset == 0:
-            return []
-        if self.header.section_size != SECTION_HEADER.size:
-            raise FormatError("corrupt ELF header: wrong size of section headers")
-        # From 0xff00 sections on, the count and the names' index move into section 0.
-        first = SectionHeader(*unpack(SECTION_HEADER, self.data, offset, what))
-        count = self.header.section_count or first.size
-        table = piece(self.data, offset, count * SECTION_HEADER.size, what)
-        return [SectionHeader(*fields) for fields in SECTION_HEADER.iter_unpack(table)]
-
-    def _named(self, headers: list[SectionHeader]) -> list[Section]:
-        if self.names_index >= len(headers):
-            raise FormatError("corrupt ELF header: no table of section names")
-        table = headers[self.names_index]
-        names = bytes(piece(self.data, table.offset, table.size, "the table of section names"))
-        return [
-            Section(number, c_string(names, header.name_offset, "a section's name"), header)
-            for number, header in enumerate(headers)
-        ]
+        if table.header["sh_entsize"] != SYMBOL_BYTES:
+            raise FormatError("corrupt symbol table")
+        others = self.contents(table)[_ST_OTHER::SYMBOL_BYTES]
+        with _parsing("the symbol table"):
+            section: Any = self.reader.get_section(table.number)
+            return [
+                Symbol(
+                    each.name,
+                    each["st_info"]["bind"],
+                    each["st_info"]["type"],
+                    other,
+                    each["st_shndx"] != "SHN_UNDEF",
+                    each["st_size"],
+                )
+                for each, other in zip(section.iter_symbols(), others, strict=True)
+            ]

@@ -1,89 +1,94 @@
 """Edits relocatable objects. New contents are appended, so no section changes its number."""
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
-from nvshim.formats import elf
-from nvshim.formats.binary import Bytes, FormatError, padded, raw
-from nvshim.formats.elf import Elf, Section, SectionHeader
+from nvshim.formats.binary import FormatError, padded, raw
+from nvshim.formats.elf import SECTION_BYTES, SYMBOL_BYTES, Elf
 
+SHN_LORESERVE = 0xFF00  # from this many sections on, their count moves into section 0
 _ALIGNMENT = 8
 
 
-def with_sections(data: Bytes, contents: Mapping[str, bytes]) -> bytes:
+def with_sections(file: Elf, contents: Mapping[str, bytes]) -> bytes:
     """The object with these sections' contents. One that it lacks is added, not to be loaded."""
-    editor = _Editor(data)
+    editor = _Editor(file)
     for name, content in contents.items():
-        editor.store((editor.file.section(name) or editor.add(name)).number, content)
+        editor.store(known.number if (known := file.section(name)) else editor.add(name), content)
     return editor.finish()
 
 
-def rename_symbol(data: Bytes, old: str, new: str) -> bytes:
-    editor = _Editor(data)
-    numbers = [number for number, symbol in enumerate(editor.file.symbols) if symbol.name == old]
-    if not numbers or editor.file.symbol_tables is None:
+def rename_symbol(file: Elf, old: str, new: str) -> bytes:
+    editor = _Editor(file)
+    numbers = [number for number, symbol in enumerate(file.symbols) if symbol.name == old]
+    if not numbers or file.symbol_table is None:
         raise FormatError(f"no symbol {old}")
-    table, strings = editor.file.symbol_tables
-    name = editor.append_string(strings.number, new).to_bytes(4, "little")
+    name = editor.append_string(file.symbol_table.header["sh_link"], new)
     for number in numbers:
-        editor.overwrite(table, number * elf.SYMBOL.size, name)
+        editor.change_symbol(number, st_name=name)
     return editor.finish()
 
 
-def weaken_symbols(data: Bytes, names: Collection[str]) -> bytes:
-    editor = _Editor(data)
-    for number, symbol in enumerate(editor.file.symbols):
-        if symbol.name in names and symbol.binding == elf.STB_GLOBAL:
-            assert editor.file.symbol_tables
-            info = bytes([elf.STB_WEAK << 4 | symbol.type])
-            editor.overwrite(editor.file.symbol_tables[0], number * elf.SYMBOL.size + 4, info)
+def weaken_symbols(file: Elf, names: Collection[str]) -> bytes:
+    editor = _Editor(file)
+    for number, symbol in enumerate(file.symbols):
+        if symbol.name in names and symbol.binding == "STB_GLOBAL":
+            editor.change_symbol(number, bind="STB_WEAK")
     return editor.finish()
 
 
 class _Editor:
-    def __init__(self, data: Bytes) -> None:
-        self.file = Elf(data)
-        if self.file.header.type != elf.ET_REL or not self.file.sections:
+    def __init__(self, file: Elf) -> None:
+        if not file.is_relocatable or not file.sections:
             raise FormatError("not a relocatable object")
-        self.headers = [section.header for section in self.file.sections]
-        self.body = bytearray(data[: self._end_of_contents()])
+        for section in file.sections[1:]:
+            file.contents(section)  # refuses a truncated object
+        self.file, self.layouts, self.table = file, file.reader.structs, bytearray(file.table)
+        # Assemblers put the section table last, and then its old copy can go.
+        start = max(file.header["e_shoff"], self.layouts.Elf_Ehdr.sizeof())
+        is_last = start + len(file.table) == len(file.data)
+        self.body = bytearray(file.data[:start] if is_last else file.data)
 
-    def _end_of_contents(self) -> int:
-        """Assemblers put the section table last, and then its old copy can go."""
-        start = self.file.header.sections_offset
-        for section in self.file.sections[1:]:
-            self.file.contents(section)  # refuses a truncated object
-        last = start + len(self.headers) * elf.SECTION_HEADER.size == len(self.file.data)
-        return max(start, elf.FILE_HEADER.size) if last else len(self.file.data)
+    def _change_section(self, number: int, **fields: object) -> Any:
+        return _change(self.table, number * SECTION_BYTES, self.layouts.Elf_Shdr, **fields)
+
+    def change_symbol(self, number: int, **fields: object) -> None:
+        assert self.file.symbol_table
+        at = self.file.symbol_table.header["sh_offset"] + number * SYMBOL_BYTES
+        _change(self.body, at, self.layouts.Elf_Sym, **fields)
 
     def store(self, number: int, content: bytes) -> None:
         self.body += bytes(-len(self.body) % _ALIGNMENT)
-        self.headers[number] = self.headers[number]._replace(
-            offset=len(self.body), size=len(content)
-        )
+        self._change_section(number, sh_offset=len(self.body), sh_size=len(content))
         self.body += content
 
-    def overwrite(self, section: Section, offset: int, content: bytes) -> None:
-        start = self.headers[section.number].offset + offset
-        self.body[start : start + len(content)] = content
-
     def append_string(self, number: int, string: str) -> int:
-        header = self.headers[number]
-        strings = bytes(self.body[header.offset : header.offset + header.size])
+        header = self._change_section(number)
+        strings = bytes(self.body[header.sh_offset : header.sh_offset + header.sh_size])
         self.store(number, strings + raw(string) + b"\0")
-        return header.size
+        return len(strings)
 
-    def add(self, name: str) -> Section:
-        name_offset = self.append_string(self.file.names_index, name)
-        header = SectionHeader(name_offset, elf.SHT_PROGBITS, 0, 0, 0, 0, 0, 0, _ALIGNMENT, 0)
-        self.headers.append(header)
-        return Section(len(self.headers) - 1, name, header)
+    def add(self, name: str) -> int:
+        number = len(self.table) // SECTION_BYTES
+        at = self.append_string(self.file.names_index, name)
+        self.table += bytes(SECTION_BYTES)
+        self._change_section(number, sh_name=at, sh_type="SHT_PROGBITS", sh_addralign=_ALIGNMENT)
+        return number
 
     def finish(self) -> bytes:
-        body, count = padded(bytes(self.body), _ALIGNMENT), len(self.headers)
-        extended = count >= elf.SHN_LORESERVE
-        self.headers[0] = self.headers[0]._replace(size=count if extended else 0)
-        header = self.file.header._replace(
-            sections_offset=len(body), section_count=0 if extended else count
-        )
-        table = (elf.SECTION_HEADER.pack(*section) for section in self.headers)
-        return b"".join([elf.FILE_HEADER.pack(*header), body[elf.FILE_HEADER.size :], *table])
+        body, count = bytearray(padded(bytes(self.body))), len(self.table) // SECTION_BYTES
+        extended = count >= SHN_LORESERVE
+        self._change_section(0, sh_size=count if extended else 0)
+        _change(body, 0, self.layouts.Elf_Ehdr, e_shoff=len(body), e_shnum=0 if extended else count)
+        return bytes(body + self.table)
+
+
+def _change(data: bytearray, at: int, layout: Any, bind: object = None, **fields: object) -> Any:
+    """Sets fields of the record at this offset, or a symbol's binding, and returns the record."""
+    place = slice(at, at + layout.sizeof())
+    record = layout.parse(bytes(data[place]))
+    record.update(fields)
+    if bind:
+        record.st_info.bind = bind
+    data[place] = layout.build(record)
+    return record

@@ -180,7 +180,7 @@ def ptx_entry(ptx: bytes, arch: Arch, style: Style) -> bytes:
 
 def cubin_entry(cubin: bytes, arch: Arch, style: Style) -> bytes:
     file = Elf(cubin)
-    version = (1, file.header.ident[8])  # the ABI version
+    version = (1, file.abi_version)
     if not architecture(arch.sm).has_families:
         return _entry(CUBIN, cubin, version, arch, 0, None, style)
     compat = file.contents_of(".nv.compat")

@@ -50,14 +50,14 @@ def attach(
 
     data = target.read_bytes()
     has_buffers = any((folder / BUFFERS_MARK).exists() for folder in unit_scratches)
-    symbols = Elf(data).symbols if is_elf(data) else []
+    symbols = Elf(data).symbols if is_elf(data) and _RESET.encode() in data else []  # slow to parse
     resets = any(symbol.name == _RESET and not symbol.defined for symbol in symbols)
     if not (has_buffers or resets or settings.link_host):
         return
     folder = scratch / f"host-{unit_tag(module_id)}"
     folder.mkdir(exist_ok=True)
     unit, runtime, merged = (folder / name for name in ("unit.o", "results.o", "merged.o"))
-    unit.write_bytes(rename_symbol(data, _RESET, _OUR_RESET) if resets else data)
+    unit.write_bytes(rename_symbol(Elf(data), _RESET, _OUR_RESET) if resets else data)
     build = [*compiler, "-c", "-O2", "-fPIC", f"-I{_RUNTIME}", f"-I{toolchain.include}"]
     macros = [f"-DUNIT={unit_tag(module_id)}", f"-DHAS_BUFFERS={has_buffers:d}"]
     _run([*build, *macros, "-x", "c", _RUNTIME / "results.c", "-o", runtime], "the host runtime")
@@ -84,8 +84,8 @@ def _users_code(
     merged = folder / "link-host.o"
     script = ["-T", str(_RUNTIME / "constructors.ld")]
     _run([*compiler, "-r", "-nostdlib", *script, *objects, "-o", merged], "the link-host files")
-    data = merged.read_bytes()
-    merged.write_bytes(weaken_symbols(data, {s.name for s in Elf(data).symbols if s.defined}))
+    joined = Elf(merged.read_bytes())
+    merged.write_bytes(weaken_symbols(joined, {s.name for s in joined.symbols if s.defined}))
     return merged
 
 

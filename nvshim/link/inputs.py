@@ -16,6 +16,7 @@ from nvshim.formats.ir_section import UnitIr
 from nvshim.support.errors import report
 
 # A device link's object lists here, as "def ID", the units that it has linked. A unit lists its ID.
+_HOST_LTO = b".gnu.lto_.asm"
 _MODULE_IDS = "__nv_module_id"
 _LINKED_PREFIX = b"def "
 # ptxas options that name the input's form or choose messages, and leave the code alone.
@@ -41,11 +42,12 @@ class Inputs:
 
 
 def sort(parts: Sequence[Part], target: Arch) -> Inputs:
-    linked = {name for part in parts for name in _module_ids(part) if name[:4] == _LINKED_PREFIX}
+    ids = list(map(_module_ids, parts))
+    linked = {name for names in ids for name in names if name[:4] == _LINKED_PREFIX}
     candidates = [
         LinkUnit(part, code, ir)
-        for part in parts
-        if not any(_LINKED_PREFIX + name in linked for name in _module_ids(part))
+        for part, names in zip(parts, ids, strict=True)
+        if not any(_LINKED_PREFIX + name in linked for name in names)
         for code in _relocatable_code(part)
         if (ir := _link_time_ir(code, target))
     ]
@@ -78,7 +80,7 @@ def _module_ids(part: Part) -> list[bytes]:
 def _relocatable_code(part: Part) -> Iterator[DeviceCode]:
     if part.code and fatbin.is_fatbin(part.data):
         yield from part.code
-    elif part.code and Elf(part.data).header.type == elf.ET_REL:  # nvlink skips shared libraries
+    elif part.code and Elf(part.data).is_relocatable:  # nvlink skips shared libraries
         yield from (code for code in part.code if code.relocatable)
 
 
@@ -92,7 +94,7 @@ def _hides_device_code(part: Part) -> bool:
         )
     if part.code or not elf.is_elf(part.data):
         return False
-    return any(section.name.startswith(".gnu.lto_.asm") for section in Elf(part.data).sections)
+    return _HOST_LTO in bytes(part.data) and _HOST_LTO in Elf(part.data).section_names
 
 
 def _link_time_ir(code: DeviceCode, target: Arch) -> UnitIr | None:
@@ -148,7 +150,7 @@ def _has_only_nvidia_ir(code: Fatbin, target: Arch) -> bool:
 def _symbols(code: Fatbin, target: Arch) -> set[str] | None:
     if entry := code.best(fatbin.CUBIN, target):
         symbols = Cubin(entry.code()).file.symbols
-        return {symbol.name for symbol in symbols if symbol.binding != elf.STB_LOCAL}
+        return {symbol.name for symbol in symbols if symbol.binding != "STB_LOCAL"}
     if code.best(fatbin.LTO_IR, target):
         return None
     if entry := code.best(fatbin.PTX, target):

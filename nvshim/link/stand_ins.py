@@ -10,6 +10,7 @@ from pathlib import Path
 from nvshim.formats import archive, elf_edit
 from nvshim.formats.binary import Bytes
 from nvshim.formats.container import Part
+from nvshim.formats.elf import Elf
 from nvshim.formats.fatbin import Linkage
 from nvshim.link.inputs import LinkUnit
 
@@ -37,4 +38,4 @@ def _object(part: Part, fatbins: Mapping[int, bytes]) -> Bytes:
     if not any(id(code) in fatbins for code in relocatable):
         return part.data
     section = b"".join(fatbins.get(id(code), code.fatbin.stored) for code in relocatable)
-    return elf_edit.with_sections(part.data, {Linkage.RELOCATABLE.section: section})
+    return elf_edit.with_sections(Elf(part.data), {Linkage.RELOCATABLE.section: section})

@@ -137,7 +137,7 @@ def test_an_object_without_nvccs_ir_is_held_to_its_ordinary_code(
     monkeypatch.setattr(json, "dumps", lambda fields: dumps({k: fields[k] for k in first_keys}))
     record = ir_section.record(code.ir[0], code.fatbin.stored)
     monkeypatch.undo()
-    old = elf_edit.with_sections(lto_object.read_bytes(), {ir_section.NAME: record})
+    old = elf_edit.with_sections(Elf(lto_object.read_bytes()), {ir_section.NAME: record})
     ((_, ir),) = ir_section.read(Elf(old).contents_of(ir_section.NAME))
     assert (ir.bitcode, ir.nvcc_ir) == (code.ir[0].bitcode, b"")
     (tmp_path / "old.o").write_bytes(old)

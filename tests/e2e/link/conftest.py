@@ -54,6 +54,6 @@ def linked_functions(tmp_path):
         (part,) = container.read(tmp_path / file)
         ((cubin,),) = (code.fatbin.entries for code in part.code if not code.relocatable)
         symbols = elf.Elf(cubin.code()).symbols
-        return {symbol.name for symbol in symbols if symbol.type == elf.STT_FUNC}
+        return {symbol.name for symbol in symbols if symbol.type == "STT_FUNC"}
 
     return read

@@ -9,7 +9,7 @@ import pytest
 
 from nvshim.binaries import embed
 from nvshim.config.unit import CodeOptions
-from nvshim.formats import archive, container, elf, elf_edit, fatbin
+from nvshim.formats import archive, container, elf_edit, fatbin
 from nvshim.formats.arch import Arch
 from nvshim.formats.elf import Elf
 from nvshim.formats.fatbin import Linkage
@@ -125,7 +125,7 @@ def test_extended_section_numbering(build, run):
 
     others = with_sections(0)
     # At the first of these counts, it is the section of IR that takes the object over the limit.
-    for total in (elf.SHN_LORESERVE, 66000):
+    for total in (elf_edit.SHN_LORESERVE, 66000):
         assert with_sections(total - others) >= total
         assert section_sizes(run, "a.o")[".nv_fatbin"] == len(code("a"))
         assert contents("a.o") == expected("a")
@@ -149,7 +149,7 @@ def test_an_object_without_the_section_is_refused_and_kept(build):
 
 def test_ir_does_not_outlive_its_fatbin(build):
     build("a")
-    changed = elf_edit.with_sections(Path("a.o").read_bytes(), {".nv_fatbin": code("b")})
+    changed = elf_edit.with_sections(Elf(Path("a.o").read_bytes()), {".nv_fatbin": code("b")})
     Path("a.o").write_bytes(changed)
     assert contents("a.o") == [(code("b"), ())]
 
@@ -183,8 +183,8 @@ def test_a_replaced_file_keeps_its_mode_and_its_links(tmp_path):
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_symbols_are_renamed_and_weakened(build, run, compiler):
     build("a", compiler, extra='extern "C" { int old(); int strong() { return old(); } }')
-    renamed = elf_edit.rename_symbol(Path("a.o").read_bytes(), "old", "a_longer_name")
-    Path("a.o").write_bytes(elf_edit.weaken_symbols(renamed, {"strong"}))
+    renamed = elf_edit.rename_symbol(Elf(Path("a.o").read_bytes()), "old", "a_longer_name")
+    Path("a.o").write_bytes(elf_edit.weaken_symbols(Elf(renamed), {"strong"}))
     symbols = {tuple(line.split()[-2:]) for line in run("nm", "a.o").stdout.splitlines()}
     assert {("U", "a_longer_name"), ("W", "strong")} <= symbols
     assert ("U", "old") not in symbols
