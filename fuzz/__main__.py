@@ -19,7 +19,6 @@ from fuzz.generator.templates import shapes
 from fuzz.gpu.driver import DriverError
 from fuzz.gpu.runner import Runner
 from fuzz.probes.fixes import FIXES
-from fuzz.probes.transforms import TRANSFORMS
 from fuzz.summary import Summary
 from fuzz.verdicts import WRONG_RESULTS, Verdict
 from nvshim.support.errors import NvshimError
@@ -104,6 +103,12 @@ def _undo(options: argparse.Namespace, runner: Runner | None) -> bool:
         return all(list(pool.map(finds, FIXES if options.undo == "all" else [options.undo])))
 
 
+def _transforms() -> list[str]:
+    from fuzz.probes.transforms import TRANSFORMS  # which alone needs nvshim's dependencies
+
+    return TRANSFORMS
+
+
 def main() -> int:
     options = _parse()
     # Each build then ends its compiler and raises KeyboardInterrupt, and the report still follows.
@@ -114,7 +119,7 @@ def main() -> int:
         runner = None if options.build_only else Runner()
         if options.undo:
             return int(not _undo(options, runner))
-        summary = Summary(TRANSFORMS if options.coverage else ())
+        summary = Summary(_transforms() if options.coverage else ())
         with suppress(KeyboardInterrupt):
             _campaign(options, runner, None).run(summary)
     except KeyboardInterrupt:

@@ -13,6 +13,7 @@ while sys.argv[1].startswith("--"):
     if option == "--undo":
         fixes.FIXES[name].undo()
     else:
-        for transform in transforms.TRANSFORMS:
-            watching.watch(transform)
+        watching.watch_remarks()
+        for function in transforms.FUNCTIONS:
+            watching.watch(function)
 main()

@@ -34,11 +34,12 @@ OTHER_WORKAROUNDS = (
 FIXES = {
     # Synchronisation
     "restrict": Fix(
-        ("transforms.restrict.share_with_other_threads",), ("scan", "exchange", "block_hand_over")
+        ("frontend.semantics.restrict.share_with_other_threads",),
+        ("scan", "exchange", "block_hand_over"),
     ),
     "flags": Fix(("frontend.semantics.ordering.order_around_flags",), ("warp_hand_over",)),
     "read-after-wait": Fix(
-        ("transforms.restrict._waits", "transforms.barriers._may_write"),
+        ("analysis.synchronisation._may_wait", "transforms.hoist_over_barriers._may_write"),
         ("read_only_after_wait",),
         answer=(),
     ),
@@ -61,13 +62,16 @@ FIXES = {
         ("frontend.semantics.unset.fill_locals",), ("unset_local", "missing_result")
     ),
     "dynamic-shared": Fix(  # the order kept for a warp's sake would hide the fault
-        ("transforms.dynamic_shared.unite", "frontend.semantics.warps.keep_in_step"),
+        ("frontend.semantics.dynamic_shared.unite", "frontend.semantics.warps.keep_in_step"),
         ("two_dynamic_names",),
     ),
     "assembly-state": Fix(
         ("frontend.lowered_c.inline_ptx._is_pure",), ("assembly_reads_register",), answer=True
     ),
-    "nan-payload": Fix(("pipeline.optimize._with_integers_apart",), ("float_bits", "double_bits")),
+    "nan-payload": Fix(
+        ("transforms.required.float_bits.separate_float_bits.rewrite",),
+        ("float_bits", "double_bits"),
+    ),
     # LLVM's faults, by their names in backend/workarounds
     "guarded-shift": _workaround("shifts.hide_wide_guards", "guarded_shift"),
     "top-bit-shift": _workaround("shifts.let_top_bit_wrap", "top_bit_shift"),

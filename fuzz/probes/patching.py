@@ -9,7 +9,7 @@ Function = Callable[..., Any]
 
 
 def find(name: str) -> FunctionType:
-    """Takes `optimizer.motion.hoist_loads`."""
+    """Takes `backend.reducible.join_entries`."""
     function = pkgutil.resolve_name(f"nvshim.{name}")
     if not isinstance(function, FunctionType):
         raise TypeError(f"nvshim.{name} is not a function")

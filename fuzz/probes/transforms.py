@@ -1,60 +1,24 @@
-"""The rewrites that optimizer/pipeline.py, codegen.py and tuning.py call, in that order."""
+"""What coverage is counted for: the transforms by name, and other rewrites by their functions."""
 
-TRANSFORMS = [
-    "transforms.libdevice.keep_as_calls",
-    "transforms.overflow.wrap_outside_indices",
-    "transforms.copies.expand_fragments",
-    "pipeline.optimize._fence_zero_tests",
-    "transforms.libdevice.expose_absolute_values",
-    "transforms.libdevice.hold_costly",
-    "transforms.unrolling.pause_costly_loops",
-    "transforms.libdevice.release",
-    "transforms.lockstep.mark_again",
-    "transforms.restrict.take_back_read_only",
-    "transforms.powers_of_two.expose_powers",
-    "transforms.flattening.flatten_branches",
-    "transforms.unswitching.unswitch_loops",
-    "transforms.unrolling.select_array_loops",
-    "transforms.idioms.count_set_bits",
-    "transforms.libdevice.fuse_reciprocals",
-    "transforms.contraction.round_carried_products",
-    "transforms.motion.hoist_loads",
-    "transforms.alignment.align_arrays",
-    "transforms.alignment.infer_alignment",
-    "transforms.spaces.name_address_spaces",
-    "transforms.copies.expand",
-    "transforms.prefetch.prefetch_for_later_blocks",
-    "transforms.divisors.shift_when_possible",
-    "transforms.unrolling.select_light_loops",
-    "transforms.unrolling._run_ahead",
-    "transforms.loaded_pointers.mark_as_global",
-    "transforms.opaque.drop_fills",
-    "transforms.lookup_tables.forbid",
-    "transforms.opaque.fold",
-    "transforms.opaque.shift_in_one_step",
-    "transforms.contraction.fuse_like_nvcc",
-    "backend.workarounds.indices.hide_narrow",
-    "backend.workarounds.indices.hide_wrapping",
-    "backend.workarounds.indices.hide_truncation",
-    "backend.workarounds.indices.hide_false_neighbours",
-    "backend.workarounds.views.hide_other_views",
-    "transforms.contraction.keep_zero_terms",
-    "transforms.reconvergence.meet_after_recursion",
-    "backend.reducible.join_entries",
-    "backend.workarounds.nulls.make_null_global",
-    "transforms.overtaking.overtake_stores",
-    "transforms.widening.widen",
-    "transforms.barriers.pass_barriers",
-    "transforms.invariants.hoist_counts",
-    "backend.workarounds.shifts.hide_wide_guards",
-    "backend.workarounds.shifts.let_top_bit_wrap",
-    "backend.workarounds.copies.move_in_one_space",
-    "backend.peepholes.predicated_add.predicated_add",
-    "backend.peepholes.l2_hints.l2_hints",
-    "backend.workarounds.comparisons.negate_unordered",
-    "backend.workarounds.negation.negate_in_32_bits",
-    "backend.workarounds.narrow_stores.cut_before_storing",
-    "pipeline.tuning._Tuner.replace_losers",
-    "pipeline.tuning._Tuner.limit_registers",
-    "backend.peepholes.pool_literals.pool_literals",
+from nvshim.backend.workarounds import WORKAROUNDS
+from nvshim.pipeline.lists import EVERY_STEP
+from nvshim.pipeline.manager import LlvmRun
+
+# These prepare every function for LLVM, and make no remark.
+_SILENT = ("keep-math-calls", "inline-math", "allow-vectors", "resume-unrolling")
+STEPS = [
+    name
+    for name in dict.fromkeys(each.name for each in EVERY_STEP if not isinstance(each, LlvmRun))
+    if name not in _SILENT
 ]
+FUNCTIONS = [
+    "frontend.semantics.zero_terms.keep_zero_terms",
+    "backend.reducible.join_entries",
+    *(
+        f"{function.__module__}.{function.__name__}".removeprefix("nvshim.")
+        for each in WORKAROUNDS
+        if each.name != "late-load"  # no CUDA source is known to need it
+        for function in filter(None, (each.disguise, each.before_selection, each.after_printing))
+    ),
+]
+TRANSFORMS = STEPS + FUNCTIONS

@@ -2,13 +2,12 @@
 
 import re
 import sys
-from collections.abc import Sequence
 from typing import Any
 
 from fuzz.probes import FIRED
 from fuzz.probes.patching import Function, patch
 from nvshim.ir import model
-from nvshim.transforms.loops import Loop
+from nvshim.transforms.transform import Remark
 
 _Code = model.Function | model.Module | str
 _DEFINITION = re.compile(
@@ -17,32 +16,36 @@ _DEFINITION = re.compile(
 )
 
 
+def watch_remarks() -> None:
+    make = Remark.__init__
+
+    def watched(remark: Remark, *arguments: Any, **keywords: Any) -> None:
+        make(remark, *arguments, **keywords)
+        if remark.fired:
+            _report(remark.transform, _kernel_names(remark.function))
+
+    Remark.__init__ = watched  # type: ignore[assignment, method-assign]
+
+
+def _report(name: str, kernels: set[str]) -> None:
+    if kernels:
+        sys.stderr.write(f"{FIRED}{name} {' '.join(kernels)}\n")
+
+
 def watch(name: str) -> None:
     """The transform changes a function or a module in place, or returns new text for old."""
 
     def wrap(transform: Function) -> Function:
         def watched(*arguments: Any, **keywords: Any) -> Any:
-            before = _definitions(_code(arguments))
+            before = _definitions(arguments[0])
             result = transform(*arguments, **keywords)
-            subject = result if isinstance(result, str) else _code(arguments)
-            kernels = _affected(before, _definitions(subject))
-            if result is True and isinstance(subject, model.Function):  # chosen for a later pass
-                kernels |= _kernel_names(subject.name)
-            if kernels:
-                sys.stderr.write(f"{FIRED}{name} {' '.join(kernels)}\n")
+            subject = result if isinstance(result, str) else arguments[0]
+            _report(name, _affected(before, _definitions(subject)))
             return result
 
         return watched
 
     patch(name, wrap)
-
-
-def _code(arguments: Sequence[Any]) -> _Code:
-    """What a transform works on."""
-    first = arguments[0]
-    if isinstance(first, Loop):
-        return first.header.function
-    return first if isinstance(first, _Code) else str(first.text)  # a tuner has its PTX there
 
 
 def _definitions(code: _Code) -> dict[str, str]:

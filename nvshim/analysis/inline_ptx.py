@@ -51,6 +51,5 @@ def opcodes(template: str) -> tuple[str, ...]:
 
 def has_opcode(function: Function, part: str) -> bool:
     """Whether the function's inline PTX has an instruction with this in its opcode."""
-    return any(
-        part in each for text in function.inline_ptx() if part in text for each in opcodes(text)
-    )
+    templates = {each.assembly.template for each in function.assembly() if each.assembly}
+    return any(part in each for text in templates if part in text for each in opcodes(text))

@@ -8,7 +8,7 @@ to find the functions in question, and on their IR.
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from nvshim.ir.flow import reverse_postorder
+from nvshim.support.graph import reverse_postorder
 
 ANYWHERE = "*"
 

@@ -1,81 +1,88 @@
-"""The address space that a generic pointer must point into, where that can be proved."""
+"""Where a pointer comes from, what comes from it, and so which accesses may alias."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
+from functools import cache
 
-from nvshim.ir.calls import CallGraph
-from nvshim.ir.model import Function, Instruction, Module, Value
-from nvshim.ir.types import AddressSpace
+from nvshim.ir.model import Function, Instruction, Type
+from nvshim.support.graph import reachable
 
-_CONSTANT_SPACE = re.compile(r"ptr addrspace\((\d+)\) @")
-_UNSPELT = ("alloca", "extractvalue")  # these can give a pointer without naming its type
-_FIRST_OPERAND = frozenset({"getelementptr", "addrspacecast", "bitcast", "freeze"})
-
-
-class PointerSpaces:
-    def __init__(self, function: Function, arguments: Mapping[str, int] | None = None) -> None:
-        """`arguments` has the spaces that all callers pass, by parameter."""
-        self._spaces: dict[str, int] = {}
-        self._users: dict[str, list[str]] = {}
-        for parameter in function.parameters:
-            by_value = "byval" in parameter.attributes
-            in_kernel = AddressSpace.PARAM if by_value else AddressSpace.GLOBAL
-            passed = (arguments or {}).get(parameter.reference, 0)
-            self._meet(parameter.reference, in_kernel if function.is_kernel else passed)
-        for instruction in function.instructions():
-            may_be_pointer = "ptr" in instruction.text or instruction.opcode in _UNSPELT
-            if instruction.result and may_be_pointer:
-                self._read(instruction.result, instruction)
-
-    def of(self, pointer: Value) -> AddressSpace:
-        if pointer.type.address_space:
-            return AddressSpace(pointer.type.address_space)
-        if match := _CONSTANT_SPACE.search(pointer.text):
-            return AddressSpace(int(match[1]))
-        return AddressSpace(self._spaces.get(pointer.text, 0))
-
-    def _read(self, name: str, instruction: Instruction) -> None:
-        if instruction.opcode in _FIRST_OPERAND:
-            sources = instruction.operands[:1]
-        elif instruction.opcode in ("phi", "select"):
-            sources = instruction.operands[instruction.opcode == "select" :]
-        else:
-            self._meet(name, AddressSpace.LOCAL if instruction.opcode == "alloca" else 0)
-            return
-        for source in sources:
-            if source.text[0] == "%" and not source.type.address_space:
-                self._users.setdefault(source.text, []).append(name)
-                if source.text in self._spaces:
-                    self._meet(name, self._spaces[source.text])
-            elif source.text not in ("null", "undef", "poison"):
-                self._meet(name, self.of(source))
-
-    def _meet(self, name: str, space: int) -> None:
-        """A pointer starts unknown, takes the first space it meets, and is generic after two."""
-        pending = [(name, space)]
-        while pending:
-            name, space = pending.pop()
-            old = self._spaces.get(name)
-            if old not in (space, 0):
-                self._spaces[name] = space = space if old is None else 0
-                pending += [(user, space) for user in self._users.get(name, ())]
+# For each opcode, the operands that its result points into.
+POINTER_FLOW = {
+    "getelementptr": slice(1),
+    "addrspacecast": slice(1),
+    "select": slice(1, None),
+    "phi": slice(None),
+}
+_ADDRESS_FLOW = POINTER_FLOW | dict.fromkeys(("inttoptr", "ptrtoint", "add"), slice(None))
 
 
-def across_calls(module: Module, roots: Iterable[str]) -> Iterator[tuple[Function, PointerSpaces]]:
-    """The roots and all that they may call, with what holds for the calls that these make."""
-    graph = CallGraph(module)
-    order = graph.callers_first(roots)
-    passed: dict[str, dict[str, int]] = {name: {} for name in order}
-    for name in order:
-        function = module.functions[name]
-        is_open = name in graph.address_taken or name in graph.callees[name]
-        spaces = PointerSpaces(function, None if is_open else passed[name])
-        yield function, spaces
-        for call in function.instructions() if graph.callees[name] else ():
-            if call.callee in passed:
-                known = passed[call.callee]
-                parameters = module.functions[call.callee].parameters
-                for parameter, argument in zip(parameters, call.operands, strict=False):
-                    space = spaces.of(argument)
-                    if known.setdefault(parameter.reference, space) != space:
-                        known[parameter.reference] = AddressSpace.GENERIC
+class Pointers:
+    def __init__(self, function: Function) -> None:
+        self._function, self._definitions = function, function.definitions()
+        self.arrays = cache(self._arrays)
+        # LLVM reads these with ld.global.nc.
+        self.read_only = {
+            each.reference
+            for each in function.parameters
+            if "noalias" in each.attributes and "readonly" in each.attributes
+        }
+
+    def base_and_offset(self, pointer: str) -> tuple[str, int]:
+        """The pointer as another one plus a constant number of bytes."""
+        offset = 0
+        while (step := self._definitions.get(pointer)) and step.opcode == "getelementptr":
+            element, (base, *indices) = step.named_type, step.operands
+            count = indices[0].integer if len(indices) == 1 else None
+            if count is None or not is_word(element):
+                break
+            pointer, offset = base.text, offset + count * element.bits // 8
+        return pointer, offset
+
+    def origins(self, pointer: str) -> set[str]:
+        """The parameters, variables and loaded pointers that it may be derived from."""
+        return self._leaves(pointer, POINTER_FLOW)
+
+    def is_read_only(self, pointer: str) -> bool:
+        return bool(self.read_only) and self.origins(pointer) <= self.read_only
+
+    def may_share_array(self, one: str, other: str) -> bool:
+        """Whether both may come from one parameter or variable. Two parameters may still meet."""
+        return not self.arrays(one).isdisjoint(self.arrays(other))
+
+    def _arrays(self, pointer: str) -> set[str]:
+        """As `origins`, but also through the integers that lifted code has for addresses."""
+        definitions, module = self._definitions, self._function.module
+        return {
+            name
+            for name in self._leaves(pointer, _ADDRESS_FLOW)
+            if (
+                definitions[name].opcode in ("load", "call")
+                if name in definitions
+                else name.startswith("%") or module.variable(name)
+            )
+        }
+
+    def _leaves(self, pointer: str, through: Mapping[str, slice]) -> set[str]:
+        def sources(name: str) -> list[str]:
+            step = self._definitions.get(name)
+            operands = (
+                step.operands[through[step.opcode]] if step and step.opcode in through else ()
+            )
+            return [each.text for each in operands]
+
+        return {name for name in reachable([pointer], sources) if not sources(name)}
+
+    def derived(self, pointer: str) -> list[str]:
+        """The pointer, and all that may point into the same object because of it."""
+        users = self._function.users
+        return reachable([pointer], lambda name: (u.name for u in users(name) if passes_on(u)))
+
+
+def passes_on(user: Instruction) -> bool:
+    """Whether its result is the pointer that it uses, or one beside it."""
+    return user.opcode in POINTER_FLOW or user.opcode == "freeze"
+
+
+def is_word(type_: Type) -> bool:
+    """Whether it is a number that one register holds."""
+    return type_.kind in ("integer", "float") and type_.bits in (8, 16, 32, 64)

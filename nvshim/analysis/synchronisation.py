@@ -4,94 +4,105 @@ LLVM takes a barrier, a fence and an unknown call for such a point. A relaxed at
 access it does not, so the front ends put a compiler barrier beside each.
 """
 
-import re
 from collections.abc import Callable
+from functools import cache
 
 from nvshim.analysis import inline_ptx
-from nvshim.analysis.pointers import PointerSpaces
+from nvshim.analysis.effects import ATOMICS
+from nvshim.analysis.flow import Flow
+from nvshim.analysis.spaces import Spaces
 from nvshim.ir.calls import CallGraph
-from nvshim.ir.model import Function, Instruction, Module, Value
+from nvshim.ir.model import Function, Instruction, Module
 from nvshim.ir.types import AddressSpace
 
-_ORDERED_FLAGS = frozenset({"volatile", "atomic"})
 _WITHIN_BLOCK = (AddressSpace.SHARED, AddressSpace.LOCAL, AddressSpace.PARAM)
 _SYSTEM_CALLS = frozenset({"vprintf", "__assertfail"})
-_WAITING_INTRINSIC = re.compile(
-    r"llvm\.nvvm\.(membar\.(?!cta)|fence|barrier\.cluster|mbarrier|griddepcontrol|atomic|nanosleep)"
+_WAITING_INTRINSICS = tuple(
+    f"llvm.nvvm.{name}"
+    for name in (
+        *("membar.gl", "membar.sys", "fence", "barrier.cluster"),
+        *("mbarrier", "griddepcontrol", "atomic", "nanosleep"),
+    )
 )
 # PTX by which a thread learns nothing of what another block has done since the launch.
-_LOCAL_PTX = re.compile(
-    r"(?!.*\.(?:cluster|volatile|relaxed|acquire|mmio|cv))"
-    r"(?:ld(?!.*\.cg)|ldu|ldmatrix|st|stmatrix|red|cp|prefetch|tex|tld4|bar|barrier|membar\.cta"
-    r"|shfl|vote|match|redux|activemask|elect|mma|wmma|wgmma|movmatrix|addc|subc|madc|trap|bra"
-    r"|mapa|createpolicy)(?:\.|$)"
-)
-
-
-def is_empty_assembly(instruction: Instruction) -> bool:
-    """Such a statement only holds LLVM back, so it may be copied, and it costs nothing."""
-    if instruction.opcode != "call" or '"", "' not in instruction.text:
-        return False
-    assembly = instruction.call.assembly
-    return assembly is not None and not assembly[0]
+_LOCAL_PTX = inline_ptx.ARITHMETIC | {
+    *("ld", "ldu", "ldmatrix", "st", "stmatrix", "red", "cp", "prefetch", "tex", "tld4", "bar"),
+    *("barrier", "shfl", "vote", "match", "redux", "activemask", "elect", "wmma", "wgmma"),
+    *("movmatrix", "addc", "subc", "madc", "trap", "bra", "mapa", "createpolicy"),
+}
+_FAR_MODIFIERS = frozenset({"cluster", "volatile", "relaxed", "acquire", "mmio", "cv"})
 
 
 def is_ordered_access(instruction: Instruction) -> bool:
     """Whether it is atomic or volatile."""
     if instruction.opcode in ("load", "store"):
-        return instruction.body.split(" ", 2)[1] in _ORDERED_FLAGS
-    return instruction.opcode in ("atomicrmw", "cmpxchg")
-
-
-def pointer_of(access: Instruction) -> Value:
-    return access.operands[access.opcode == "store"]
+        return bool(instruction.flags)
+    return instruction.opcode in ATOMICS
 
 
 def is_point(instruction: Instruction) -> bool:
     """Whether it is a point itself. A call of a defined function may hold one too."""
     if instruction.opcode != "call":
         return instruction.opcode == "fence"
-    callee = instruction.block.function.module.functions.get(instruction.callee or "")
+    callee = instruction.called
     if callee and not callee.is_declaration:
         return False
     memory = (callee.attributes if callee else instruction.call_attributes).get("memory")
     return memory is None or memory.partition(",")[0] in ("read", "write", "readwrite")
 
 
-def may_wait(instruction: Instruction, spaces: PointerSpaces) -> bool:
-    """Whether the thread may learn here that another block, or the host, has written something."""
-    function = instruction.block.function
+def has_point(function: Function) -> bool:
+    return any(map(is_point, function.find("call", "fence")))
+
+
+def waits(function: Function) -> list[Instruction]:
+    """Where the thread may learn that another block, or the host, has written something."""
+    spaces = function.get(Spaces)
+    candidates = function.find("load", "call", "fence", *ATOMICS)
+    return [each for each in candidates if _may_wait(each, spaces)]
+
+
+def _may_wait(instruction: Instruction, spaces: Spaces) -> bool:
     if is_ordered_access(instruction):
-        is_read = bool(instruction.result and function.users(instruction.result))
-        return is_read and spaces.of(pointer_of(instruction)) not in _WITHIN_BLOCK
+        return bool(instruction.users) and spaces.of(instruction.pointer) not in _WITHIN_BLOCK
     if not is_point(instruction) or instruction.callee in _SYSTEM_CALLS:
         return False
     if instruction.opcode == "fence":
-        return 'syncscope("block")' not in instruction.text
-    if (instruction.callee or "").startswith("llvm."):
-        return bool(_WAITING_INTRINSIC.match(instruction.callee or ""))
-    assembly = instruction.call.assembly
-    return not (assembly and _stays_in_block(assembly[0]))
+        return 'syncscope("block")' not in instruction.flags
+    if instruction.calls("llvm."):
+        return instruction.calls(_WAITING_INTRINSICS)
+    assembly = instruction.assembly
+    if not assembly or inline_ptx.parse(assembly.template) is None:
+        return True
+    return not all(map(_stays_in_block, inline_ptx.opcodes(assembly.template)))
 
 
-def _stays_in_block(template: str) -> bool:
-    return inline_ptx.parse(template) is not None and all(
-        _LOCAL_PTX.match(opcode) or opcode.partition(".")[0] in inline_ptx.ARITHMETIC
-        for opcode in inline_ptx.opcodes(template)
-    )
+def _stays_in_block(opcode: str) -> bool:
+    root, *modifiers = opcode.split(".")
+    if root in inline_ptx.ARITHMETIC:
+        return True
+    is_local = root in _LOCAL_PTX or opcode.startswith("membar.cta")
+    is_uncached = root == "ld" and "cg" in modifiers
+    return is_local and not is_uncached and _FAR_MODIFIERS.isdisjoint(modifiers)
 
 
 class Callees:
     """Tells which functions hold an instruction of some kind, themselves or in what they call."""
 
-    def __init__(self, module: Module, holds: Callable[[Function], bool]) -> None:
-        self._module, self._graph, self._holds = module, CallGraph(module), holds
-        self._known: dict[str, bool] = {}
+    def __init__(self, module: Module, holds: Callable[[Function], object]) -> None:
+        self._graph = CallGraph(module)
+        self._own = cache(lambda name: bool(holds(module.functions[name])))
 
     def reach_one(self, name: str | None) -> bool:
         return name in self._graph.callees and any(map(self._own, self._graph.reach([name])))
 
-    def _own(self, name: str) -> bool:
-        if name not in self._known:
-            self._known[name] = self._holds(self._module.functions[name])
-        return self._known[name]
+
+class Waits:
+    def __init__(self, module: Module) -> None:
+        self._callees = Callees(module, lambda function: function.get(waits))
+
+    def following(self, function: Function) -> set[Instruction]:
+        """All that can run after a wait, in the function or in what it calls."""
+        calls = [each for each in function.find("call") if self._callees.reach_one(each.callee)]
+        found = function.get(waits) + calls
+        return function.get(Flow).following(found) if found else set()

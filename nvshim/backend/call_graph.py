@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 
@@ -11,6 +11,7 @@ from nvshim.formats.ptx.operands import Name
 from nvshim.formats.ptx.statements import Instruction, parse_body
 from nvshim.formats.ptx.tokens import Excerpt
 from nvshim.formats.ptx.variables import Initial, Pointer
+from nvshim.support.graph import reachable
 
 INDIRECT = "a pointer"  # stands for the callee of a call through a register
 SYSTEM_CALLS = frozenset({"vprintf", "malloc", "free", "__assertfail"})
@@ -22,17 +23,6 @@ SYMBOL = re.compile(r"(?<![\w$.%])[A-Za-z_$][\w$]*+(?!\.)")
 
 def instructions(function: ptx.Function) -> Iterator[Instruction]:
     return (each for each in function.statements() if isinstance(each, Instruction))
-
-
-def reachable(starts: Iterable[str], successors: Callable[[str], Iterable[str]]) -> list[str]:
-    """The starts, and all that follows from them."""
-    found = list(dict.fromkeys(starts))
-    seen = set(found)
-    for name in found:
-        new = [each for each in dict.fromkeys(successors(name)) if each not in seen]
-        seen.update(new)
-        found += new
-    return found
 
 
 class CallGraph:

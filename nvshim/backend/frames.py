@@ -8,8 +8,9 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from nvshim.backend.call_graph import INDIRECT, CallGraph, reachable
+from nvshim.backend.call_graph import INDIRECT, CallGraph
 from nvshim.support.demangle import demangle
+from nvshim.support.graph import reachable
 
 _END = ""
 

@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 
-from nvshim.backend.call_graph import GENERATED, SYMBOL, graph_of, own_shared, reachable
+from nvshim.backend.call_graph import GENERATED, SYMBOL, graph_of, own_shared
 from nvshim.formats import ptx
 from nvshim.formats.ptx.tokens import without_comments
+from nvshim.support.graph import reachable
 
 _CALL = re.compile(r"((?<![\w$.%])call(?:\.uni)?\s+(?:\([^)]*\)\s*,\s*)?)([\w$]+)")
 _LINKAGE = re.compile(r"^\s*\.(?:visible|weak|common)\s+")

@@ -8,10 +8,10 @@ from dataclasses import astuple, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from nvshim.backend.call_graph import reachable
 from nvshim.config.unit import CodeOptions
 from nvshim.formats.cubin import Cubin
 from nvshim.support import process
+from nvshim.support.graph import reachable
 
 _INFORMATION = re.compile(r"ptxas info *:.*\n|    \d+ bytes stack frame.*\n")
 _ENTRY = re.compile(r"Compiling entry function '([^']+)'")

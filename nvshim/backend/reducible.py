@@ -11,39 +11,13 @@ Each thread runs the same instructions in the same order as before.
 
 from collections.abc import Iterator
 
-from nvshim.backend import target
-from nvshim.config.unit import CodeOptions
-from nvshim.ir import llvm
-from nvshim.ir.flow import ControlFlow, reverse_postorder
-from nvshim.ir.model import Block, Function, Module
-
-
-def with_single_entries(module: Module, options: CodeOptions) -> Module:
-    names = [each.name for each in module.definitions if is_irreducible(each)]
-    if not names:
-        return module
-    # With every value in memory, edges can be moved freely.
-    handle = llvm.parse(str(module))
-    target.run_on(handle, options, names, "register_to_memory", "instruction_namer")
-    module = Module.parse(str(handle))
-    for name in names:
-        join_entries(module.functions[name])
-    handle = llvm.parse(str(module))
-    target.run_on(handle, options, names, "sroa")
-    return Module.parse(str(handle))
+from nvshim.analysis.flow import Flow
+from nvshim.ir.model import Block, Function
+from nvshim.support.graph import reverse_postorder
 
 
 def is_irreducible(function: Function) -> bool:
-    successors = {block.label: block.successors for block in function.blocks}
-    position = {label: at for at, label in enumerate(reverse_postorder(successors))}
-    backwards = [
-        (label, to)
-        for label, at in position.items()
-        for to in successors[label]
-        if position[to] < at
-    ]
-    flow = ControlFlow(successors) if backwards else None
-    return any(flow and not flow.dominates(to, label) for label, to in backwards)
+    return function.get(Flow).is_irreducible
 
 
 def join_entries(function: Function) -> None:
@@ -97,4 +71,4 @@ def _dispatch(function: Function, entries: list[str]) -> None:
     cases = " ".join(f"i32 {at}, label {entry}" for at, entry in enumerate(entries) if at)
     choice.append(f"{name}.way = phi i32 {pairs}")
     choice.append(f"switch i32 {name}.way, label {entries[0]} [ {cases} ]")
-    function.blocks.extend([*ways, choice])
+    function.insert_blocks([*ways, choice])

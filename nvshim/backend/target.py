@@ -9,10 +9,8 @@ from typing import TypeAlias
 
 import llvmlite.binding as binding
 
-from nvshim.backend import workarounds
 from nvshim.config.unit import CodeOptions
 from nvshim.ir import llvm
-from nvshim.ir.model import Module
 from nvshim.toolkit.architectures import architecture
 
 TRIPLE = "nvptx64-nvidia-cuda"
@@ -121,16 +119,3 @@ def run_back_end(module: llvm.Handle, target: binding.TargetMachine, **limits: s
         return str(target.emit_assembly(module))
     finally:
         llvm.set_options(*options)
-
-
-def run_back_end_pass(module: llvm.Handle, options: CodeOptions, name: str) -> llvm.Handle:
-    """One of the code generator's IR passes, which llvmlite offers in no other way.
-
-    Go on with the module that this returns, which may be another.
-    """
-    if disguised := workarounds.disguise(model := Module.parse(str(module)), only_for=name):
-        module = llvm.parse(str(model))
-    run_back_end(module, machine(options), start_before=name, stop_after=name)
-    if disguised and workarounds.reveal(model := Module.parse(str(module))):
-        module = llvm.parse(str(model))
-    return module

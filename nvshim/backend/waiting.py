@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 
-from nvshim.backend.call_graph import INDIRECT, CallGraph, instructions, reachable
+from nvshim.backend.call_graph import INDIRECT, CallGraph, instructions
 from nvshim.formats import ptx
 from nvshim.formats.ptx.operands import Address, Group, Name, Negated, Operand
 from nvshim.formats.ptx.statements import Instruction, Label
+from nvshim.support.graph import reachable
 
 # Loads that a compiler repeats, and that need not be served from the multiprocessor's own cache.
 _FRESH = frozenset({"volatile", "relaxed", "acquire", "mmio", "cv", "cg", "cs", "lu"})

@@ -16,7 +16,7 @@ from nvshim.formats.elf import Elf
 from nvshim.formats.fatbin import Entry
 from nvshim.formats.ir_section import UnitIr
 from nvshim.ir import llvm
-from nvshim.pipeline import emit
+from nvshim.pipeline import optimize
 from nvshim.support.atomic import write_atomically
 from nvshim.support.demangle import demangle
 from nvshim.support.errors import NvshimError, report
@@ -131,7 +131,7 @@ class _Replacer:
         try:
             is_text = file.suffix != ".bc"
             ir = str(llvm.parse(text(self.content))) if is_text else llvm.from_bitcode(self.content)
-            return raw(emit.emit_ptx(ir, options, version, rewrite=self.job.optimize))
+            return raw(optimize.emit_ptx(ir, options, version, rewrite=self.job.optimize))
         except NvshimError as error:
             raise NvshimError(f"{file}: {error}") from None
 

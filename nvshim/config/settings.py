@@ -28,7 +28,9 @@ class Settings:
     cache: Path | None = None
     nvcc: Path | None = None
     clang: Path | None = None
-    no_prefetch: bool = False
+    disabled: tuple[tuple[str, str | None], ...] = ()  # transforms, each with a kernel pattern
+    bisect_limit: int | None = None
+    dump_after: tuple[str, ...] = ()
 
     @property
     def transforms_ir(self) -> bool:
@@ -63,5 +65,5 @@ def resolve(assignments: Sequence[Assignment]) -> Settings:
         cache=path("cache"),
         nvcc=path("nvcc"),
         clang=path("clang"),
-        no_prefetch=bool(last.get("no-prefetch")),
+        disabled=(("prefetch", None),) * bool(last.get("no-prefetch")),
     )

@@ -18,12 +18,15 @@ from nvshim.frontend.compare import differences
 from nvshim.ir import llvm
 from nvshim.ir.debug import strip_debug_info
 from nvshim.ir.model import Module
-from nvshim.pipeline import optimize, tuning
+from nvshim.pipeline import lists, optimize, tuning
+from nvshim.pipeline.journal import Journal
+from nvshim.pipeline.manager import Pipeline
 from nvshim.pipeline.trials import Job, Reference
 from nvshim.support.demangle import demangle
-from nvshim.support.errors import NvshimError, Unsupported
+from nvshim.support.errors import NvshimError, Unsupported, report
 from nvshim.toolkit.architectures import architecture
 from nvshim.toolkit.toolchain import Toolchain
+from nvshim.transforms.prefetch import prefetch
 
 # The runtime's, the driver's and Thrust's.
 _MANAGED_ALLOCATORS = ("cudaMallocManaged", "cuMemAllocManaged", "universal_vector")
@@ -60,17 +63,19 @@ def compile_through_ir(
     translated = translate(frontend, reference=reference)
     ir = stages.reach(dump.FRONTEND, translated)
     frontend_ir = stages.after_passes(ir, passes("frontend", ir), 1)
-    recipe = optimize.LIFTED if lifted else _recipe(unit, reference, settings, toolchain)
-    optimized = _optimize(frontend_ir, options, settings, replace(recipe, for_link=unit.link_time))
+    journal = Journal(settings, (toolchain.include,), is_forgiving=True)
+    pipeline = lists.LIFTED if lifted else _tuned(unit, reference, toolchain)
+    first = lists.before_link(pipeline) if unit.link_time else pipeline
+    optimized = _optimize(frontend_ir, options, journal, first)
     ir = stages.reach(dump.OPTIMIZED, optimized)
     ir = linkable = stages.after_passes(ir, passes("optimized", ir), 51)
     if unit.link_time:
-        ir = _optimize(linkable, options, settings, recipe)
+        ir = _optimize(linkable, options, journal, pipeline)
     ir = _without_borrowed_lines(ir, options)
 
     def lifted_version(kernels: set[str]) -> str:
         only = translate("ptx", reference=reference.with_only(kernels))
-        return _optimize(only, options, settings, optimize.LIFTED)
+        return _optimize(only, options, Journal(settings, is_forgiving=True), lists.LIFTED)
 
     is_plain = not (settings.transforms_ir or stages.edits)
     is_free = settings.frontend == "auto"
@@ -88,6 +93,7 @@ def compile_through_ir(
         may_refuse=is_plain and is_free and not unit.link_time,
         cooperative=_launches_cooperatively(unit, toolchain),
         ships_ptx=unit.ships_ptx,
+        journal=journal,
     )
     text = _device_code(ir, job, stages)
     _check(text, reference, unit, is_edited=bool(stages.used))
@@ -112,14 +118,15 @@ def compile_linked(ir: str, job: Job, output: Path, is_changed: bool, toolchain:
     passes = _no_passes
     if settings.transforms_ir:
         passes = Session(settings, toolchain, options, link_id(output), job.scratch).run
-    recipe = replace(optimize.TUNED, prefetch=not settings.no_prefetch)
+    journal = Journal(settings, (toolchain.include,), is_forgiving=True)
     frontend_ir = stages.reach(dump.FRONTEND, ir)
-    optimized = _optimize(frontend_ir, options, settings, recipe)
+    optimized = _optimize(frontend_ir, options, journal, lists.TUNED)
     ir = stages.reach(dump.OPTIMIZED, optimized)
     ir = stages.after_passes(ir, passes("link", ir), 51)
     early, late = ("" if is_changed else merged, frontend_ir), (optimized, ir)
     job = replace(
         job,
+        journal=journal,
         frontend_ir=frontend_ir,
         changed=lru_cache(partial(changed_symbols, early, late)),
         changed_late=lru_cache(partial(changed_symbols, late)),
@@ -137,6 +144,10 @@ def _device_code(ir: str, job: Job, stages: Stages) -> str:
             {"symbol": symbol, "name": demangle(symbol), **asdict(origin)}
             for symbol, origin in sorted(finished.origins.items())
         )
+        for (name, symbol), cause in job.journal.failures.items():
+            report(
+                "note", f"{job.title} skips {name} in {demangle(symbol)}: internal error: {cause}"
+            )
         return finished.ptx
 
     return stages.device_code(generate)
@@ -146,12 +157,11 @@ def _no_passes(point: str, ir: str) -> Iterator[tuple[str, str]]:
     return iter(())
 
 
-def _recipe(
-    unit: Unit, reference: ptx.Module, settings: Settings, toolchain: Toolchain
-) -> optimize.Recipe:
+def _tuned(unit: Unit, reference: ptx.Module, toolchain: Toolchain) -> Pipeline:
     """Prefetches slow down the migration of managed memory, so a unit that has any gets none."""
-    is_wanted = architecture(unit.options.sm).gains_from_prefetch and not settings.no_prefetch
-    return optimize.Recipe(prefetch=is_wanted and not _has_managed(unit, reference, toolchain))
+    may_prefetch = architecture(unit.options.sm).gains_from_prefetch
+    is_harmful = may_prefetch and _has_managed(unit, reference, toolchain)
+    return lists.TUNED.without(prefetch) if is_harmful else lists.TUNED
 
 
 def _has_managed(unit: Unit, reference: ptx.Module, toolchain: Toolchain) -> bool:
@@ -173,10 +183,13 @@ def _launches_cooperatively(unit: Unit, toolchain: Toolchain) -> bool:
     return source.user_names(*_COOPERATIVE)
 
 
-def _optimize(ir: str, options: CodeOptions, settings: Settings, recipe: optimize.Recipe) -> str:
-    key = [ir, repr(("optimize", options, settings.opt, settings.llvm_options, recipe))]
+def _optimize(ir: str, options: CodeOptions, journal: Journal, pipeline: Pipeline) -> str:
+    settings, names = journal.settings, [each.name for each in pipeline.steps]
+    choices = (settings.opt, settings.llvm_options, settings.disabled, names, pipeline.budgets)
     return cache.remember_text(
-        settings.cache, key, lambda: optimize.optimize(ir, options, settings, recipe)
+        settings.cache,
+        [ir, repr(("optimize", options, choices))],
+        lambda: optimize.optimize(ir, options, journal, pipeline),
     )
 
 

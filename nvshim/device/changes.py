@@ -3,9 +3,9 @@
 import re
 from collections import defaultdict
 
-from nvshim.backend.call_graph import reachable
 from nvshim.ir import syntax
 from nvshim.ir.model import Function, Global, Module
+from nvshim.support.graph import reachable
 
 # Printing a module again renumbers its metadata and attribute groups, and moves its comments.
 _INCIDENTAL = re.compile(r"[!#]\d+|\s*;[^\"\n]*$", re.MULTILINE)

@@ -7,10 +7,10 @@ import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from nvshim.analysis.selection import matches
 from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
-from nvshim.instrument.selection import matches
 from nvshim.ir.model import Module
 from nvshim.support.atomic import write_atomically
 from nvshim.support.demangle import demangle

@@ -4,7 +4,7 @@ import shlex
 import sys
 from collections.abc import Sequence
 
-from nvshim.instrument import selection
+from nvshim.analysis import selection
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
 from nvshim.support import process

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from nvshim.analysis import selection
 from nvshim.config import cache
 from nvshim.config.settings import Settings, Transform
 from nvshim.config.unit import CodeOptions
-from nvshim.instrument import buffers, command, host, inputs, loading, origins, selection
+from nvshim.instrument import buffers, command, host, inputs, loading, origins
 from nvshim.instrument.api.module import run_pass
 from nvshim.instrument.api.workspace import Context, Workspace
 from nvshim.instrument.hooks import Hooks

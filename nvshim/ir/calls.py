@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from nvshim.ir.flow import reverse_postorder
 from nvshim.ir.model import Function, Module
+from nvshim.support.graph import reverse_postorder
 
 _NODE = re.compile(r'"[^"]*"|!\d+')
 _GLOBAL = re.compile(r'@(?:[-\w$.]+|"[^"]*")')

@@ -43,6 +43,7 @@ class Locations:
         self._system = tuple(os.path.realpath(folder) + "/" for folder in folders)
         self._files: dict[str, tuple[str, bool]] = {}
         self._scopes: dict[str, _Scope] = {}
+        self._places: dict[Instruction, Location | None] = {}
         self._chains: dict[str, tuple[Location, ...]] = {}
 
     def chain(self, instruction: Instruction) -> tuple[Location, ...]:
@@ -57,6 +58,18 @@ class Locations:
             if frame.is_user_code:
                 return frame
         return chain[-1] if chain else None
+
+    def place(self, instruction: Instruction) -> Location | None:
+        """The nearest user line. Code that the optimiser left without one takes a neighbour's."""
+        if location := self.nearest(instruction):
+            return location
+        if instruction not in self._places:
+            instructions = instruction.block.instructions
+            own = [self.nearest(other) for other in instructions]
+            last = next(filter(None, own), self.of_function(instruction.function))
+            for other, location in zip(instructions, own, strict=True):
+                self._places[other] = last = location or last
+        return self._places.get(instruction)
 
     def of_function(self, function: Function) -> Location | None:
         node = function.metadata.get("dbg")

@@ -1,10 +1,10 @@
 """The grammar of instructions, as LLVM prints them."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from nvshim.ir.syntax import join_words, split_call, split_list, unquote, words
+from nvshim.ir.syntax import join_words, quote, split_call, split_list, unquote, words
 from nvshim.ir.types import I1, PTR, VOID, Type, TypeTable, parse_type, read_type, starts_type
 from nvshim.ir.values import Value, parse_value, value_end
 
@@ -13,6 +13,11 @@ _remembered = lru_cache(maxsize=2**15)
 # These name a type, and not an operand, first.
 _LEADING_TYPE = frozenset({"load", "alloca", "getelementptr"})
 _NO_RESULT = frozenset({"store", "br", "switch", "ret", "unreachable", "fence", "indirectbr"})
+
+
+class Assembly(NamedTuple):
+    template: str
+    constraints: str
 
 
 @dataclass(frozen=True)
@@ -31,13 +36,27 @@ class Call:
         """The name of the function that a direct call calls."""
         return unquote(self.target[1:]) if self.target[0] == "@" else None
 
-    @property
-    def assembly(self) -> tuple[str, str] | None:
-        """The template and the constraints of inline PTX."""
+    @cached_property
+    def assembly(self) -> Assembly | None:
         if not self.target.startswith("asm "):
             return None
         template, _, constraints = words(self.target)[-3:]
-        return unquote(template), unquote(constraints)
+        return Assembly(unquote(template), unquote(constraints))
+
+    @property
+    def is_volatile(self) -> bool:
+        """Whether it is inline PTX with effects beyond its results."""
+        return self.target.startswith("asm sideeffect ")
+
+    @property
+    def promises_values(self) -> bool:
+        """Whether an undefined argument or result would make the call undefined."""
+        attributes = " ".join([self.prefix, *(each.attributes for each in self.arguments)])
+        return "noundef" in attributes.split()
+
+    def with_template(self, template: str) -> "Call":
+        *head, _, comma, constraints = words(self.target)
+        return replace(self, target=join_words([*head, quote(template), comma, constraints]))
 
     def __str__(self) -> str:
         call = f"{self.target}({', '.join(map(str, self.arguments))})"
@@ -101,11 +120,12 @@ def decode_operation(body: str) -> Operation:
     return Operation(tuple(parts), flags, named_type, tuple(operands), tuple(spans))
 
 
-def decode_phi(body: str) -> tuple[Type, list[tuple[Value, str]]]:
+@_remembered
+def decode_phi(body: str) -> tuple[Type, tuple[tuple[Value, str], ...]]:
     parts = words(body)
     type_, at = read_type(parts, next(i for i, word in enumerate(parts) if starts_type(word)))
     pairs = (split_list(word[1:-1]) for word in parts[at::2])
-    return type_, [(Value(type_, value), label) for value, label in pairs]
+    return type_, tuple((Value(type_, value), label) for value, label in pairs)
 
 
 def result_type(operation: Operation, types: TypeTable) -> Type:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from nvshim.ir.syntax import split_call, split_list
+from nvshim.ir.syntax import split_call, split_list, unquote
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,11 @@ class Node:
     fields: Mapping[str, str] = field(default_factory=dict)
     items: tuple[str, ...] = ()
     distinct: bool = False
+
+    @property
+    def name(self) -> str:
+        """The string that a list such as a loop's property starts with."""
+        return unquote(self.items[0][1:]) if self.items and self.items[0][:2] == '!"' else ""
 
     @staticmethod
     def parse(text: str) -> "Node":
@@ -37,6 +42,7 @@ class Metadata:
 
     def __init__(self) -> None:
         self.texts: dict[str, str] = {}
+        self.edits = 0  # grows with each change
         self._next: int | None = None
 
     def __contains__(self, reference: str) -> bool:
@@ -47,6 +53,7 @@ class Metadata:
 
     def __setitem__(self, reference: str, node: Node | str) -> None:
         self.texts[reference] = str(node)
+        self.edits += 1
 
     def __delitem__(self, reference: str) -> None:
         del self.texts[reference]
@@ -60,6 +67,11 @@ class Metadata:
         self._next += 1
         self[reference] = node
         return reference
+
+    def replace(self, old: str, new: str) -> None:
+        """Gives every node that reads `old` other contents."""
+        for reference in [name for name, text in self.texts.items() if text == old]:
+            self[reference] = new
 
     def find(self, kind: str) -> list[str]:
         """The references of the nodes of one kind, such as "DISubprogram"."""

@@ -1,6 +1,7 @@
 """LLVM types, and their layout on 64-bit NVPTX."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache, lru_cache
@@ -85,6 +86,7 @@ def starts_type(word: str) -> bool:
 
 
 VOID, I1, I32, I64, PTR = map(parse_type, ("void", "i1", "i32", "i64", "ptr"))
+GLOBAL = pointer_type(AddressSpace.GLOBAL)
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,19 @@ class TypeTable:
     def resolve(self, type_: Type) -> Type:
         """The body of a named type, or the type itself."""
         return parse_type(self.definitions[type_.text]) if type_.kind == "named" else type_
+
+    def steps(self, indexed: Type, indices: Iterable[int | None]) -> Iterator[tuple[int, int]]:
+        """For each index of a `getelementptr`: the bytes for each unit of it, and those of a field.
+
+        An index that is no constant is given as None.
+        """
+        for at, index in enumerate(indices):
+            if at and (aggregate := self.resolve(indexed)).kind == "struct":
+                yield 0, self.layout(indexed).offsets[index or 0]
+                indexed = aggregate.members[index or 0]
+            else:
+                indexed = aggregate.members[0] if at else indexed
+                yield self.layout(indexed).size, 0
 
     def store_size(self, type_: Type) -> int:
         """The bytes that a load or a store touches: 12 for `<3 x float>`, whose size is 16."""

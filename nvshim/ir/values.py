@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from struct import unpack
 from typing import NamedTuple
 
 from nvshim.ir.syntax import quote, unquote, words
@@ -26,6 +27,34 @@ class Value(NamedTuple):
     def integer(self) -> int | None:
         """The number, if this is an integer constant."""
         return int(self.text) if self.text.lstrip("-").isdigit() else None
+
+    @property
+    def real(self) -> float | None:
+        """The number, if this is a `float` or `double` constant."""
+        if self.type.text not in ("float", "double") or self.text[0] not in "-0123456789":
+            return None
+        is_bits = self.text.startswith("0x")  # of a double, even for a float
+        return float(unpack(">d", int(self.text, 16).to_bytes(8))[0] if is_bits else self.text)
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it is a parameter or the result of an instruction."""
+        return self.text[0] == "%"
+
+    @property
+    def alignment(self) -> int:
+        """What a call says of this argument."""
+        return int(Attributes(self.attributes).get("align") or 1)
+
+    @property
+    def bare(self) -> "Value":
+        """Without a call's attributes."""
+        return Value(self.type, self.text)
+
+    def aligned(self, alignment: int) -> "Value":
+        attributes = Attributes(self.attributes)
+        attributes.add(f"align {alignment}")
+        return self._replace(attributes=str(attributes))
 
     def named(self, text: str) -> "Value":
         """Another value in its place."""

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator, Set
 
+from nvshim.frontend.semantics import dynamic_shared
 from nvshim.ir import llvm
 from nvshim.ir.model import Function, Global, Module
 from nvshim.support.demangle import demangle
 from nvshim.support.errors import NvshimError
-from nvshim.transforms import dynamic_shared
 
 _LOCAL = ("internal", "private")
 _ASSEMBLY = re.compile(r'\basm [a-z ]*"([^"]*)"')

@@ -6,12 +6,13 @@ from functools import partial
 
 from nvshim.backend import entries
 from nvshim.ir.model import Module
-from nvshim.pipeline import emit, optimize
+from nvshim.pipeline import lists, optimize
+from nvshim.pipeline.journal import Journal
+from nvshim.pipeline.manager import Pipeline
 from nvshim.pipeline.trials import Job
 from nvshim.support.errors import Unsupported
 
 LEAN, LIFTED, ROLLED, NVCC = "lean", "ptx", "rolled", "nvcc"
-_ROLLED = replace(optimize.LEAN, full_unroll=100, loop_weight=0)
 _LASTING_SPACES = (1, 4)  # global and constant memory
 _BACK_END_LEVEL = 2  # the rewrites of level 3 spend registers
 
@@ -20,7 +21,7 @@ _BACK_END_LEVEL = 2  # the rewrites of level 3 spend registers
 class Origin:
     """Of a function that does not come from the unit's own pipeline."""
 
-    candidate: str  # LEAN or ROLLED, recipes for the same IR; LIFTED; or NVCC
+    candidate: str  # LEAN or ROLLED, pipelines for the same IR; LIFTED; or NVCC
     reason: str
 
 
@@ -36,24 +37,26 @@ def candidates(job: Job) -> list[Candidate]:
     found = []
     if job.frontend_ir is not None and not job.lifted:
         found += [
-            Candidate(name, partial(_by_recipe, job, recipe), job.changed_late)
-            for name, recipe in ((LEAN, optimize.LEAN), (ROLLED, _ROLLED))
+            Candidate(name, partial(_by_pipeline, job, pipeline), job.changed_late)
+            for name, pipeline in ((LEAN, lists.LEAN), (ROLLED, lists.ROLLED))
         ]
     elif job.frontend_ir is not None:
-        found.append(Candidate(LEAN, partial(_by_recipe, job, optimize.LIFTED), job.changed_late))
+        found.append(Candidate(LEAN, partial(_by_pipeline, job, lists.LIFTED), job.changed_late))
     if job.alternative:
         found.insert(1, Candidate(LIFTED, partial(_by_alternative, job), job.changed))
     return found
 
 
-def _by_recipe(job: Job, recipe: optimize.Recipe, kernels: set[str]) -> str:
+def _by_pipeline(job: Job, pipeline: Pipeline, kernels: set[str]) -> str:
     assert job.frontend_ir is not None
     options, settings = replace(job.options, fast_compile="0"), replace(job.settings, opt=3)
-    ir = _with_only(kernels, job.frontend_ir, keeps_calls=recipe is _ROLLED)
-    text = _emit(job, optimize.optimize(ir, options, settings, recipe))
+    ir = _with_only(kernels, job.frontend_ir, keeps_calls=pipeline is lists.ROLLED)
+    text = _emit(
+        job, optimize.optimize(ir, options, Journal(settings, is_forgiving=True), pipeline)
+    )
     # ptxas unrolls loops itself. Forbidding that makes code slower than nvcc's, the next candidate.
     needs_ir = job.settings.frontend != "auto" or job.settings.transforms_ir
-    if recipe is _ROLLED and needs_ir:
+    if pipeline is lists.ROLLED and needs_ir:
         return entries.without_unrolling(text)
     return text
 
@@ -67,8 +70,9 @@ def _by_alternative(job: Job, kernels: set[str]) -> str | None:
 
 
 def _emit(job: Job, ir: str) -> str:
-    llvm_options = job.settings.llvm_options
-    return emit.emit_ptx(ir, job.options, job.ptx_version, llvm_options, _BACK_END_LEVEL)
+    return optimize.emit_ptx(
+        ir, job.options, job.ptx_version, Journal(job.settings), _BACK_END_LEVEL
+    )
 
 
 def _with_only(kernels: set[str], ir: str, keeps_calls: bool = False) -> str:

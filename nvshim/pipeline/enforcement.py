@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from nvshim.backend import entries
-from nvshim.backend.call_graph import INDIRECT, CallGraph, graph_of, reachable
+from nvshim.backend.call_graph import INDIRECT, CallGraph, graph_of
 from nvshim.backend.grafting import Donor
 from nvshim.backend.peepholes import pool_literals
 from nvshim.formats import ptx
@@ -15,6 +15,7 @@ from nvshim.pipeline.guarantees import Fault, Judge
 from nvshim.pipeline.trials import Job, Yardstick
 from nvshim.support.demangle import demangle
 from nvshim.support.errors import Unsupported, report
+from nvshim.support.graph import reachable
 
 _OWN = "own"
 _TOLERABLE_SPILLS = 128  # bytes beyond twice nvcc's

@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from nvshim.backend import entries, frames
-from nvshim.backend.call_graph import INDIRECT, CallGraph, graph_of, own_shared, reachable
+from nvshim.backend.call_graph import INDIRECT, CallGraph, graph_of, own_shared
 from nvshim.backend.ptxas import Usage
 from nvshim.backend.waiting import Waits
 from nvshim.formats import ptx
 from nvshim.formats.arch import Arch
 from nvshim.pipeline.trials import Job, Trials, Yardstick
+from nvshim.support.graph import reachable
 from nvshim.toolkit import architectures
 from nvshim.toolkit.architectures import LARGEST_GPU, Architecture
 

@@ -1,7 +1,7 @@
 """What a unit's final PTX is made from, and its trial runs of ptxas, each made only once."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
 from nvshim.formats.arch import Arch
 from nvshim.pipeline import optimize
+from nvshim.pipeline.journal import Journal
 from nvshim.toolkit import architectures
 
 _LOUD_OPTIONS = ("-v", "--verbose")
@@ -46,6 +47,7 @@ class Job:
     is_link: bool = False  # whose reference is costly, and cannot stand in for the whole module
     cooperative: bool = False  # the host may launch a grid that must be resident all at once
     ships_ptx: bool = False  # so that a later GPU's driver may compile it
+    journal: Journal = field(default_factory=Journal)
 
     @property
     def level(self) -> int:

@@ -8,7 +8,7 @@ from nvshim.backend.grafting import Donor
 from nvshim.backend.ptxas import Usage
 from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
-from nvshim.pipeline import emit
+from nvshim.pipeline import optimize
 from nvshim.pipeline.candidates import LEAN, LIFTED, Origin, candidates
 from nvshim.pipeline.enforcement import Enforcer, Finished, final_form, with_private_callees
 from nvshim.pipeline.guarantees import Judge
@@ -32,7 +32,7 @@ def finish(ir: str, job: Job) -> Finished:
     yardstick = Yardstick(job)
     trials = Trials(job, yardstick)
     judge = Judge(job, yardstick, trials)
-    text = emit.emit_ptx(ir, job.options, job.ptx_version, job.settings.llvm_options, job.level)
+    text = optimize.emit_ptx(ir, job.options, job.ptx_version, job.journal, job.level)
     text = with_private_callees(text, job, yardstick)
     trial = trials.assemble(final_form(text, job))
     if not trial.succeeded:

@@ -7,7 +7,7 @@ from fuzz.generator.flavours import FLAVOURS
 from fuzz.generator.templates import shapes
 from fuzz.probes.fixes import FIXES, OTHER_WORKAROUNDS
 from fuzz.probes.patching import find
-from fuzz.probes.transforms import TRANSFORMS
+from fuzz.probes.transforms import FUNCTIONS
 from nvshim.backend.workarounds import WORKAROUNDS
 
 KERNELS = """
@@ -20,18 +20,15 @@ extern "C" __global__ void k2(short *p, float value) { *p = __float_as_uint(valu
 """
 
 
-@pytest.mark.parametrize(
-    "name", sorted({*TRANSFORMS}.union(*(f.functions for f in FIXES.values())))
-)
+@pytest.mark.parametrize("name", sorted({*FUNCTIONS}.union(*(f.functions for f in FIXES.values()))))
 def test_each_named_function_exists_and_can_be_patched(name):
     assert find(name).__closure__ is None
 
 
-def test_each_workaround_is_watched_and_can_be_undone():
+def test_each_workaround_can_be_undone():
     for each in (each for each in WORKAROUNDS if each.name not in OTHER_WORKAROUNDS):
         for function in filter(None, (each.disguise, each.before_selection, each.after_printing)):
             name = f"{function.__module__}.{function.__name__}".removeprefix("nvshim.")
-            assert name in TRANSFORMS
             assert name in FIXES[each.name].functions
 
 
@@ -50,8 +47,8 @@ def compile_with(run, folder, coverage, undo):
 
 def test_coverage_names_the_changed_kernels_and_undo_removes_a_fix(run, tmp_path):
     messages, ptx = compile_with(run, tmp_path, True, None)
-    assert f"{probes.FIRED}transforms.idioms.count_set_bits k1" in messages
+    assert f"{probes.FIRED}popcount-idiom k1" in messages
     assert f"{probes.FIRED}backend.workarounds.narrow_stores.cut_before_storing k2" in messages
-    assert not [each for each in messages if "overtake_stores" in each]
+    assert not [each for each in messages if "speculate-loads" in each]
     assert "%cut" in ptx
     assert "%cut" not in compile_with(run, tmp_path, False, "narrow-store")[1]

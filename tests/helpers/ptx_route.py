@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
 from nvshim.formats.ptx import parse
 from nvshim.frontend.lifter import lift
 from nvshim.ir import llvm
-from nvshim.pipeline import emit, optimize
+from nvshim.pipeline import lists, optimize
+from nvshim.pipeline.journal import Journal
 
 HEADER = ".version 8.3\n.target sm_90a\n.address_size 64\n"
 STRUCTURES = (Path(__file__).parent / "structures.ptx").read_text()
@@ -36,5 +36,5 @@ def lifted(text, keep_lines=False, **options):
 def round_trip(text, keep_lines=False, **options):
     module = parse(text)
     code = CodeOptions(module.target, **options)
-    ir = optimize.optimize(lifted(text, keep_lines, **options), code, Settings(), optimize.LIFTED)
-    return emit.emit_ptx(ir, code, module.version)
+    ir = optimize.optimize(lifted(text, keep_lines, **options), code, Journal(), lists.LIFTED)
+    return optimize.emit_ptx(ir, code, module.version)

@@ -6,7 +6,7 @@ import pytest
 
 from nvshim.config.unit import CodeOptions
 from nvshim.ir.model import Module
-from nvshim.pipeline import emit
+from nvshim.pipeline import optimize
 
 
 @pytest.mark.parametrize("route", ["source", "ptx"])
@@ -36,7 +36,7 @@ entry:
   store volatile float %a, ptr %o
   ret void
 }}"""
-    text = emit.emit_ptx(str(Module.parse(ir)), CodeOptions("sm_90", fmad=fmad), (8, 0))
+    text = optimize.emit_ptx(str(Module.parse(ir)), CodeOptions("sm_90", fmad=fmad), (8, 0))
     assert "add." in text and "fma." not in text
 
 

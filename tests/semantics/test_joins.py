@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import pytest
 
-from nvshim.backend.call_graph import reachable
 from nvshim.frontend.semantics import joins
 from nvshim.ir.model import Module
+from nvshim.support.graph import reachable
 
 
 def stores_after_each_store(text):

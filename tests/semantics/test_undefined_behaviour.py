@@ -9,7 +9,7 @@ from nvshim.config.unit import CodeOptions
 from nvshim.frontend.semantics import division, shifts
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
-from nvshim.transforms import opaque
+from nvshim.transforms.utils import opaque
 
 ROUTES = pytest.mark.parametrize("route", ["source", "ptx"])
 LEVELS = pytest.mark.parametrize("level", [(), ("--nvshim-opt=2",)], ids=["tuned", "O2"])

@@ -13,10 +13,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from nvshim.backend.call_graph import reachable
 from nvshim.backend.peepholes import Remark, Wanted, permitted
 from nvshim.config.unit import CodeOptions
 from nvshim.formats.ptx.listing import Edit, Listing, Site, Span, registers
+from nvshim.support.graph import reachable
 from nvshim.toolkit.architectures import architecture
 
 _HINT = "L2::256B"  # the longest that PTX has

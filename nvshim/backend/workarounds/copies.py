@@ -1,6 +1,7 @@
 """Copies of 128 bytes or more, which NVPTXLowerAggrCopies turns into loops."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from nvshim.ir.model import Function, Instruction, Value
@@ -57,7 +58,7 @@ def load_before_storing(function: Function) -> bool:
     return bool(stores)
 
 
-def _is_unsafe_copy(store: Instruction, definitions: dict[str, Instruction]) -> bool:
+def _is_unsafe_copy(store: Instruction, definitions: Mapping[str, Instruction]) -> bool:
     value, to = store.operands
     load = definitions.get(value.text)
     types = store.block.function.module.types

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 
 from nvshim.backend.workarounds import disguises
 from nvshim.ir.model import Function, Instruction
@@ -30,7 +31,7 @@ def hide_other_views(function: Function) -> bool:
     return bool(suspects)
 
 
-def _start(pointer: str, definitions: dict[str, Instruction]) -> str:
+def _start(pointer: str, definitions: Mapping[str, Instruction]) -> str:
     """The pointer without its casts and constant offsets."""
     while (step := definitions.get(pointer)) and step.opcode in ("getelementptr", "addrspacecast"):
         if any(index.text[0] == "%" for index in step.operands[1:]):
@@ -39,6 +40,6 @@ def _start(pointer: str, definitions: dict[str, Instruction]) -> str:
     return pointer
 
 
-def _indexing(pointer: str, definitions: dict[str, Instruction]) -> Instruction | None:
+def _indexing(pointer: str, definitions: Mapping[str, Instruction]) -> Instruction | None:
     step = definitions.get(_start(pointer, definitions))
     return step if step and step.opcode == "getelementptr" else None

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from nvshim.config.unit import CodeOptions
 from nvshim.ir import syntax
+from nvshim.ir.builder import Builder
 from nvshim.ir.model import Function, Instruction, Module, Type, parse_type
 from nvshim.support.errors import Unsupported
-from nvshim.transforms import libdevice
 
 _SATURATING_CAST = re.compile(r"llvm\.fpto([su])i\.sat\.i(\d+)\.f(32|64)")
 _ROW_STEP = re.compile(r"= getelementptr [a-z ]*(?:\[\d+ x )+%")
@@ -22,7 +22,7 @@ def repair(module: Module, options: CodeOptions, alignments: Mapping[str, int]) 
     _give_empty_objects_a_byte(module)
     module.metadata.texts.pop("!llvm.ident", None)  # libdevice's
     for function in module.definitions:
-        libdevice.approximate_divisions(function, options)
+        _approximate_divisions(function, options)
         _ignore_restrict(function)
     for function in module.functions.values():
         function.attributes.discard(*_NOISE, "target-cpu", "target-features")
@@ -54,6 +54,14 @@ def _ignore_restrict(function: Function) -> None:
     for parameter in () if function.is_kernel else function.parameters:
         if "sret" not in parameter.attributes:
             parameter.attributes.discard("noalias")
+
+
+def _approximate_divisions(function: Function, options: CodeOptions) -> None:
+    """cicc prints divisions as `fdividef`, which reads the options, but not 1/x or libdevice's."""
+    for each in () if options.prec_div else function.find("fdiv"):
+        if each.type.text == "float" and each.operands[1].is_local:
+            name = "llvm.nvvm.div.full" + ".ftz" * options.ftz
+            each.body = Builder(each, "").calling(name, "float", *each.operands)
 
 
 def _resolve_reflection(module: Module, options: CodeOptions) -> None:

@@ -7,12 +7,24 @@ docs/semantics.md has the rules.
 from nvshim.backend import target
 from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
-from nvshim.frontend.semantics import division, fused, joins, ordering, shifts, unset, warps
+from nvshim.frontend.semantics import (
+    division,
+    dynamic_shared,
+    fused,
+    joins,
+    ordering,
+    restrict,
+    shifts,
+    unset,
+    warps,
+    zero_terms,
+)
 from nvshim.frontend.semantics.rotations import Rotations
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
 from nvshim.pipeline import optimize
-from nvshim.transforms import contraction, dynamic_shared, restrict
+from nvshim.transforms.required import contraction
+from nvshim.transforms.required.reload import reload_after_waits
 
 
 def of_source(module: Module, own: set[str], reference: ptx.Module, options: CodeOptions) -> str:
@@ -35,8 +47,8 @@ def of_source(module: Module, own: set[str], reference: ptx.Module, options: Cod
     if options.fmad:
         fused.hide_neutral_operands(module)
         for function in module.definitions:
-            contraction.keep_zero_terms(function)
-    return _with_other_threads(module, reference)
+            zero_terms.keep_zero_terms(function)
+    return _with_other_threads(module, reference, options)
 
 
 def of_lifted(ir: str, reference: ptx.Module, options: CodeOptions) -> str:
@@ -50,7 +62,7 @@ def of_lifted(ir: str, reference: ptx.Module, options: CodeOptions) -> str:
     module = Module.parse(optimize.canonicalize(str(module), options))
     for function in () if options.fmad else module.definitions:
         contraction.drop_flags(function)  # ptxas is told not to fuse even PTX that allows it
-    return _with_other_threads(module, reference)
+    return _with_other_threads(module, reference, options)
 
 
 def _with_registers(module: Module, options: CodeOptions) -> Module:
@@ -59,11 +71,11 @@ def _with_registers(module: Module, options: CodeOptions) -> Module:
     return Module.parse(str(handle))
 
 
-def _with_other_threads(module: Module, reference: ptx.Module) -> str:
+def _with_other_threads(module: Module, reference: ptx.Module, options: CodeOptions) -> str:
     for function in module.definitions:
         ordering.order_around_flags(function)
     unset.fill_shared(module)
     warps.keep_in_step(module, reference)
-    restrict.reload_after_waits(module)
+    reload_after_waits(module, options)
     restrict.share_with_other_threads(module)
     return str(module)

@@ -10,11 +10,13 @@ The select folds where `%d` proves to be a constant, and else during code genera
 """
 
 import re
+from collections.abc import Mapping
 from functools import cache, partial
 
-from nvshim.frontend.semantics.emit import Emitter
+from nvshim.analysis.effects import DIVISIONS
+from nvshim.ir.builder import Builder
 from nvshim.ir.model import Function, Instruction, Value
-from nvshim.transforms import opaque
+from nvshim.transforms.utils import opaque
 
 _DOUBTFUL = re.compile(r"= [su](?:div|rem) .*, (?:%|0\b|-1\b)")
 
@@ -23,12 +25,12 @@ def guard_divisors(function: Function) -> None:
     if not _DOUBTFUL.search(function.body or ""):
         return
     definitions, zero = function.definitions(), cache(partial(opaque.zero, function))
-    for each in [each for each in definitions.values() if each.opcode in opaque.DIVISIONS]:
+    for each in [each for each in definitions.values() if each.opcode in DIVISIONS]:
         divisor = each.operands[1]
         is_signed = each.opcode[0] == "s"
         if divisor.type.text not in ("i32", "i64") or divisor.integer not in (None, 0, -is_signed):
             continue
-        emit, widening = Emitter(each, "divisor"), _widening(divisor, definitions)
+        emit, widening = Builder(each, "divisor"), _widening(divisor, definitions)
         # Guarded before it is widened, so that LLVM still sees that 32 bits are enough.
         value = widening.operands[0] if widening else divisor
         nothing = zero(value.type)
@@ -40,12 +42,12 @@ def guard_divisors(function: Function) -> None:
         each.set_operand(1, divisor.named(safe))
 
 
-def _widening(value: Value, definitions: dict[str, Instruction]) -> Instruction | None:
+def _widening(value: Value, definitions: Mapping[str, Instruction]) -> Instruction | None:
     step = definitions.get(value.text)
     is_cast = step and step.opcode in ("zext", "sext")
     return step if step and is_cast and step.operands[0].type.text == "i32" else None
 
 
-def _replacing(emit: Emitter, value: Value, special: int, hidden: str, other: str) -> str:
+def _replacing(emit: Builder, value: Value, special: int, hidden: str, other: str) -> str:
     test = emit(f"icmp eq {value}, {special}")
     return emit(f"select i1 {test}, {value.type} {hidden}, {value.type} {other}")

@@ -8,7 +8,7 @@ from collections import defaultdict
 
 from nvshim.ir.calls import CallGraph
 from nvshim.ir.model import Module
-from nvshim.transforms import contraction
+from nvshim.transforms.utils.opaque import fenced
 
 _FMA = frozenset({"__nv_fma", "__nv_fmaf", "__nv_fma_rn", "__nv_fmaf_rn"})
 _NEUTRAL = frozenset({"1.000000e+00", "-1.000000e+00", "-0.000000e+00"})
@@ -30,6 +30,4 @@ def hide_neutral_operands(module: Module) -> None:
                     continue
                 passed[call.callee or ""].add(parameter.reference)
                 if call.callee in _FMA and not name.startswith("__nv_"):
-                    hidden = function.fresh_name("neutral")
-                    call.insert_before(f"{hidden} = {contraction.fenced(function, value)}")
-                    call.set_operand(at, value.named(hidden))
+                    call.set_operand(at, fenced(value.bare, call))

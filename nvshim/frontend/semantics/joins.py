@@ -9,25 +9,24 @@ nothing may copy it.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
 from functools import cached_property
 
-from nvshim.analysis import inline_ptx, synchronisation
-from nvshim.analysis.pointers import PointerSpaces
+from nvshim.analysis import effects, inline_ptx, synchronisation
+from nvshim.analysis.flow import ControlFlow
+from nvshim.analysis.spaces import Spaces
 from nvshim.frontend.semantics.ordering import BARRIER
 from nvshim.ir.calls import CallGraph
-from nvshim.ir.flow import ControlFlow
 from nvshim.ir.model import Function, Instruction, Module, Value
 from nvshim.ir.types import AddressSpace
-from nvshim.transforms import motion
 
 _MAY_OBSERVE = re.compile(r" (?:volatile|atomic|cmpxchg|asm)|@llvm\.nvvm\.(?:activemask|atomic)")
 _OBSERVING_PTX = re.compile(r"activemask|atom|(?:ld|st)\..*(?:volatile|relaxed|acquire|release)")
 _OBSERVING_INTRINSICS = ("llvm.nvvm.activemask", "llvm.nvvm.atomic.")
 _LANE = ("llvm.nvvm.read.ptx.sreg.tid.", "llvm.nvvm.read.ptx.sreg.laneid")
 _CONVERSIONS = ("bitcast", "trunc", "zext", "sext", "extractvalue")
-_COMPUTED = motion.ARITHMETIC | {"phi", "urem", "srem", "udiv", "sdiv", "ptrtoint", "inttoptr"}
+_COMPUTED = effects.ARITHMETIC | {"phi", "urem", "srem", "udiv", "sdiv", "ptrtoint", "inttoptr"}
 
 
 class _Observes(IntEnum):
@@ -92,12 +91,12 @@ class _Joins:
         self._flow = ControlFlow({label: each.successors for label, each in self._blocks.items()})
 
     @cached_property
-    def _definitions(self) -> dict[str, Instruction]:
+    def _definitions(self) -> Mapping[str, Instruction]:
         return self._function.definitions()
 
     @cached_property
-    def _spaces(self) -> PointerSpaces:
-        return PointerSpaces(self._function)
+    def _spaces(self) -> Spaces:
+        return Spaces(self._function)
 
     def mark(self) -> None:
         loops, turns = self._flow.loops, self._turns()
@@ -127,14 +126,16 @@ class _Joins:
 
     def _has_effects(self, labels: Iterable[str]) -> bool:
         return any(
-            self._is_outside(each) if each.opcode == "store" else motion.effect(each) == "write"
+            self._is_outside(each)
+            if each.opcode == "store"
+            else effects.effect(each) is effects.Effect.WRITE
             for label in labels
             for each in self._blocks[label]
             if not (each.callee or "").startswith("llvm.lifetime.")
         )
 
     def _is_outside(self, access: Instruction) -> bool:
-        return self._spaces.of(synchronisation.pointer_of(access)) != AddressSpace.LOCAL
+        return self._spaces.of(access.pointer) != AddressSpace.LOCAL
 
     def _turns(self) -> set[str]:
         """The blocks in which some lanes update a common word, as others do later."""
@@ -174,7 +175,7 @@ class _Joins:
         kinds = {
             each.opcode
             for each in accesses
-            if self._spaces.of(pointer := synchronisation.pointer_of(each)) <= AddressSpace.GLOBAL
+            if self._spaces.of(pointer := each.pointer) <= AddressSpace.GLOBAL
             if not any(map(self._is_lane, self._sources([pointer])))
         }
         return len(kinds) == 2

@@ -8,7 +8,7 @@ before the other arm's lanes have written.
 """
 
 from nvshim.analysis import synchronisation
-from nvshim.analysis.pointers import PointerSpaces
+from nvshim.analysis.spaces import Spaces
 from nvshim.ir.model import Function
 from nvshim.ir.types import AddressSpace
 
@@ -20,9 +20,9 @@ def order_around_flags(function: Function) -> None:
     body = function.body or ""
     if not any(mark in body for mark in _MARKS):
         return
-    spaces = PointerSpaces(function)
+    spaces = Spaces(function)
     for access in list(filter(synchronisation.is_ordered_access, function.instructions())):
-        if spaces.of(synchronisation.pointer_of(access)) == AddressSpace.LOCAL:
+        if spaces.of(access.pointer) == AddressSpace.LOCAL:
             continue
         if access.opcode != "load":
             access.insert_before(BARRIER)

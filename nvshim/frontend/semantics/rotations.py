@@ -8,11 +8,12 @@ the source with one that gets the other, only that PTX says which is where.
 from collections import defaultdict
 from functools import cache, cached_property
 
-from nvshim.backend.call_graph import instructions, reachable
+from nvshim.backend.call_graph import instructions
 from nvshim.formats import ptx
 from nvshim.formats.ptx.operands import Integer, Name, Operand
 from nvshim.ir.model import Module
 from nvshim.pipeline import distrust
+from nvshim.support.graph import reachable
 
 _ROTATION, _SHIFTS = "rotation", "shifts"
 

@@ -12,11 +12,12 @@ import re
 from collections.abc import Callable
 from functools import cache, partial
 
+from nvshim.analysis import effects
 from nvshim.config.unit import CodeOptions
-from nvshim.frontend.semantics.emit import Emitter
+from nvshim.ir.builder import Builder
 from nvshim.ir.model import Function, Instruction, Type, Value
 from nvshim.toolkit.architectures import architecture
-from nvshim.transforms import motion, opaque
+from nvshim.transforms.utils import opaque
 
 _SHIFTS = ("shl", "lshr", "ashr")
 _DOUBTFUL = re.compile(r"= (?:shl|[al]shr) [^,]*, (?![12]?\d\b|3[01]\b)")
@@ -69,7 +70,7 @@ class _Values:
         one, other = self.definitions.get(left.text), self.definitions.get(right.text)
         if left.text == right.text or not one or not other or depth > _DEPTH:
             return left.text == right.text
-        is_repeatable = one.opcode in motion.ARITHMETIC or _reads_the_same(one, other)
+        is_repeatable = one.opcode in effects.ARITHMETIC or _reads_the_same(one, other)
         return (
             is_repeatable
             and (one.opcode, one.type, len(one.operands))
@@ -83,7 +84,7 @@ def _reads_the_same(one: Instruction, other: Instruction) -> bool:
     """Whether two plain loads follow each other with no write between."""
     for first, last in ((one, other), (other, one)):
         step: Instruction | None = first
-        while step and step is not last and step.opcode in (*motion.ARITHMETIC, "load"):
+        while step and step is not last and step.opcode in (*effects.ARITHMETIC, "load"):
             step = step.next
         if step is last:
             return one.opcode == "load" and not one.operation.flags
@@ -125,7 +126,7 @@ def _rotate(
 
 
 def _clamp(shift: Instruction, values: _Values, zero: Callable[[Type], str]) -> None:
-    (value, count), kind, emit = shift.operands, shift.type, Emitter(shift, "shift")
+    (value, count), kind, emit = shift.operands, shift.type, Builder(shift, "shift")
     word = count.text
     if kind.bits > 32:
         cast = values.made_by(count, "zext", "sext")

@@ -7,10 +7,10 @@ optimiser drops the fill of a local that stays in memory, so a large array costs
 
 import re
 
-from nvshim.ir.flow import ControlFlow
+from nvshim.analysis.flow import Flow
 from nvshim.ir.model import Function, Instruction, Module
 from nvshim.ir.types import AddressSpace
-from nvshim.transforms import motion, opaque
+from nvshim.transforms.utils import opaque
 
 ZEROED = 16  # bytes, at most, of the locals that clang sets
 _ASSIGNED = re.compile(r"  store .*, ptr (?:addrspacecast \(ptr )?addrspace\(3\) (@[^ ,]+)")
@@ -39,7 +39,7 @@ def carry_scalars(function: Function) -> None:
     if "!annotation" not in (function.body or ""):
         return
     definitions, entry = function.definitions(), function.blocks[0]
-    loops = ControlFlow({block.label: block.successors for block in function.blocks}).loops
+    loops = function.get(Flow).loops
     for zeroing in [each for block in function.blocks if loops.get(block.label) for each in block]:
         if zeroing.opcode != "store" or "annotation" not in zeroing.metadata:
             continue
@@ -48,7 +48,7 @@ def carry_scalars(function: Function) -> None:
             for user in function.users(local.value.text):
                 if (user.callee or "").startswith("llvm.lifetime."):
                     user.erase()
-            motion.move(zeroing, entry.instructions[-1])
+            zeroing.move_before(entry.terminator)
 
 
 def fill_locals(function: Function) -> None:

@@ -9,11 +9,12 @@ from functools import cache
 from typing import NamedTuple
 
 from nvshim.analysis.lockstep import ANYWHERE, Access, exposed_loads
+from nvshim.analysis.spaces import across_calls
 from nvshim.formats import ptx
 from nvshim.formats.ptx.listing import Listing
 from nvshim.ir.model import Module
 from nvshim.ir.types import AddressSpace
-from nvshim.transforms import lockstep
+from nvshim.transforms.utils.lockstep import Marker
 
 _POINTS = ("bar.", "barrier.", "shfl.", "vote.", "membar.", "fence.")
 _ENDS = ("bra", "brx", "ret", "exit")
@@ -46,7 +47,8 @@ def keep_in_step(module: Module, reference: ptx.Module) -> None:
                 found[space].append(function.name)
     for space, names in found.items():
         if names:
-            lockstep.mark(module, names, space)
+            for function, spaces in across_calls(module, names):
+                Marker(function, spaces, space).run(is_final=False)
 
 
 def _spaces_in_step(text: str, generic_may_be_shared: bool) -> Iterator[AddressSpace]:

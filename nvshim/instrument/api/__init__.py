@@ -1,5 +1,6 @@
 """The classes that passes work with. Users reach them as `nvshim.Module` and so on."""
 
+from nvshim.analysis.flow import ControlFlow as ControlFlow
 from nvshim.instrument.api.access import Access as Access
 from nvshim.instrument.api.function import Block as Block
 from nvshim.instrument.api.function import Function as Function
@@ -7,7 +8,6 @@ from nvshim.instrument.api.instruction import Instruction as Instruction
 from nvshim.instrument.api.module import Module as Module
 from nvshim.instrument.api.module import device_pass as device_pass
 from nvshim.ir.debug import Location as Location
-from nvshim.ir.flow import ControlFlow as ControlFlow
 from nvshim.ir.types import AddressSpace as AddressSpace
 from nvshim.ir.types import Type as Type
 from nvshim.ir.values import Attributes as Attributes

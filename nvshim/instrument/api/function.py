@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from nvshim.analysis.flow import ControlFlow, Flow
 from nvshim.instrument import memory
 from nvshim.instrument.api.access import Access
 from nvshim.instrument.api.instruction import Instruction
@@ -11,7 +12,6 @@ from nvshim.instrument.touch import Undecodable
 from nvshim.ir import model
 from nvshim.ir.calls import COPY_MARK
 from nvshim.ir.debug import Location
-from nvshim.ir.flow import ControlFlow
 from nvshim.ir.types import PTR, Type
 from nvshim.ir.values import Attributes, Value
 from nvshim.support.demangle import demangle
@@ -102,7 +102,7 @@ class Function:
 
     def control_flow(self) -> ControlFlow:
         """The blocks' order, predecessors, dominators and loops, as they are now."""
-        return ControlFlow({block.label: block.successors for block in self._ir.blocks})
+        return self._ir.get(Flow)
 
     def add_local(self, type: Type | str) -> Value:
         """The address of a new variable for each call, at first zero. It may become a register."""
@@ -122,5 +122,7 @@ def _accesses(workspace: Workspace, instructions: Iterable[model.Instruction]) -
             for touch in memory.touches(ir):
                 yield Access(workspace, ir, touch)
         except Undecodable as error:
-            where = f"{place.file}:{place.line}: " if (place := workspace.place(ir)) else ""
+            where = (
+                f"{place.file}:{place.line}: " if (place := workspace.locations.place(ir)) else ""
+            )
             workspace.warn_once(f"{where}accesses() leaves out {error}")

@@ -57,7 +57,7 @@ class Instruction:
     @property
     def flags(self) -> tuple[str, ...]:
         """The words after the opcode, such as "volatile", a predicate or an atomic's operation."""
-        return () if self.opcode in ("call", "phi") else self._ir.operation.flags
+        return self._ir.flags
 
     @property
     def callee(self) -> str | None:
@@ -73,7 +73,7 @@ class Instruction:
     @property
     def location(self) -> Location | None:
         """The nearest line of the user's own code."""
-        return self._workspace.place(self._ir)
+        return self._workspace.locations.place(self._ir)
 
     @property
     def file(self) -> str:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from nvshim.instrument import buffers, origins, selection
+from nvshim.analysis import selection
+from nvshim.instrument import buffers, origins
 from nvshim.instrument.api.function import Function
 from nvshim.instrument.api.workspace import Context, Workspace
 from nvshim.instrument.loading import POINT_ATTRIBUTE

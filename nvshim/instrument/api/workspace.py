@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from nvshim.analysis.pointers import PointerSpaces
+from nvshim.analysis.spaces import Spaces
 from nvshim.config.unit import CodeOptions
 from nvshim.instrument import effects, fusion
 from nvshim.instrument.hooks import INSERTED, Hooks
 from nvshim.ir import llvm, model, syntax
-from nvshim.ir.debug import Location, Locations
+from nvshim.ir.debug import Locations
 from nvshim.ir.types import PTR, AddressSpace
 from nvshim.support.errors import report
 
@@ -32,8 +32,7 @@ class Workspace:
         self.context = context
         self.point = point
         self.locations = Locations(self.module, context.system_folders)
-        self._places: dict[model.Instruction, Location | None] = {}
-        self._spaces: dict[model.Function, PointerSpaces] = {}
+        self._spaces: dict[model.Function, Spaces] = {}
         self._changed: dict[model.Function, list[fusion.Pair]] = {}
         self._leaking: set[model.Function] = set()
         self._strings: dict[str, model.Value] = {}
@@ -58,21 +57,9 @@ class Workspace:
         line = beside.debug_location
         return (f", !dbg {line}" if line else "") + f", !annotation {self._mark}" * hidden
 
-    def place(self, instruction: model.Instruction) -> Location | None:
-        """The nearest user line. Code that the optimiser left without one takes a neighbour's."""
-        if location := self.locations.nearest(instruction):
-            return location
-        if instruction not in self._places:
-            instructions = instruction.block.instructions
-            own = [self.locations.nearest(other) for other in instructions]
-            last = next(filter(None, own), self.locations.of_function(instruction.block.function))
-            for other, location in zip(instructions, own, strict=True):
-                self._places[other] = last = location or last
-        return self._places.get(instruction)
-
-    def spaces(self, function: model.Function) -> PointerSpaces:
+    def spaces(self, function: model.Function) -> Spaces:
         if function not in self._spaces:
-            self._spaces[function] = PointerSpaces(function)
+            self._spaces[function] = Spaces(function)
         return self._spaces[function]
 
     def will_change(self, function: model.Function, leaks_pointer: bool = False) -> None:

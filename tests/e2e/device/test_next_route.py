@@ -10,13 +10,13 @@ BROKEN = """
 import os, sys
 from nvshim.cli.main import main
 from nvshim.ir import llvm
-from nvshim.pipeline import optimize
+from nvshim.backend import target
 
 def abort():
     os.write(2, b"LLVM ERROR: Cannot select: t1\\n  t0: i32\\n")
     os.abort()
 
-optimize._Run.tuned = lambda *_: {fault}
+target.run_standard = lambda *_: {fault}
 main()
 """
 

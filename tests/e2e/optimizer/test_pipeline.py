@@ -9,7 +9,7 @@ import pytest
 from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
 from nvshim.formats.cubin import Cubin
-from nvshim.pipeline import emit
+from nvshim.pipeline import optimize
 
 SOURCE = Path(__file__).with_name("pipeline.cu")
 FROM_SOURCE = ("-arch=sm_90", "--nvshim-frontend=source")
@@ -196,7 +196,7 @@ def test_every_architecture_of_the_toolkit_builds(nvcc, shim, root, tmp_path):
 
 def test_ptx_names_an_architecture_and_version_newer_than_llvms():
     ir = 'target triple = "nvptx64-nvidia-cuda"\ndefine ptx_kernel void @k() {\n  ret void\n}'
-    module = ptx.parse(emit.emit_ptx(ir, CodeOptions("sm_137a"), (10, 2)))
+    module = ptx.parse(optimize.emit_ptx(ir, CodeOptions("sm_137a"), (10, 2)))
     assert (module.target, module.version) == ("sm_137a", (10, 2))
 
 

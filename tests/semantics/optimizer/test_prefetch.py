@@ -9,10 +9,10 @@ from pathlib import Path
 import llvmlite.binding as binding
 import pytest
 
-from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
 from nvshim.ir.model import Module
 from nvshim.pipeline import optimize
+from nvshim.pipeline.journal import Journal
 from nvshim.transforms import prefetch
 
 SOURCE = Path(__file__).with_name("streams.cu")
@@ -106,7 +106,7 @@ def test_only_what_the_grid_loads_is_prefetched(frontend_ir, monkeypatch, kernel
     monkeypatch.setattr(prefetch, "_FEWEST_THREADS", 24)
     monkeypatch.setattr(prefetch, "_MOST_LEAD", 16)
     monkeypatch.setattr(prefetch, "_MOST_STEPS", 40)
-    ir = optimize.optimize(frontend_ir, CodeOptions(arch="sm_90"), Settings())
+    ir = optimize.optimize(frontend_ir, CodeOptions(arch="sm_90"), Journal())
     pick = random.Random(0).randint
     launches = [
         (

@@ -7,6 +7,8 @@ from host_run import HEAD, results
 from nvshim.backend import reducible
 from nvshim.config.unit import CodeOptions
 from nvshim.ir.model import Module
+from nvshim.pipeline.code_generation import join_entries
+from nvshim.pipeline.manager import Pipeline, run
 
 
 def tangle(seed):
@@ -41,7 +43,7 @@ def test_each_cycle_gets_one_entry():
     for seed in range(60):
         before = Module.parse(text := tangle(seed))
         changed += reducible.is_irreducible(before.functions["f"])
-        after = reducible.with_single_entries(before, CodeOptions("sm_90"))
+        after = run(Pipeline([join_entries]), str(before), CodeOptions("sm_90")).code.module()
         assert not reducible.is_irreducible(after.functions["f"]), seed
         assert results(str(after), cases) == results(text, cases), seed
     assert changed >= 15

@@ -4,11 +4,18 @@ import random
 
 import pytest
 from host_run import HEAD, POINTER, results
+from transforming import fires
 
+from nvshim.analysis.affine import Affine, Stride
 from nvshim.ir.model import Module
-from nvshim.transforms import alignment, copies, flattening, idioms, motion, overtaking, widening
-from nvshim.transforms.strides import Stride, Strides
-from nvshim.transforms.striding import StridedLoop
+from nvshim.transforms.expand_copies import expand_copies
+from nvshim.transforms.hoist_loads import hoist_loads
+from nvshim.transforms.if_convert import if_convert
+from nvshim.transforms.infer_alignment import infer_alignment
+from nvshim.transforms.popcount_idiom import popcount_idiom
+from nvshim.transforms.speculate_loads import speculate_loads
+from nvshim.transforms.unroll_grid_stride import StridedLoop
+from nvshim.transforms.vectorize import vectorize
 
 SIZES = {"i8": 1, "i16": 2, "i32": 4, "i64": 8}
 
@@ -63,31 +70,27 @@ class Program:
         self.block = f"%{name}.end"
 
 
-@pytest.mark.parametrize(
-    "rewrite",
-    [widening.widen, lambda module: motion.hoist_loads(module.functions["f"])],
-    ids=["widening", "hoisting"],
-)
+@pytest.mark.parametrize("rewrite", [vectorize, hoist_loads], ids=lambda each: each.name)
 def test_moving_accesses_keeps_results_however_pointers_overlap(rewrite, monkeypatch):
-    monkeypatch.setattr(Strides, "of", lambda *_: Stride(varies=True))  # no threads here
+    monkeypatch.setattr(Affine, "stride", lambda *_: Stride(varies=True))  # no threads here
     cases = [(a, b, x) for a in (0, 8) for b in (0, 8, 16, 1024) for x in (2, 9)]
     changed = 0
     for seed in range(25):
         text = Program(seed).text
         module = Module.parse(text)
-        changed += rewrite(module)
+        changed += fires(rewrite, module)
         assert results(str(module), cases) == results(text, cases), seed
     assert changed >= 15
 
 
-def test_a_load_that_overtook_stores_sees_what_they_wrote():
+def test_a_load_that_passed_stores_sees_what_they_wrote():
     cases = [(a, b, x) for a in (0, 8, 24) for b in (0, 8, 16, 1024) for x in (2, 9, 24)]
     repeats = 0
     for seed in range(170):
         text = Program(seed, counts=(1, 1, 2, 3)).text
         module = Module.parse(text)
-        overtaking.overtake_stores(module.functions["f"])
-        repeats += "$again" in str(module)
+        fires(speculate_loads, module)
+        repeats += "%again" in str(module)
         assert results(str(module), cases) == results(text, cases), seed
     assert repeats >= 60
 
@@ -107,7 +110,7 @@ def test_unaligned_accesses_are_repeated_if_they_share_one_byte(stored, loaded):
   ret i64 0
 }}"""
     module = Module.parse(text)
-    assert overtaking.overtake_stores(module.functions["f"])
+    assert fires(speculate_loads, module)
     cases = [(32, b, 0) for b in range(20, 48)]
     assert results(str(module), cases) == results(text, cases)
 
@@ -143,7 +146,7 @@ def test_flattened_branches_choose_the_same_values():
     cases, changed = [(0, 0, x) for x in range(32)], 0
     for seed in range(80):
         module = Module.parse(text := branch_tree(seed))
-        changed += flattening.flatten_branches(module.functions["f"])
+        changed += fires(if_convert, module)
         assert results(str(module), cases) == results(text, cases), seed
     assert changed >= 30
 
@@ -165,7 +168,7 @@ def test_an_inferred_alignment_divides_the_address():
   %byte = load i8, ptr addrspace(3) %at, align 1
   ret i64 %address
 }}""")
-        raised += alignment.infer_alignment(module.functions["f"])
+        raised += fires(infer_alignment, module)
         load = module.functions["f"].definitions()["%byte"]
         claimed = int(load.text.rpartition(" ")[2])
         load.erase()
@@ -184,7 +187,7 @@ def test_expanded_copies_and_fills_touch_the_same_bytes(multiple, size):
   ret i64 0
 }}"""
     module = Module.parse(text)
-    assert copies.expand(module.functions["f"])
+    assert fires(expand_copies, module)
     assert "@llvm.mem" not in str(module)
     expected = bytearray(random.Random(0).randbytes(4096))
     to, source = slice(multiple, multiple + size), slice(2048, 2048 + size)
@@ -206,7 +209,7 @@ loop:
 end:
   ret i64 %more
 }}""")
-    assert idioms.count_set_bits(module.functions["f"])
+    assert fires(popcount_idiom, module)
     values = [0, 1, 6, 2**63, 2**64 - 1]
     counts = [count for count, _ in results(str(module), [(0, 0, x) for x in values])]
     assert counts == [1, 1, 2, 1, 64]

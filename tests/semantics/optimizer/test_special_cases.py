@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 from host_run import HEAD, results
+from transforming import fires
 
 from nvshim.formats import ptx
 from nvshim.ir.model import Module
-from nvshim.transforms import barriers, divisors
+from nvshim.transforms.hoist_over_barriers import hoist_over_barriers
+from nvshim.transforms.version_divisors import version_divisors
 
 SOURCE = Path(__file__).with_name("special_cases.cu")
 FROM_SOURCE = ("-arch=sm_90", "--nvshim-frontend=source")
@@ -49,7 +51,7 @@ def test_shifts_give_the_results_of_divisions(opcode, kind):
   ret i64 %wide
 }}"""
     module, bits = Module.parse(text), int(kind[1:])
-    assert divisors.shift_when_possible(module.functions["f"])
+    assert fires(version_divisors, module)
     pick = random.Random(0)
     edges = [0, 1, -1, -2, -8, 2 ** (bits - 1) - 1, -(2 ** (bits - 1))]
     numbers = edges + [pick.getrandbits(bits) >> pick.randrange(bits) for _ in range(20)]
@@ -79,7 +81,7 @@ entry:
 {loads}
   ret void
 }}""")
-    assert barriers.pass_barriers(module.functions["k"]) == expected
+    assert fires(hoist_over_barriers, module) == expected
 
 
 def test_an_inner_loops_count_is_worked_out_before_the_outer_loop(kernels):

@@ -4,12 +4,13 @@ import random
 
 import pytest
 from host_run import HEAD, POINTER, results
+from transforming import fires
 
 from nvshim.backend import target
 from nvshim.config.unit import CodeOptions
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
-from nvshim.transforms import unswitching
+from nvshim.transforms.unswitch import unswitch
 
 CASES = [(0, b, x) for b in (0, 1024) for x in range(32)]
 
@@ -96,7 +97,7 @@ def test_the_copies_give_the_same_results():
     changed = 0
     for seed in range(100):
         module = Module.parse(text := Program(seed).text)
-        changed += unswitching.unswitch_loops(module.functions["f"])
+        changed += fires(unswitch, module)
         assert results(str(module), CASES) == results(text, CASES), seed
     assert changed >= 40
 
@@ -132,7 +133,7 @@ latch:
 end:
   ret void
 }}""")
-    assert unswitching.unswitch_loops(module.functions["k"]) == expected
+    assert fires(unswitch, module) == expected
 
 
 def test_results_reach_an_indirect_call_and_a_phi_behind_a_switch():
@@ -162,5 +163,5 @@ end:
   call void %callee(i32 %last)
   ret void
 }""")
-    assert unswitching.unswitch_loops(module.functions["k"])
+    assert fires(unswitch, module)
     llvm.verify(str(module))

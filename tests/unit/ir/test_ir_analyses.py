@@ -3,14 +3,15 @@
 import random
 
 import pytest
+from transforming import fires
 
+from nvshim.analysis.loops import loops
 from nvshim.backend import entries, target
 from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
-from nvshim.transforms import overflow
-from nvshim.transforms.loops import find_loops
+from nvshim.transforms.required.overflow import wrap_overflow
 
 ARITHMETIC = """
 define internal i32 @position(i32 %row, i32 %width) {
@@ -50,7 +51,7 @@ end:
 
 def test_only_indices_and_counters_are_assumed_not_to_overflow():
     module = Module.parse(ARITHMETIC)
-    overflow.wrap_outside_indices(module)
+    fires(wrap_overflow, module)
     llvm.verify(str(module))
     kept = {i.result for f in module.definitions for i in f.instructions() if "nsw" in i.text}
     assert kept == {"%start", "%argument", "%index", "%counter"}
@@ -72,7 +73,7 @@ def test_loops_are_found_with_their_nesting(seed):
     lines, innermost = ["define void @f(i1 %c) {", "entry:"], {}
     _nest(random.Random(seed), lines, innermost, 0)
     function = Module.parse("\n".join([*lines, "  ret void", "}"])).functions["f"]
-    assert {loop.header.label: loop.is_innermost for loop in find_loops(function)} == innermost
+    assert {loop.header.label: loop.is_innermost for loop in loops(function)} == innermost
 
 
 def test_a_cycle_with_two_entries_is_no_loop_and_keeps_its_loop_from_being_innermost():
@@ -90,7 +91,7 @@ latch:
 end:
   ret void
 }""").functions["f"]
-    (loop,) = find_loops(function)
+    (loop,) = loops(function)
     assert [block.label for block in loop.blocks] == ["%outer", "%left", "%right", "%latch"]
     assert not loop.is_innermost
 

@@ -11,7 +11,8 @@ from llvm_faults import FAULTS, choice, guarded_shift, two_loads, widened
 from nvshim.backend import target, workarounds
 from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
-from nvshim.pipeline import emit, optimize
+from nvshim.pipeline import optimize
+from nvshim.pipeline.journal import Journal
 
 each_fault = pytest.mark.parametrize("fault", FAULTS, ids=lambda f: f"{f.workaround}-{f.shape}")
 HEADER = f"""
@@ -25,8 +26,8 @@ def _generate(ir, optimized, without, level, debug):
     workarounds.WORKAROUNDS = [each for each in workarounds.WORKAROUNDS if each.name != without]
     options, ir = CodeOptions("sm_90", debug=debug), HEADER + ir
     if optimized:
-        ir = optimize.optimize(ir, options, Settings(opt=level))
-    return emit.emit_ptx(ir, options, (8, 0), level=level)
+        ir = optimize.optimize(ir, options, Journal(Settings(opt=level)))
+    return optimize.emit_ptx(ir, options, (8, 0), level=level)
 
 
 def generate(ir, optimized=False, without=None, level=3, debug=False):

@@ -5,9 +5,9 @@ import random
 import pytest
 from llvmlite import binding
 
+from nvshim.analysis.flow import ControlFlow
 from nvshim.ir import calls, llvm, syntax
 from nvshim.ir.debug import Locations, strip_debug_info
-from nvshim.ir.flow import ControlFlow
 from nvshim.ir.model import Module, Value, parse_type
 
 LAYOUT = "e-p6:32:32-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64"

@@ -4,11 +4,11 @@ import re
 
 import pytest
 
+from nvshim.analysis.selection import matches
 from nvshim.config.unit import CodeOptions
-from nvshim.instrument.selection import matches
 from nvshim.ir import llvm
 from nvshim.ir.model import Module
-from nvshim.pipeline import emit
+from nvshim.pipeline import optimize
 from nvshim.support.errors import NvshimError
 
 LIST_ACCESSES = (
@@ -95,7 +95,7 @@ def test_accesses_have_their_width_and_space(stages, pass_file, capsys):
     assert result["edit"].count("call void @on_access") == len(expected)
     assert re.search(r"getelementptr i8, ptr addrspace\(1\) %\S+, i64 16", result["edit"])
     assert "on_access" not in result["hooks"]
-    assert "atom." in emit.emit_ptx(result["hooks"], CodeOptions("sm_90"), (8, 0))
+    assert "atom." in optimize.emit_ptx(result["hooks"], CodeOptions("sm_90"), (8, 0))
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_instructions_can_be_replaced_and_erased(stages, pass_file):
         "module.kernels[0].attributes.set_string('nvvm.maxnreg', '48')",
     )
     ir = kernel("%q = fdiv float %x, 3.0", "store float %q, ptr %p", "store i32 7, ptr %p")
-    ptx = emit.emit_ptx(stages(ir, path)["edit"], CodeOptions("sm_90"), (8, 0))
+    ptx = optimize.emit_ptx(stages(ir, path)["edit"], CodeOptions("sm_90"), (8, 0))
     assert "div.approx" in ptx and "div.rn" not in ptx and ".maxnreg 48" in ptx
     assert re.findall(r"\bst\.global\S*\s+\[(\w+)\]", ptx) == ["last"]
 

@@ -19,7 +19,7 @@ from nvshim.config.unit import CodeOptions
 from nvshim.instrument import results
 from nvshim.ir import llvm, syntax
 from nvshim.ir.model import Module
-from nvshim.pipeline import emit
+from nvshim.pipeline import optimize
 
 # The host's stand-ins for the hooks that speak to the warp.
 HOST_HOOKS = """
@@ -232,7 +232,7 @@ def test_hooks_that_branch_leave_every_bit_of_the_arithmetic(
 
     def results(*lines):
         edited = stages(ir, pass_file(*lines))["edit"]
-        (tmp_path / "k.ptx").write_text(emit.emit_ptx(edited, CodeOptions("sm_90"), (8, 0)))
+        (tmp_path / "k.ptx").write_text(optimize.emit_ptx(edited, CodeOptions("sm_90"), (8, 0)))
         run(cuda_tool("ptxas"), "-arch=sm_90", "k.ptx", "-o", "k.cubin", cwd=tmp_path)
         code = run(cuda_tool("nvdisasm"), "-c", tmp_path / "k.cubin").stdout
         _, *parts = re.split(r"\n(k\d+):", code)

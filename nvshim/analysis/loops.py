@@ -1,0 +1,49 @@
+"""The natural loops of a function, whose header dominates the rest. LLVM's passes see no others."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from nvshim.analysis.flow import Flow
+from nvshim.ir.model import Block, Function, Instruction
+
+
+@dataclass(frozen=True)
+class Loop:
+    header: Block
+    entries: tuple[Block, ...]  # the header's predecessors outside the loop
+    latches: tuple[Block, ...]
+    blocks: tuple[Block, ...]  # the header first, and those of inner loops too
+    is_innermost: bool
+    is_nested: bool
+
+    def instructions(self) -> Iterator[Instruction]:
+        for block in self.blocks:
+            yield from block
+
+    @property
+    def place(self) -> Instruction:
+        """The instruction that has the line of the loop's statement."""
+        return self.latches[0].terminator
+
+
+def loops(function: Function) -> list[Loop]:
+    """A cycle that `goto` or `switch` enters at several blocks is none, and one that holds such a
+    cycle is not innermost."""
+    flow = function.get(Flow)
+    members = defaultdict(list)
+    for label in flow.order if flow.retreating_edges else ():
+        for header in flow.loops[label]:
+            members[header].append(label)
+    repeated = {to for _, to in flow.retreating_edges}
+    return [
+        Loop(
+            flow.blocks[header],
+            tuple(flow.blocks[each] for each in flow.entries(header)),
+            tuple(flow.blocks[each] for each in flow.latches(header)),
+            tuple(flow.blocks[each] for each in body),
+            is_innermost=repeated.isdisjoint(body[1:]),
+            is_nested=len(flow.loops[header]) > 1,
+        )
+        for header, body in members.items()
+    ]

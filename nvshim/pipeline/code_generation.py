@@ -1,0 +1,82 @@
+"""The runs of LLVM's code generator, which stops in its middle for nvshim's last transforms."""
+
+import re
+
+import llvmlite.binding as binding
+
+from nvshim.analysis.inline_ptx import has_opcode
+from nvshim.backend import reducible, target, workarounds
+from nvshim.ir import llvm
+from nvshim.pipeline.llvm_runs import llvm_run
+from nvshim.pipeline.manager import Run
+
+_HAND_WRITTEN_MMA = "mma.sync.aligned.m"  # as inline PTX spells it; wmma has intrinsics
+_MIDDLE = "load-store-vectorizer"
+_HEADER = re.compile(r"^\.version \S+\n\.target \w+", re.MULTILINE)
+# LLVM has no static kernels, and nvlink drops a visible one that the host refers to as static.
+_STATIC_KERNEL = re.compile(r"^\.visible (?=\.entry __nv_static_)", re.MULTILINE)
+
+
+def _machine(run: Run) -> binding.TargetMachine:
+    level = 0 if run.options.debug else max(run.pipeline.level, 1)
+    return target.machine(run.options, run.ptx_version, level)
+
+
+@llvm_run("llvm-target-options", is_needed=True)
+def set_options(run: Run) -> None:
+    """Sets the code generator's options for this module."""
+    options, against_faults = run.options, workarounds.llvm_options(str(run.code))
+    has_mma = any(has_opcode(each, _HAND_WRITTEN_MMA) for each in run.code.module().definitions)
+    llvm.set_options(
+        # Above level 0, plain arithmetic is printed without `.rn`, so that ptxas may fuse it too.
+        f"-nvptx-fma-level={2 if options.fmad and not options.debug else 0}",
+        "-nvptx-rsqrt-approx-opt=false",  # nvcc fuses only where both halves are approximate
+        "-disable-machine-sink",
+        "-min-jump-table-entries=1000000",  # ptxas makes better tables from a tree of tests
+        "-spec-exec-max-speculation-cost=0",
+        # ptxas mostly reduces strength better itself, but not around hand-written tensor code.
+        f"-disable-lsr={int(not has_mma)}",
+        *against_faults,
+        *run.journal.settings.llvm_options,
+    )
+
+
+@llvm_run("join-entries", is_needed=True)
+def join_entries(run: Run) -> None:
+    """Gives each cycle one entry, without which ptxas may not bring a warp together again."""
+    code = run.code
+    if names := [each.name for each in code.module().definitions if reducible.is_irreducible(each)]:
+        # With every value in memory, edges can be moved freely.
+        target.run_on(code.handle(), run.options, names, "register_to_memory", "instruction_namer")
+        for name in names:
+            reducible.join_entries(code.module().functions[name])
+        target.run_on(code.handle(), run.options, names, "sroa")
+
+
+@llvm_run("llvm-lower", is_needed=True)
+def lower(run: Run) -> None:
+    """The code generator's first half, which makes each address a base plus a constant."""
+    is_disguised = workarounds.disguise(run.code.module())
+    handle = run.code.handle(afresh=True)
+    target.run_back_end(handle, _machine(run), stop_after=_MIDDLE)
+    target.run_passes(handle, run.options, "instruction_namer")
+    if is_disguised:
+        workarounds.reveal(run.code.module())
+
+
+@llvm_run("llvm-select", is_needed=True)
+def select_instructions(run: Run) -> None:
+    """The code generator's second half, which prints PTX. Under -G it is all there is."""
+    run.journal.final = run.code.module()
+    workarounds.before_selection(run.journal.final)
+    start = "" if run.options.debug else _MIDDLE
+    run.ptx = target.run_back_end(run.code.handle(), _machine(run), start_after=start)
+    llvm.set_options(*workarounds.llvm_options())  # for a later run of the optimiser
+
+
+@llvm_run("mend-ptx", is_needed=True)
+def mend_ptx(run: Run) -> None:
+    """Works around ptxas's faults, and names the toolkit's own PTX version and architecture."""
+    header = ".version {}.{}\n.target {}".format(*run.ptx_version, run.options.arch)
+    ptx = _STATIC_KERNEL.sub("", workarounds.after_printing(run.ptx))
+    run.ptx = _HEADER.sub(header, ptx, count=1)

@@ -1,0 +1,76 @@
+"""Leaves the fusing of products to the rules that nvcc's build follows.
+
+With `contract`, LLVM fuses a product into every sum that uses it, and still rounds it for its
+other uses, so that `p - floorf(p)` can be negative. Without the flag it does as cicc does: it
+fuses a product that a few additions alone use, and ptxas fuses one that only sums use.
+"""
+
+from nvshim.analysis.flow import Flow
+from nvshim.ir.builder import Builder
+from nvshim.ir.model import Function, Instruction
+from nvshim.transforms.transform import Context, transform
+from nvshim.transforms.utils.libdevice import is_not_math
+
+_SUMS = ("fadd", "fsub")
+_MOST_TESTS = 8  # between a product and its sums, which keeps the search linear
+
+
+@transform("fuse-like-nvcc", required=True)
+def fuse_like_nvcc(function: Function, context: Context) -> None:
+    products = _products(function) if function.find(*_SUMS) else {}
+    if not products:
+        return
+    flow = function.get(Flow)
+    for product, users in products.items():
+        sums = [each for each in users if each.opcode in _SUMS]
+        if sums and any(each.opcode not in (*_SUMS, "fneg") for each in users):
+            _round(product, context)  # far from its sum, or in another block, it could be fused
+        elif sums == users and _is_for_one_arm(product, sums, flow):
+            product.move_before(sums[0])  # as cicc does, and neither fuses across a branch
+    if context.options.fmad:  # without, only the flags allow fusing, and they stay
+        drop_flags(function)
+
+
+def drop_flags(function: Function) -> None:
+    for each in function.find("fmul", *_SUMS):
+        each.drop_flags("contract")
+
+
+@transform("round-carried-products", on=is_not_math, required=True)
+def round_carried_products(function: Function, context: Context) -> None:
+    """Keeps a product that a sum and the next iteration both use one value for both.
+
+    Unrolled, `level - last` would have sums alone use it, and one of the two would be fused.
+    """
+    if context.options.fmad and function.find("phi"):
+        for product, users in _products(function).items():
+            kinds = {each.opcode for each in users}
+            if "phi" in kinds and not kinds.isdisjoint(_SUMS):
+                _round(product, context)
+
+
+def _products(function: Function) -> dict[Instruction, list[Instruction]]:
+    return {each: each.users for each in function.find("fmul")}
+
+
+def _is_for_one_arm(product: Instruction, users: list[Instruction], flow: Flow) -> bool:
+    """Whether only tests lie between the product and its users, who so are in no further loop."""
+    if len({each.block for each in users}) != 1:
+        return False
+    label, own = users[0].block.label, product.block.label
+    for _ in range(_MOST_TESTS):
+        if label == own or flow.ways_in[label] != 1 or label not in flow.predecessors:
+            return False
+        if (label := flow.predecessors[label][0]) == own:
+            return True
+    return False
+
+
+def _round(product: Instruction, context: Context) -> None:
+    """As `mul.rn`, which neither LLVM nor ptxas fuses."""
+    if (kind := product.type).text in ("float", "double"):
+        context.fired(product, "the product is rounded before it is added")
+        flushes = kind.text == "float" and "denormal-fp-math-f32" in product.function.attributes
+        name = f"llvm.nvvm.mul.rn{'.ftz' * flushes}.{kind.text[0]}"
+        product.body = Builder(product, "").calling(name, kind, *product.operands)
+        product.attach("fpmath", None)

@@ -1,0 +1,129 @@
+"""Lets signed arithmetic wrap, except in array indices and loop counters.
+
+    %hash = mul nsw i32 %hash, 31    =>    %hash = mul i32 %hash, 31
+
+nvcc assumes no overflow everywhere, but LLVM 22 draws far more from that, and breaks hashes and
+random number generators that work under nvcc. The assumption only pays in indices and counters, so
+it stays there. An index wraps too if its sign is tested though nothing in it is negative, since
+that tests for overflow, and nvcc keeps such a test.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from nvshim.ir.model import Function, Instruction, Module
+from nvshim.support.graph import reachable
+from nvshim.transforms.transform import Context, transform
+
+_TRANSPARENT = ("add", "sub", "mul", "sext", "phi", "select")
+
+_Name = tuple[Function, str]
+
+
+@transform("wrap-overflow", required=True)
+def wrap_overflow(function: Function, context: Context) -> None:
+    for each in function.find("add", "sub", "mul", "shl"):
+        if "nsw" in each.flags:
+            graph = context.get(_Graph)
+            if (function, each.name) not in graph.indices or graph.grows_geometrically(each):
+                context.fired(each, "signed arithmetic wraps")
+                each.drop_flags("nsw")
+
+
+class _Graph:
+    """What each integer is computed from, through calls too."""
+
+    def __init__(self, module: Module) -> None:
+        self._roots: list[_Name] = []
+        self._inputs: defaultdict[_Name, list[_Name]] = defaultdict(list)
+        self._phis: dict[_Name, list[str]] = {}
+        self._sign_tested: list[_Name] = []
+        self._steps: list[Instruction] = []
+        for function in module.definitions:
+            body = list(function.instructions())
+            for instruction in body:
+                self._add(function, instruction)
+            steps = [each for each in body if each.opcode == "add" and self._carried(each)]
+            tests = defaultdict(list)
+            for test in (each for each in body if steps and each.opcode == "icmp"):
+                tests[next(iter(test.references), "")].append(test)
+            for step in steps:
+                self._add_counter(step, tests)
+        self.indices = _closure(self._roots, self._inputs) - self._tested_for_overflow()
+
+    def _add(self, function: Function, instruction: Instruction) -> None:
+        opcode, result = instruction.opcode, (function, instruction.result or "")
+        if opcode == "call":
+            self._add_call(function, instruction)
+        elif opcode == "getelementptr":
+            self._roots += [(function, name) for name in instruction.references]
+        elif opcode == "ret":
+            self._inputs[function, "ret"] += [(function, name) for name in instruction.references]
+        elif opcode == "icmp" and _is_sign_test(instruction):
+            self._sign_tested += [(function, name) for name in instruction.references]
+        elif opcode in _TRANSPARENT:
+            self._steps.append(instruction)
+            self._inputs[result] += [(function, name) for name in instruction.references]
+            if opcode == "phi":
+                self._phis[result] = instruction.references
+
+    def _add_call(self, function: Function, call: Instruction) -> None:
+        if (callee := call.called) and not callee.is_declaration:
+            self._inputs[function, call.result or ""].append((callee, "ret"))
+            for parameter, argument in zip(callee.parameters, call.operands, strict=False):
+                self._inputs[callee, parameter.reference].append((function, argument.text))
+
+    def _add_counter(self, step: Instruction, tests: Mapping[str, list[Instruction]]) -> None:
+        """A counter that is tested against a bound, so that LLVM can work out a trip count."""
+        if any(
+            test.operands[0].text == counter and _is_bound(test, step)
+            for counter in self._carried(step)
+            for test in tests.get(counter, ())
+        ):
+            self._roots.append((step.function, step.result or ""))
+
+    def _carried(self, instruction: Instruction) -> list[str]:
+        """The operands that are the instruction's own result from the round before."""
+        function = instruction.function
+        return [
+            name
+            for name in instruction.references
+            if instruction.result in self._phis.get((function, name), ())
+        ]
+
+    def grows_geometrically(self, instruction: Instruction) -> bool:
+        """As in `for (int i = 1; i > 0; i += i)`, which ends by overflowing."""
+        return len(self._carried(instruction)) > (instruction.opcode in ("add", "sub"))
+
+    def _tested_for_overflow(self) -> set[_Name]:
+        if not self._sign_tested:
+            return set()
+        users = defaultdict(list)
+        for result, inputs in self._inputs.items():
+            for name in inputs:
+                users[name].append(result)
+        negative = filter(_may_be_negative, self._steps)
+        signed = _closure([(each.function, each.name) for each in negative], users)
+        return _closure([name for name in self._sign_tested if name not in signed], self._inputs)
+
+
+def _closure(names: list[_Name], edges: Mapping[_Name, list[_Name]]) -> set[_Name]:
+    return set(reachable(names, lambda name: edges.get(name, ())))
+
+
+def _may_be_negative(step: Instruction) -> bool:
+    return step.opcode == "sub" or any((each.integer or 0) < 0 for each in step.operands)
+
+
+def _is_sign_test(test: Instruction) -> bool:
+    if not (test.predicate or "").startswith("s"):
+        return False
+    left, right = test.operands
+    return right.integer in (0, 1, -1) if left.is_local else left.integer in (0, -1)
+
+
+def _is_bound(comparison: Instruction, step: Instruction) -> bool:
+    """Counting up while above a constant, as in `i > 0; i += n`, may mean to end by overflow."""
+    is_downward = (step.operands[1].integer or 0) < 0
+    is_above = comparison.predicate in ("sgt", "sge")
+    return is_above == is_downward

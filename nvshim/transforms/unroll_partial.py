@@ -1,0 +1,64 @@
+"""Unrolls light innermost loops, so that the loads of several iterations are in flight at once.
+
+    for (i = 0; i < n; i++) f(i);    =>    for (; i + 3 < n; i += 4) { f(i); ... f(i + 3); } ...
+
+This chooses the loops and their counts, by pausing all others; LLVM then unrolls. It does so in
+two steps, by four and then further. Short loops so keep most of the gain, which one large step
+would leave to its remainder.
+
+Legal because unrolling keeps each thread's instructions in their order, and LLVM gives a loop with
+a barrier no remainder.
+"""
+
+from nvshim.analysis.loops import Loop, loops
+from nvshim.ir.model import Function
+from nvshim.transforms.transform import Context, transform
+from nvshim.transforms.utils import unrolling
+from nvshim.transforms.utils.unrolling import FIRST_COUNT, PAUSE, STOP, UNROLL, WRITES, has_hint
+
+_SHORT_ARITHMETIC = 16  # weight, of which the counter and the branch are much
+_LONG_ARITHMETIC = 48  # weight: enough to hide a load behind the next iteration
+_VECTOR = 4  # words, which one instruction loads
+
+
+@transform("unroll-partial")
+def unroll_partial(function: Function, context: Context) -> None:
+    for loop in function.get(loops) if function.find("phi") else ():
+        if has_hint(loop, "disable"):
+            continue
+        weight = unrolling.weight(loop) if loop.is_innermost else 0
+        reason = weight and unrolling.why_heavy(loop, weight, context.budgets.loop_weight)
+        if weight and not reason:
+            _choose_counts(loop, weight, context)
+        elif not unrolling.pause(loop):
+            context.fired(loop.place, "the loop is unrolled as its pragma says")
+        elif reason:
+            context.missed(loop.place, reason)
+
+
+def _choose_counts(loop: Loop, weight: int, context: Context) -> None:
+    second = unrolling.second_count(loop, context.budgets.second_unroll // weight)
+    then = _count(second) if second > 1 else STOP
+    if not loop.is_nested and _is_short_arithmetic(loop, weight):
+        second, then = 1, PAUSE  # LLVM's own last step would forbid ptxas to go on
+    first = 2 if _is_long_arithmetic(loop, weight) and not has_hint(loop) else FIRST_COUNT
+    how = "as its pragma says" if has_hint(loop, "count") else f"by up to {first * second}"
+    context.fired(loop.place, f"the loop is unrolled {how}, if LLVM can count its iterations")
+    hints = [f'!{{!"{UNROLL}followup_unrolled", {then}}}']
+    unrolling.set_hints(loop.latches, *hints, *[_count(first)] * (first != FIRST_COUNT))
+
+
+def _count(count: int) -> str:
+    return f'!{{!"{UNROLL}count", i32 {count}}}'
+
+
+def _is_short_arithmetic(loop: Loop, weight: int) -> bool:
+    """ptxas unrolls such a loop further."""
+    touches_memory = any(each.opcode in ("load", *WRITES) for each in loop.instructions())
+    return len(loop.blocks) == 1 and weight <= _SHORT_ARITHMETIC and not touches_memory
+
+
+def _is_long_arithmetic(loop: Loop, weight: int) -> bool:
+    """Two iterations of such a loop already hide its loads, and more only take registers."""
+    words = unrolling.words([each for each in loop.header if each.opcode == "load"])
+    return len(loop.blocks) == 1 and weight > _LONG_ARITHMETIC and 0 < words <= _VECTOR

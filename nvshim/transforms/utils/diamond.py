@@ -1,0 +1,113 @@
+"""A branch on alignment: runs of accesses are vectors in one arm, and unchanged in the other."""
+
+from dataclasses import dataclass
+
+from nvshim.ir.model import Block, Instruction, Type
+from nvshim.ir.types import GLOBAL
+
+
+@dataclass(frozen=True)
+class Access:
+    instruction: Instruction
+    base: str
+    offset: int
+    type: Type
+
+    @property
+    def size(self) -> int:
+        return self.type.bits // 8
+
+
+@dataclass(frozen=True)
+class Run:
+    """Neighbouring accesses of one size, in order of address, that fill whole vectors."""
+
+    accesses: tuple[Access, ...]
+    width: int
+    is_scattered: bool
+
+    @property
+    def vectors(self) -> list[tuple[Access, ...]]:
+        lanes = self.width // self.accesses[0].size
+        return [self.accesses[at : at + lanes] for at in range(0, len(self.accesses), lanes)]
+
+
+class Diamond:
+    """Splits a block at `place` into the test, the two forms of the accesses, and the rest."""
+
+    def __init__(self, place: Instruction, runs: list[Run]) -> None:
+        self._place, self._runs = place, runs
+        self._head = place.block
+        function = self._head.function
+        self._name = function.fresh_name("wide")
+        self._wide, self._narrow, self._tail = (
+            Block(f"{self._name}.{part}", function) for part in ("yes", "no", "done")
+        )
+        self._location = f", !dbg {place.debug_location}" if place.debug_location else ""
+
+    def build(self) -> None:
+        self._split()
+        misaligned = "0"
+        for number, run in enumerate(self._runs):
+            name = f"{self._name}.{number}"
+            address = self._address(self._head, name, run.accesses[0])
+            self._add(self._head, f"{name}.bits = ptrtoint {address} to i32")
+            self._add(self._head, f"{name}.low = and i32 {name}.bits, {run.width - 1}")
+            self._add(self._head, f"{name}.any = or i32 {name}.low, {misaligned}")
+            misaligned = f"{name}.any"
+            for at, vector in enumerate(run.vectors):
+                self._vector(f"{name}.{at}", vector, run.width)
+        self._add(self._head, f"{self._name} = icmp eq i32 {misaligned}, 0")
+        self._add(
+            self._head, f"br i1 {self._name}, label {self._wide.label}, label {self._narrow.label}"
+        )
+        for block in (self._wide, self._narrow):
+            self._add(block, f"br label {self._tail.label}")
+
+    def _split(self) -> None:
+        head, tail, function = self._head, self._tail, self._head.function
+        for instruction in list(self._place.onwards()):
+            head.join(instruction.previous, instruction.next)
+            tail.link(instruction, tail.last, None)
+        later = function.blocks[function.blocks.index(head) + 1 :]
+        function.insert_blocks([self._wide, self._narrow, tail], next(iter(later), None))
+        successors = tail.successors
+        for phi in [phi for b in function.blocks if b.label in successors for phi in b.phis]:
+            phi.substitute({head.label: tail.label})
+
+    def _add(self, block: Block, text: str) -> None:
+        block.append(text + self._location)
+
+    def _address(self, block: Block, name: str, access: Access) -> str:
+        self._add(block, f"{name} = getelementptr i8, {GLOBAL} {access.base}, i64 {access.offset}")
+        return f"{GLOBAL} {name}"
+
+    def _vector(self, name: str, accesses: tuple[Access, ...], width: int) -> None:
+        lane = f"i{8 * accesses[0].size}"
+        kind, wide = f"<{len(accesses)} x {lane}>", self._wide
+        address = self._address(wide, f"{name}.at", accesses[0])
+        is_load = accesses[0].instruction.opcode == "load"
+        vector = name if is_load else "poison"
+        if is_load:
+            self._add(wide, f"{name} = load {kind}, {address}, align {width}")
+        for at, access in enumerate(accesses):
+            part, old = f"{name}.{at}", access.instruction
+            narrow = f"{self._address(self._narrow, f'{part}.at', access)}, align {old.alignment}"
+            if is_load:
+                self._add(wide, f"{part}.bits = extractelement {kind} {name}, i32 {at}")
+                self._add(wide, f"{part} = bitcast {lane} {part}.bits to {access.type}")
+                self._add(self._narrow, f"{part}.one = load {access.type}, {narrow}")
+                old.erase()
+                arms = f"[ {part}, {wide.label} ], [ {part}.one, {self._narrow.label} ]"
+                old.text = f"{old.result} = phi {access.type} {arms}"
+                self._tail.link(old, None, self._tail.first)
+            else:
+                self._add(wide, f"{part}.bits = bitcast {old.operands[0]} to {lane}")
+                self._add(
+                    wide, f"{part} = insertelement {kind} {vector}, {lane} {part}.bits, i32 {at}"
+                )
+                self._add(self._narrow, f"store {old.operands[0]}, {narrow}")
+                old.erase()
+                vector = part
+        if not is_load:
+            self._add(wide, f"store {kind} {vector}, {address}, align {width}")

@@ -1,0 +1,114 @@
+"""Keeps a load after the stores that other lanes of its warp have just made.
+
+    store %s[t]; load %s[t ^ 8]    =>    store %s[t]; MARK; load %s[t ^ 8]
+
+A mark is empty assembly that may read and write memory, so it only takes freedom away from LLVM.
+"""
+
+from nvshim.analysis import synchronisation
+from nvshim.analysis.effects import COPIES, SHARED_MARK
+from nvshim.analysis.flow import Flow
+from nvshim.analysis.lockstep import ANYWHERE, Access, exposed_loads, pending_stores
+from nvshim.analysis.pointers import Pointers
+from nvshim.analysis.spaces import Spaces
+from nvshim.ir.model import Function, Instruction, Value
+from nvshim.ir.types import AddressSpace
+
+CONSTRAINTS = {AddressSpace.SHARED: SHARED_MARK, AddressSpace.GLOBAL: "~{lockstep},~{memory}"}
+# The first is told that it touches some shared memory, which leaves global loads free to move.
+_ENDINGS = {
+    AddressSpace.SHARED: "(ptr addrspace(3) inttoptr (i64 1 to ptr addrspace(3))) "
+    "memory(argmem: readwrite)",
+    AddressSpace.GLOBAL: "()",
+}
+_DEPTH = 6  # operations between an `xor` and the address of a partner lane's element
+_UNKNOWN_STORE = Access(True, ANYWHERE, "")
+
+
+class Marker:
+    def __init__(self, function: Function, spaces: Spaces, space: AddressSpace) -> None:
+        self._function, self._spaces, self._space = function, spaces, space
+        self._definitions = function.definitions()
+        self._flow, self._pointers = function.get(Flow), function.get(Pointers)
+
+    def run(self, is_final: bool) -> None:
+        blocks = self._function.blocks
+        events = {block.label: self._events(block.instructions) for block in blocks}
+        if not self._function.is_kernel:
+            events[blocks[0].label].insert(0, _UNKNOWN_STORE)  # the caller's
+        if self._space == AddressSpace.GLOBAL:
+            events = self._without_own_elements(events)
+        successors = self._flow.successors
+        loads = [each.place for each in exposed_loads(events, successors)]
+        for load in loads:
+            assert isinstance(load, Instruction)
+            self._mark(load, is_convergent=not is_final)
+        # Lanes meet again where branches join, unless LLVM gives each arm a copy of what follows.
+        pending = pending_stores(events, successors)
+        for block in blocks if loads else ():
+            if pending.get(block.label) and len(self._flow.entries(block.label)) > 1:
+                self._mark(block.instructions[len(block.phis)], is_convergent=True)
+
+    def _mark(self, place: Instruction, is_convergent: bool) -> None:
+        mark = f'asm sideeffect "", "{CONSTRAINTS[self._space]}"{_ENDINGS[self._space]}'
+        place.insert_before(f"call void {mark} nounwind{' convergent' * is_convergent}")
+
+    def _events(self, instructions: list[Instruction]) -> list[Access | None]:
+        events: list[Access | None] = []
+        for each in instructions:
+            if each.opcode in ("load", "store"):
+                events += self._access(each.opcode == "store", each.pointer, each)
+            elif each.opcode != "call":
+                continue
+            elif each.calls(COPIES):
+                to, source = each.operands[:2]
+                events += self._access(False, source, each) + self._access(True, to, each)
+            elif synchronisation.is_point(each):
+                events.append(None)
+            elif self._may_store(each):
+                events.append(_UNKNOWN_STORE)
+        return events
+
+    def _may_store(self, call: Instruction) -> bool:
+        callee = call.called
+        return bool(
+            callee and not callee.is_declaration and callee.attributes.get("memory") != "none"
+        )
+
+    def _access(self, is_store: bool, pointer: Value, place: Instruction) -> list[Access]:
+        if pointer.type.kind != "pointer" or self._spaces.of(pointer) not in (0, self._space):
+            return []
+        if self._space == AddressSpace.SHARED:
+            # Computed in this block, the address of the round before was another.
+            step = self._definitions.get(pointer.text)
+            rounds = step is not None and step.block.label in step.block.successors
+            return [Access(is_store, ANYWHERE, pointer.text + "'" * (rounds and is_store), place)]
+        # As for nvcc, addresses a constant apart need no order.
+        base, _ = self._pointers.base_and_offset(pointer.text)
+        return [Access(is_store, self._array(base), base, place)]
+
+    def _array(self, pointer: str) -> str:
+        array, *others = self._pointers.origins(pointer) or {ANYWHERE}
+        is_parameter = self._function.is_kernel and array not in self._definitions
+        return array if is_parameter and not others else ANYWHERE
+
+    def _is_permuted(self, name: str, depth: int = 0) -> bool:
+        """Whether its index has an `xor`, as that of a partner lane's element has."""
+        step = self._definitions.get(name)
+        if step is None or step.opcode in ("load", "call", "phi") or depth > _DEPTH:
+            return False
+        return step.opcode == "xor" or any(
+            self._is_permuted(each.text, depth + 1) for each in step.operands
+        )
+
+    def _without_own_elements(
+        self,
+        events: dict[str, list[Access | None]],
+    ) -> dict[str, list[Access | None]]:
+        """A thread that updates an element in place owns it, as in `a[i] = f(a[i])`."""
+        stored = {each.address for block in events.values() for each in block if each and each[0]}
+        stored = {address for address in stored if not self._is_permuted(address)}
+        return {
+            label: [each for each in block if not each or each[0] or each.address not in stored]
+            for label, block in events.items()
+        }
