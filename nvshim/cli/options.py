@@ -5,10 +5,23 @@ from typing import Any
 
 import click
 
-from nvshim.config.setting_table import TABLE, Assignment, Setting, from_environment, overlay
+from nvshim.config.setting_table import (
+    SWITCHES,
+    TABLE,
+    Assignment,
+    Setting,
+    from_environment,
+    overlay,
+)
 from nvshim.plan.arguments import take_settings
 
 _KEY = "nvshim.settings"
+_ANY_SWITCH = click.Option(
+    ["--no-NAME"],
+    is_flag=True,
+    expose_value=False,
+    help="Switch off one of `nvshim transforms`, everywhere or in =KERNELS. Repeatable.",
+)
 
 
 class SettingsCommand(click.Command):
@@ -20,7 +33,7 @@ class SettingsCommand(click.Command):
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
-        self.params[:0] = map(_option, TABLE.values())
+        self.params[:0] = [*map(_option, TABLE.values()), _ANY_SWITCH]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if ctx.resilient_parsing or isinstance(self, click.Group):
@@ -39,7 +52,8 @@ def _option(setting: Setting) -> click.Option:
     help_text = setting.help + (" Repeatable." if setting.repeats else "")
     if setting.optional:
         help_text += f" To {setting.default}, or to =DIR." if setting.default else ""
-        return click.Option([f"--{setting.name}"], is_flag=True, help=help_text, expose_value=False)
+        flag, hidden = f"--{setting.name}", setting.name in SWITCHES
+        return click.Option([flag], is_flag=True, help=help_text, expose_value=False, hidden=hidden)
     metavar = "|".join(setting.choices) or setting.placeholder
     return click.Option(
         [f"--{setting.name}"], type=kind, metavar=metavar, help=help_text, expose_value=False

@@ -1,10 +1,15 @@
 """The one table of nvshim's settings, behind the flags and the environment."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from nvshim.config import step_names
 from nvshim.support.errors import NvshimError
+
+
+def _variable(name: str) -> str:
+    return "NVSHIM_" + name.upper().replace("-", "_")
 
 
 class Setting:
@@ -28,11 +33,15 @@ class Setting:
 
     @property
     def variable(self) -> str:
-        return "NVSHIM_" + self.name.upper().replace("-", "_")
+        return _variable(self.name)
 
     @property
     def is_path(self) -> bool:
         return self.placeholder in ("DIR", "FILE", "PATH")
+
+    @property
+    def names_kernels(self) -> bool:
+        return self.placeholder.endswith(("KERNELS", "KERNELS]"))
 
 
 Assignment = tuple[str, str]  # a setting's name and one value; "" switches it off
@@ -59,7 +68,6 @@ TABLE = {
         Setting("link-host", "FILE", "Host code that goes with the hooks.", repeats=True),
         Setting("kernel", "PATTERN", "Limit dumps and passes to matching kernels."),
         Setting("opt", "LEVEL", "The optimisation pipeline.", choices=("0", "1", "2", "3")),
-        Setting("no-prefetch", "", "Add no prefetches to kernels.", optional=True, choices=("1",)),
         Setting("llvm-option", "OPTION", "An option for LLVM.", repeats=True),
         Setting("override-ir", "DIR", "Use edited files from a dump.", "nvshim-ir"),
         Setting("embed-ir", "", "Keep the IR in the object.", optional=True, choices=("1",)),
@@ -68,6 +76,11 @@ TABLE = {
         Setting("clang", "PATH", "A clang 22 with the NVPTX target."),
     )
 }
+SWITCHES = {
+    name: Setting(name, "KERNELS", "", optional=True, repeats=True)
+    for name in map("no-{}".format, step_names.OPTIONAL)
+}
+TABLE |= SWITCHES
 FLAG_PREFIX = "--nvshim-"
 LOG_VARIABLE = "NVSHIM_UNIT_LOG"  # the folder where `nvshim run` collects each unit's record
 CACHE_LIMIT_VARIABLE = "NVSHIM_CACHE_LIMIT"
@@ -82,6 +95,27 @@ def nearest(name: str, names: Collection[str], cutoff: float) -> str | None:
     from difflib import get_close_matches
 
     return next(iter(get_close_matches(name, names, n=1, cutoff=cutoff)), None)
+
+
+def reject_misspelt(name: str, spell: Callable[[str], str], cutoff: float) -> None:
+    """For a name that is not in the table. One that is near none may be someone else's."""
+    if name.startswith("no-") and name[3:] in step_names.REQUIRED:
+        raise NvshimError(f"{spell(name)}: {name[3:]} is required, and cannot be switched off")
+    if match := nearest(name, TABLE, cutoff):
+        raise NvshimError(f"unknown setting {spell(name)}; did you mean {spell(match)}?")
+
+
+def rejoined(pieces: Iterable[str], separator: str) -> list[str]:
+    """Kernel patterns, from text that was split even inside `void k<1, 2>(int, int)`."""
+    patterns: list[str] = []
+    for piece in pieces:
+        last = patterns[-1] if patterns else ""
+        is_open = sum(map(last.count, "<([")) > sum(map(last.count, ">)]"))
+        if is_open or last.rpartition("@")[2] == "void":
+            patterns[-1] += separator + piece
+        else:
+            patterns.append(piece)
+    return patterns
 
 
 def assign(setting: Setting, value: str) -> Assignment:
@@ -111,7 +145,7 @@ def _values(setting: Setting, text: str) -> list[str]:
     import shlex
 
     try:
-        return shlex.split(text)
+        return rejoined(shlex.split(text), " ") if setting.names_kernels else shlex.split(text)
     except ValueError as error:
         raise NvshimError(f"{setting.variable} is a list of shell words: {error}") from error
 
@@ -121,14 +155,15 @@ def _reject_misspelt_variables(environment: Mapping[str, str]) -> None:
         if not variable.startswith("NVSHIM_") or variable in _VARIABLES | _NOT_SETTINGS:
             continue
         name = variable.removeprefix("NVSHIM_").lower().replace("_", "-")
-        if match := nearest(name, TABLE, cutoff=0.7):
-            raise NvshimError(f"unknown setting {variable}; did you mean {TABLE[match].variable}?")
+        reject_misspelt(name, _variable, cutoff=0 if name.startswith("no-") else 0.7)
 
 
 def overlay(weaker: Sequence[Assignment], stronger: Sequence[Assignment]) -> list[Assignment]:
     """Both sets of assignments. A setting named in `stronger` takes only the values given there."""
     named = {name for name, _ in stronger}
-    return [*(pair for pair in weaker if pair[0] not in named), *stronger]
+    every = [*(pair for pair in weaker if pair[0] not in named), *stronger]
+    off = {n: at for at, (n, value) in enumerate(every) if not value and TABLE[n].names_kernels}
+    return [pair for at, pair in enumerate(every) if at >= off.get(pair[0], 0)]
 
 
 def to_environment(assignments: Sequence[Assignment]) -> dict[str, str]:

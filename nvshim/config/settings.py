@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from nvshim.config.setting_table import TRANSFORMS, Assignment
+from nvshim.config.setting_table import SWITCHES, TRANSFORMS, Assignment, rejoined
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Settings:
     cache: Path | None = None
     nvcc: Path | None = None
     clang: Path | None = None
-    disabled: tuple[tuple[str, str | None], ...] = ()  # transforms, each with a kernel pattern
+    disabled: tuple[tuple[str, str], ...] = ()  # steps, each with a kernel pattern
     bisect_limit: int | None = None
     dump_after: tuple[str, ...] = ()
 
@@ -40,6 +40,10 @@ class Settings:
     def instruments(self) -> bool:
         """Whether the user's own code takes part in the compile."""
         return self.transforms_ir or bool(self.link_host)
+
+
+def _patterns(value: str) -> list[str]:
+    return list(filter(None, map(str.strip, rejoined(value.split(","), ","))))
 
 
 def resolve(assignments: Sequence[Assignment]) -> Settings:
@@ -65,5 +69,10 @@ def resolve(assignments: Sequence[Assignment]) -> Settings:
         cache=path("cache"),
         nvcc=path("nvcc"),
         clang=path("clang"),
-        disabled=(("prefetch", None),) * bool(last.get("no-prefetch")),
+        disabled=tuple(
+            (name.removeprefix("no-"), pattern)
+            for name in SWITCHES
+            for value in every(name)
+            for pattern in _patterns("*" if value == "1" else value)
+        ),
     )

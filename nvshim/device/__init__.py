@@ -35,7 +35,9 @@ def compile_unit(unit: Unit, settings: Settings, toolchain: Toolchain) -> None:
 def _take_route(
     name: str, why: str, unit: Unit, stages: Stages, settings: Settings, toolchain: Toolchain
 ) -> None:
-    stages = replace(stages, dump=replace(stages.dump, stages={}, replaced=[]), used=set())
+    stages = replace(
+        stages, dump=replace(stages.dump, stages={}, replaced=[], remarks=[]), used=set()
+    )
     text = _compile(name, unit, stages, settings, toolchain)
     if why:
         route = "nvcc's PTX as it is" if name == "nvcc" else "IR lifted from nvcc's PTX"

@@ -6,7 +6,6 @@ from dataclasses import asdict, replace
 from functools import lru_cache, partial
 from pathlib import Path
 
-from nvshim.config import cache
 from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions, Unit
 from nvshim.device import dump
@@ -75,7 +74,7 @@ def compile_through_ir(
 
     def lifted_version(kernels: set[str]) -> str:
         only = translate("ptx", reference=reference.with_only(kernels))
-        return _optimize(only, options, Journal(settings, is_forgiving=True), lists.LIFTED)
+        return _optimize(only, options, journal.aside(), lists.LIFTED)
 
     is_plain = not (settings.transforms_ir or stages.edits)
     is_free = settings.frontend == "auto"
@@ -144,6 +143,7 @@ def _device_code(ir: str, job: Job, stages: Stages) -> str:
             {"symbol": symbol, "name": demangle(symbol), **asdict(origin)}
             for symbol, origin in sorted(finished.origins.items())
         )
+        stages.dump.remarks.extend(map(asdict, job.journal.remarks))
         for (name, symbol), cause in job.journal.failures.items():
             report(
                 "note", f"{job.title} skips {name} in {demangle(symbol)}: internal error: {cause}"
@@ -184,13 +184,9 @@ def _launches_cooperatively(unit: Unit, toolchain: Toolchain) -> bool:
 
 
 def _optimize(ir: str, options: CodeOptions, journal: Journal, pipeline: Pipeline) -> str:
-    settings, names = journal.settings, [each.name for each in pipeline.steps]
-    choices = (settings.opt, settings.llvm_options, settings.disabled, names, pipeline.budgets)
-    return cache.remember_text(
-        settings.cache,
-        [ir, repr(("optimize", options, choices))],
-        lambda: optimize.optimize(ir, options, journal, pipeline),
-    )
+    names = [each.name for each in pipeline.steps]
+    key = repr(("optimize", options, journal.settings.opt, names, pipeline.budgets))
+    return journal.remember([ir, key], partial(optimize.optimize, ir, options, journal, pipeline))
 
 
 def _without_borrowed_lines(ir: str, options: CodeOptions) -> str:

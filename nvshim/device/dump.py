@@ -50,6 +50,7 @@ class Dump:
     options: CodeOptions
     stages: dict[str, str] = field(default_factory=dict)  # the digest of each file, as generated
     replaced: list[dict[str, str]] = field(default_factory=list)  # functions of other builds
+    remarks: list[dict[str, object]] = field(default_factory=list)
 
     def write(self, name: str, text: str) -> None:
         if self.folder:
@@ -75,6 +76,7 @@ class Dump:
             "reason": reason,
             "kernels": [_describe(kernel) for kernel in final.kernels],
             "replaced": self.replaced,
+            "remarks": self.remarks,
             "options": {
                 **asdict(self.options),
                 "ptx_version": final.version,

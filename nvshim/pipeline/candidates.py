@@ -7,7 +7,6 @@ from functools import partial
 from nvshim.backend import entries
 from nvshim.ir.model import Module
 from nvshim.pipeline import lists, optimize
-from nvshim.pipeline.journal import Journal
 from nvshim.pipeline.manager import Pipeline
 from nvshim.pipeline.trials import Job
 from nvshim.support.errors import Unsupported
@@ -49,11 +48,10 @@ def candidates(job: Job) -> list[Candidate]:
 
 def _by_pipeline(job: Job, pipeline: Pipeline, kernels: set[str]) -> str:
     assert job.frontend_ir is not None
-    options, settings = replace(job.options, fast_compile="0"), replace(job.settings, opt=3)
+    options, journal = replace(job.options, fast_compile="0"), job.journal.aside()
+    journal.settings = replace(journal.settings, opt=3)
     ir = _with_only(kernels, job.frontend_ir, keeps_calls=pipeline is lists.ROLLED)
-    text = _emit(
-        job, optimize.optimize(ir, options, Journal(settings, is_forgiving=True), pipeline)
-    )
+    text = _emit(job, optimize.optimize(ir, options, journal, pipeline))
     # ptxas unrolls loops itself. Forbidding that makes code slower than nvcc's, the next candidate.
     needs_ir = job.settings.frontend != "auto" or job.settings.transforms_ir
     if pipeline is lists.ROLLED and needs_ir:
@@ -70,9 +68,7 @@ def _by_alternative(job: Job, kernels: set[str]) -> str | None:
 
 
 def _emit(job: Job, ir: str) -> str:
-    return optimize.emit_ptx(
-        ir, job.options, job.ptx_version, Journal(job.settings), _BACK_END_LEVEL
-    )
+    return optimize.emit_ptx(ir, job.options, job.ptx_version, job.journal.aside(), _BACK_END_LEVEL)
 
 
 def _with_only(kernels: set[str], ir: str, keeps_calls: bool = False) -> str:

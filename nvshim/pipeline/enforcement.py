@@ -7,9 +7,8 @@ from functools import cached_property
 from nvshim.backend import entries
 from nvshim.backend.call_graph import INDIRECT, CallGraph, graph_of
 from nvshim.backend.grafting import Donor
-from nvshim.backend.peepholes import pool_literals
 from nvshim.formats import ptx
-from nvshim.pipeline import distrust
+from nvshim.pipeline import distrust, optimize
 from nvshim.pipeline.candidates import LIFTED, NVCC, Candidate, Origin, candidates
 from nvshim.pipeline.guarantees import Fault, Judge
 from nvshim.pipeline.trials import Job, Yardstick
@@ -36,9 +35,7 @@ class _Choice:
 
 def final_form(text: str, job: Job) -> str:
     """Made last, since kernels from different pipelines must share one table."""
-    if job.level < 3:
-        return text
-    return pool_literals.pool_literals(text, job.options, lambda _: True, lambda *_: None)
+    return optimize.pool(text, job.options, job.journal) if job.level == 3 else text
 
 
 def with_private_callees(text: str, job: Job, yardstick: Yardstick) -> str:

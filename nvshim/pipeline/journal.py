@@ -1,10 +1,14 @@
 """Which optional steps may run on a unit, and the record of what they did."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass, field, replace
+from itertools import starmap
 from pathlib import Path
+from typing import Any
 
 from nvshim.analysis import selection
+from nvshim.config import cache
 from nvshim.config.settings import Settings
 from nvshim.ir.model import Module
 from nvshim.transforms.transform import Remark
@@ -22,17 +26,38 @@ class Journal:
     steps: list[tuple[str, str | None]] = field(default_factory=list)  # each with its function
     failures: dict[tuple[str, str], str] = field(default_factory=dict)  # likewise, with the cause
     final: Module = field(default_factory=Module)  # the IR that instructions were selected from
+    main: "Journal | None" = None  # of the unit's own pipeline, if this is another candidate's
+    _numbers: dict[tuple[str, str | None], int] = field(default_factory=dict)  # in that count
 
-    def switched_off(self, name: str, module: Module) -> set[str]:
-        """The kernels that `no-NAME` names, and all that they may call."""
+    def aside(self) -> "Journal":
+        """For another build of the unit, which gets the same steps and adds none to the count."""
+        settings = replace(self.settings, dump_after=())
+        return Journal(
+            settings, self.system_folders, self.is_forgiving, failures=self.failures, main=self
+        )
+
+    def switched_off(self, name: str, module: Module) -> Callable[[str], bool]:
+        """Tells the kernels that `no-NAME` names, and all that they may call."""
         patterns = [pattern for each, pattern in self.settings.disabled if each == name]
+        if "*" in patterns:
+            return lambda _: True
         found = {each.name for pattern in patterns for each in selection.functions(module, pattern)}
-        return found | {function for each, function in self.failures if each == name}
+        return lambda function: function in found or (name, function) in self.failures
 
-    def admits(self, name: str, function: str | None = None) -> bool:
+    def admits(self, name: str, function: str | None = None, once: bool = False) -> bool:
         """Counts an optional step, and says whether it lies within `bisect-limit`."""
-        self.steps.append((name, function))
-        return self.settings.bisect_limit is None or len(self.steps) <= self.settings.bisect_limit
+        step, limit = (name, function), self.settings.bisect_limit
+        if self.main:
+            return limit is None or limit >= len(self.main.steps) or step in self.main.steps[:limit]
+        if not (once and step in self._numbers):
+            self.steps.append(step)
+            self._numbers[step] = len(self.steps)
+        return limit is None or self._numbers[step] <= limit
+
+    def wanted(self, name: str) -> Callable[[str], bool]:
+        """For a step on PTX, which may be tried on many texts: each function is counted once."""
+        is_off = self.switched_off(name, self.final)
+        return lambda function: not is_off(function) and self.admits(name, function, once=True)
 
     def mark(self) -> Callable[[], None]:
         """Returns what forgets all that happens from now on, but for failures."""
@@ -40,5 +65,30 @@ class Journal:
 
         def rewind() -> None:
             del self.remarks[remarks:], self.snapshots[snapshots:], self.steps[steps:]
+            self._numbers = {step: n for step, n in self._numbers.items() if n <= steps}
 
         return rewind
+
+    def remember(self, key: Sequence[str], run: Callable[[], str]) -> str:
+        """What `run` returns, and what it adds to this journal, by way of `cache=DIR`."""
+        given = self.settings
+        if given.cache is None or (self.main and given.bisect_limit is not None):
+            return run()
+        choices = (given.llvm_options, given.disabled, given.bisect_limit, given.dump_after)
+        state = repr((choices, self.system_folders, len(self.steps), self.failures, not self.main))
+        logs: tuple[list[Any], ...] = (self.remarks, self.snapshots, self.steps)
+        starts, rewind = list(map(len, logs)), self.mark()
+
+        def record() -> str:
+            result = run()
+            added = [log[start:] for log, start in zip(logs, starts, strict=True)]
+            return json.dumps([result, *added, list(self.failures.items())], default=astuple)
+
+        stored = cache.remember_text(given.cache, [*key, state], record)
+        result, remarks, snapshots, steps, failures = json.loads(stored)
+        rewind()
+        self.remarks += starmap(Remark, remarks)
+        self.snapshots += map(tuple, snapshots)
+        self.steps += map(tuple, steps)
+        self.failures |= {tuple(step): cause for step, cause in failures}
+        return str(result)

@@ -110,11 +110,11 @@ CODEGEN = Pipeline(
 
 # These need trial runs of ptxas, and pipeline/tuning.py takes them.
 TUNING = (
+    POOL := Peephole("pool-literals", summary_of(pool_literals), False, pool_literals),
     RETRY := Step(
         "retry-lean", "Builds a kernel that loses to nvcc's again, in other ways.", False
     ),
     LIMIT := Step("limit-registers", "Limits registers where that promises speed.", False),
-    POOL := Peephole("pool-literals", summary_of(pool_literals), False, pool_literals),
 )
 
 EVERY_STEP = (*CANONICAL.steps, *TUNED.steps, *CODEGEN.steps, *TUNING)

@@ -75,12 +75,12 @@ class Run:
 
     def _transform(self, step: Transform) -> None:
         journal, module = self.journal, self.code.module()
-        off = () if step.required else journal.switched_off(step.name, module)
+        is_off = journal.switched_off(step.name, module)
         budgets = self.pipeline.budgets
         context = Context(step.name, module, self.options, budgets, journal.system_folders)
         for function in step.functions(module):
             name, edits = function.name, function.edits
-            if not step.required and (name in off or not journal.admits(step.name, name)):
+            if not step.required and (is_off(name) or not journal.admits(step.name, name)):
                 continue
             self._ran[step.name].add(name)
             try:
@@ -94,11 +94,11 @@ class Run:
 
     def _peephole(self, step: Peephole) -> None:
         journal, asked = self.journal, list[str]()
-        off = journal.switched_off(step.name, journal.final)
+        wanted = journal.wanted(step.name)
 
         def is_wanted(function: str) -> bool:
-            asked.append(function)
-            return function not in off and journal.admits(step.name, function)
+            asked.append(function if wanted(function) else "")
+            return bool(asked[-1])
 
         def remark(function: str, message: str) -> None:
             journal.remarks.append(Remark(step.name, function, message))
@@ -107,7 +107,7 @@ class Run:
             try:
                 self.ptx = step.rewrite(self.ptx, self.options, is_wanted, remark)
             except Exception as error:
-                self._forgive(step, asked[-1] if asked and asked[-1] not in off else "", error)
+                self._forgive(step, asked[-1] if asked else "", error)
 
     def _forgive(self, step: Step, function: str, error: Exception) -> None:
         if step.required or not self.journal.is_forgiving:
@@ -123,12 +123,13 @@ def run(
     options: CodeOptions,
     journal: Journal | None = None,
     ptx_version: tuple[int, int] = NEWEST_PTX,
+    ptx: str = "",
 ) -> Run:
     """After a failure it starts again, so that the usual run need neither copy nor verify."""
     journal, verifies = journal or Journal(), False
     rewind = journal.mark()
     while True:
-        attempt = Run(pipeline, Code(ir), options, journal, ptx_version, verifies)
+        attempt = Run(pipeline, Code(ir), options, journal, ptx_version, verifies, ptx)
         try:
             for step in pipeline.steps:
                 attempt.take(step)

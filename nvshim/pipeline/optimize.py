@@ -44,6 +44,14 @@ def optimize(
     return str(code)
 
 
+def pool(text: str, options: CodeOptions, journal: Journal) -> str:
+    """It runs on each text that is tried, and the journal tells of the last."""
+    name = lists.POOL.name
+    journal.remarks[:] = [each for each in journal.remarks if each.transform != name]
+    journal.snapshots[:] = [each for each in journal.snapshots if each[0] != name]
+    return manager.run(Pipeline((lists.POOL,)), "", options, journal, ptx=text).ptx
+
+
 def emit_ptx(
     ir: str,
     options: CodeOptions,

@@ -12,10 +12,12 @@ from nvshim.pipeline import optimize
 from nvshim.pipeline.candidates import LEAN, LIFTED, Origin, candidates
 from nvshim.pipeline.enforcement import Enforcer, Finished, final_form, with_private_callees
 from nvshim.pipeline.guarantees import Judge
+from nvshim.pipeline.lists import LIMIT, RETRY
 from nvshim.pipeline.trials import Job, Trials, Yardstick
 from nvshim.support.errors import Unsupported
 from nvshim.toolkit import architectures
 from nvshim.toolkit.architectures import largest_block
+from nvshim.transforms.transform import Remark, Step
 
 _BATCH_LOADS, _BATCH_FROM, _BATCH_REGISTERS = 8, 40, 64
 # A limit, and the most registers that may be squeezed into it. Full occupancy is one more.
@@ -74,12 +76,16 @@ class _Tuner:
     def _measure(self, text: str, only: set[str]) -> dict[str, Usage]:
         return self._trials.assemble(final_form(text, self._job), only).usage
 
+    def _remark(self, step: Step, kernel: str, message: str, fired: bool) -> None:
+        self._job.journal.remarks.append(Remark(step.name, kernel, message, fired))
+
     def replace_losers(self) -> None:
         """Take a kernel that loses to nvcc's from the first other pipeline where it does not."""
         kernels, usage = self._kernels, self._usage
         suspects = [name for name, each in kernels.items() if _loss(each, usage[name], Usage(0))]
         theirs = self._trials.theirs([name for name in suspects if not self._graph.calls(name)])
         losses = {n: why for n in theirs if (why := _loss(kernels[n], usage[n], theirs[n]))}
+        losses = {n: losses[n] for n in filter(self._job.journal.wanted(RETRY.name), losses)}
         limits = {
             name: architectures.registers_for(largest_block(theirs[name].registers))
             for name in losses
@@ -107,6 +113,10 @@ class _Tuner:
                 self.text = held(donor, won)
                 usage |= {name: tried[name] for name in won}
                 self.origins |= {name: Origin(candidate.name, losses[name]) for name in won}
+        for name, loss in losses.items():
+            is_won = name in self.origins
+            outcome = "built again" if is_won else "no other build does better"
+            self._remark(RETRY, name, f"{outcome}: it had {loss}", is_won)
 
     def limit_registers(self) -> None:
         """Apply the limits that promise speed, unless they cause spills."""
@@ -116,14 +126,19 @@ class _Tuner:
             if each.name in self._usage and not _has_own_limits(each, self._job.options)
         }
         wished = {name: limit for name in kernels if (limit := self._speed_limit(kernels[name]))}
-        if wished:
-            tried = self._measure(entries.with_register_limits(self.text, wished), set())
-            limits = {
-                name: limit
-                for name, limit in wished.items()
-                if name in tried and _pays(kernels[name], limit, self._usage[name], tried[name])
-            }
-            self.text = entries.with_register_limits(self.text, limits)
+        wished = {n: wished[n] for n in filter(self._job.journal.wanted(LIMIT.name), wished)}
+        if not wished:
+            return
+        tried, limits = self._measure(entries.with_register_limits(self.text, wished), set()), {}
+        for name, limit in wished.items():
+            before = self._usage[name]
+            if flaw := _flaw(kernels[name], limit, before, tried.get(name)):
+                self._remark(LIMIT, name, f"no limit of {limit} registers: {flaw}", False)
+            else:
+                limits[name] = limit
+                message = f"a limit of {limit} registers, where it had {before.registers}"
+                self._remark(LIMIT, name, message, True)
+        self.text = entries.with_register_limits(self.text, limits)
 
     def _speed_limit(self, kernel: ptx.Function) -> int | None:
         registers, graph = self._usage[kernel.name].registers, self._graph
@@ -152,11 +167,13 @@ def _has_own_limits(kernel: ptx.Function, options: CodeOptions) -> bool:
     return given or options.max_registers is not None or entries.has_limits(kernel)
 
 
-def _pays(kernel: ptx.Function, limit: int, before: Usage, after: Usage) -> bool:
+def _flaw(kernel: ptx.Function, limit: int, before: Usage, after: Usage | None) -> str | None:
     """Room for more registers must be put to real use.
 
     A kernel with barriers may have blocks of 1024 threads, of which only one fits above 32.
     """
-    is_room = limit > before.registers
+    if after is None or after.spills > before.spills:
+        return "it would spill" if after else "ptxas refuses it"
     fewest = _BATCH_FROM if entries.has_barrier(kernel) else _PTXAS_AIM
-    return after.spills <= before.spills and not (is_room and after.registers <= fewest)
+    is_idle = limit > before.registers and after.registers <= fewest
+    return "ptxas would not use the room" if is_idle else None

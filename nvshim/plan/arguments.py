@@ -4,7 +4,14 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from nvshim.config.setting_table import FLAG_PREFIX, TABLE, Assignment, Setting, assign, nearest
+from nvshim.config.setting_table import (
+    FLAG_PREFIX,
+    TABLE,
+    Assignment,
+    Setting,
+    assign,
+    reject_misspelt,
+)
 from nvshim.support.errors import NvshimError
 
 # Every option that takes a value, so that the value is never mistaken for an option or an input.
@@ -157,6 +164,6 @@ def _setting_for(flag: str, short: bool) -> Setting | None:
     else:
         return None
     name = flag.removeprefix(prefix)
-    if name not in TABLE and (match := nearest(name, TABLE, cutoff)):
-        raise NvshimError(f"unknown setting {flag}; did you mean {prefix}{match}?")
+    if name not in TABLE:
+        reject_misspelt(name, prefix.__add__, cutoff)
     return TABLE.get(name)

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from nvshim.config.setting_table import TABLE, from_environment, overlay, to_environment
+from nvshim.config import step_names
+from nvshim.config.setting_table import SWITCHES, TABLE, from_environment, overlay, to_environment
 from nvshim.config.settings import Settings, resolve
+from nvshim.pipeline.lists import EVERY_STEP
 from nvshim.plan.arguments import VALUE_OPTIONS, scan, take_settings
 from nvshim.support.errors import NvshimError
 
@@ -64,6 +66,9 @@ def test_the_environment_keeps_order_text_and_absolute_paths(tmp_path, monkeypat
         (["--front-end=ptx"], {}, "did you mean --frontend?"),
         ([], {"NVSHIM_PASSES": "count"}, "did you mean NVSHIM_PASS?"),
         (["--frontend=clang"], {}, "frontend takes auto, source, ptx, nvcc, not 'clang'"),
+        (["--no-unswich"], {}, "did you mean --no-unswitch?"),
+        ([], {"NVSHIM_NO_VECTORS": "1"}, "did you mean NVSHIM_NO_VECTORIZE?"),
+        (["--nvshim-no-reconverge"], {}, "reconverge is required, and cannot be switched off"),
         (["--pass"], {}, "--pass needs a value"),
         ([], {"NVSHIM_PASS": "'open"}, "NVSHIM_PASS is a list of shell words"),
     ],
@@ -108,4 +113,25 @@ def test_options_files_and_flag_variables_are_read(tmp_path, monkeypatch):
 
 def test_the_manual_lists_every_setting(root):
     manual = (root / "docs/settings.md").read_text()
-    assert [name for name in TABLE if f"| `{name}" not in manual] == []
+    assert [name for name in TABLE.keys() - SWITCHES.keys() if f"| `{name}" not in manual] == []
+
+
+def test_the_names_of_steps_are_those_of_the_pipelines():
+    for names, required in ((step_names.OPTIONAL, False), (step_names.REQUIRED, True)):
+        assert set(names) == {each.name for each in EVERY_STEP if each.required == required}
+
+
+def test_a_switch_in_each_spelling():
+    assert settings("--no-prefetch").disabled == (("prefetch", "*"),)
+    assert settings(NVSHIM_NO_PREFETCH="1") == settings("--nvshim-no-prefetch", short=False)
+    assert settings(NVSHIM_NO_PREFETCH="0") == settings("--no-prefetch", "--no-prefetch=0")
+    words = ["--no-if-convert=a*,void k<1, 2>(int, int)", "--no-if-convert=b"]
+    expected = tuple(("if-convert", each) for each in ("a*", "void k<1, 2>(int, int)", "b"))
+    assert settings(*words).disabled == expected
+    assert settings(**to_environment(take_settings(words, short=True)[0])).disabled == expected
+    assert settings(NVSHIM_NO_IF_CONVERT="a* void k<1, 2>(int, int) b").disabled == expected
+
+
+def test_options_for_the_host_are_no_switches():
+    words = ["--no-undefined", "--no-pie", "--no-as-needed", "--no-warnings", "--no-relax"]
+    assert take_settings(words, short=True) == ([], words)
