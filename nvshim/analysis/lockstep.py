@@ -13,7 +13,7 @@ from nvshim.support.graph import reverse_postorder
 ANYWHERE = "*"
 
 
-class Access(NamedTuple):
+class LaneAccess(NamedTuple):
     is_store: bool
     array: str  # ANYWHERE if it is not known
     address: str  # accesses with the same one need no order: each lane reads its own value
@@ -21,14 +21,14 @@ class Access(NamedTuple):
 
 
 # None stands for a synchronisation point.
-Events = Sequence[Access | None]
+Events = Sequence[LaneAccess | None]
 # For each array, addresses that were stored to. Two tell all there is to know.
 _Pending = dict[str, frozenset[str]]
 
 
 def exposed_loads(
     events: Mapping[str, Events], successors: Mapping[str, Sequence[str]]
-) -> Iterator[Access]:
+) -> Iterator[LaneAccess]:
     """The first such load after each run of stores. The entry block comes first in `successors`."""
     for label, earlier in pending_stores(events, successors).items():
         yield from _in_block(events[label], earlier, is_whole_loop=label in successors[label])
@@ -64,7 +64,7 @@ def _add(pending: _Pending, array: str, addresses: frozenset[str] | set[str]) ->
     return True
 
 
-def _in_block(events: Events, earlier: _Pending, is_whole_loop: bool) -> Iterator[Access]:
+def _in_block(events: Events, earlier: _Pending, is_whole_loop: bool) -> Iterator[LaneAccess]:
     """Other lanes may have run an earlier block, so even its store to the same address counts."""
     pending = {array: known if is_whole_loop else known | {""} for array, known in earlier.items()}
     for event in events:
@@ -75,6 +75,6 @@ def _in_block(events: Events, earlier: _Pending, is_whole_loop: bool) -> Iterato
             pending = {}
 
 
-def _follows(load: Access, pending: _Pending) -> bool:
+def _follows(load: LaneAccess, pending: _Pending) -> bool:
     arrays = list(pending) if load.array == ANYWHERE else (load.array, ANYWHERE)
     return any(pending.get(array, frozenset()) - {load.address} for array in arrays)

@@ -25,7 +25,7 @@ def instructions(function: ptx.Function) -> Iterator[Instruction]:
     return (each for each in function.statements() if isinstance(each, Instruction))
 
 
-class CallGraph:
+class PtxCallGraph:
     def __init__(self, module: ptx.Module) -> None:
         self.module = module
         self.defined = {name: each for name, each in module.functions.items() if each.is_defined}
@@ -110,8 +110,8 @@ class CallGraph:
 
 
 @lru_cache(maxsize=8)
-def graph_of(text: str) -> CallGraph:
-    return CallGraph(ptx.parse(text))
+def graph_of(text: str) -> PtxCallGraph:
+    return PtxCallGraph(ptx.parse(text))
 
 
 def own_shared(function: ptx.Function) -> list[ptx.Variable]:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from nvshim.backend.call_graph import INDIRECT, CallGraph
+from nvshim.backend.call_graph import INDIRECT, PtxCallGraph
 from nvshim.support.demangle import demangle
 from nvshim.support.graph import reachable
 
@@ -24,7 +24,7 @@ class _Stretch:
 
 @dataclass(frozen=True)
 class Stack:
-    graph: CallGraph
+    graph: PtxCallGraph
     frames: Mapping[str, int]
 
     def stretches(self, start: str, stops: Collection[str]) -> dict[str, _Stretch]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 
-from nvshim.backend.call_graph import INDIRECT, CallGraph, instructions
+from nvshim.backend.call_graph import INDIRECT, PtxCallGraph, instructions
 from nvshim.formats import ptx
 from nvshim.formats.ptx.operands import Address, Group, Name, Negated, Operand
 from nvshim.formats.ptx.statements import Instruction, Label
@@ -23,7 +23,7 @@ _LOAD_HINT = re.compile(rf"\.(?:{'|'.join(sorted(_FRESH))})\b")
 class Waits:
     """Errs towards yes, which at worst holds a kernel to the registers of nvcc's."""
 
-    def __init__(self, graph: CallGraph) -> None:
+    def __init__(self, graph: PtxCallGraph) -> None:
         self._graph = graph
         self._polls = cache(self._find_polls)
 

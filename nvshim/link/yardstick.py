@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from nvshim.backend import entries
-from nvshim.backend.call_graph import SYSTEM_CALLS, CallGraph, graph_of
+from nvshim.backend.call_graph import SYSTEM_CALLS, PtxCallGraph, graph_of
 from nvshim.backend.waiting import Waits
 from nvshim.formats.arch import Arch
 from nvshim.formats.cubin import Cubin
@@ -62,7 +62,7 @@ def reference(units: Sequence[LinkUnit], linker: Linker) -> Reference | None:
 
 
 def shortfalls(
-    ours: Path, theirs: Path, merged: CallGraph, arch: Arch, cooperative: bool
+    ours: Path, theirs: Path, merged: PtxCallGraph, arch: Arch, cooperative: bool
 ) -> Iterator[str]:
     """Compares two linked cubins, for kernels whose code no one compile saw as a whole."""
     chip, waits = architectures.architecture(arch.sm), Waits(merged)

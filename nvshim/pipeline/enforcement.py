@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from nvshim.backend import entries
-from nvshim.backend.call_graph import INDIRECT, CallGraph, graph_of
+from nvshim.backend.call_graph import INDIRECT, PtxCallGraph, graph_of
 from nvshim.backend.grafting import Donor
 from nvshim.formats import ptx
 from nvshim.pipeline import distrust, optimize
@@ -185,7 +185,7 @@ class Enforcer:
             for name in names - failed
         }
 
-    def _takes_limit(self, graph: CallGraph, kernel: str) -> bool:
+    def _takes_limit(self, graph: PtxCallGraph, kernel: str) -> bool:
         """A limit makes nvlink refuse the callees that ptxas could not hold to it."""
         is_closed = set(graph.closure(kernel)) <= graph.defined.keys() - graph.exposed
         return is_closed or not self._job.options.relocatable

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from nvshim.backend import entries, frames
-from nvshim.backend.call_graph import INDIRECT, CallGraph, graph_of, own_shared
+from nvshim.backend.call_graph import INDIRECT, PtxCallGraph, graph_of, own_shared
 from nvshim.backend.ptxas import Usage
 from nvshim.backend.waiting import Waits
 from nvshim.formats import ptx
@@ -47,7 +47,7 @@ class Judge:
         self._later = Trials(job, yardstick, f"sm_{LARGEST_GPU}") if travels else None
         self._is_linked = job.options.relocatable
 
-    def subjects(self, graph: CallGraph) -> list[str]:
+    def subjects(self, graph: PtxCallGraph) -> list[str]:
         kernels = [each.name for each in graph.module.kernels]
         return kernels + graph.exposed if self._is_linked else kernels
 
@@ -55,7 +55,7 @@ class Judge:
     def _waits(self) -> Waits | None:
         return Waits(self._yardstick.graph) if self._yardstick.graph else None
 
-    def must_stay_resident(self, kernel: str, graph: CallGraph) -> bool:
+    def must_stay_resident(self, kernel: str, graph: PtxCallGraph) -> bool:
         """Asked of nvcc's code, to which no pass has added atomics."""
         is_open = self._is_linked and graph.calls_unknown(kernel) and not self.is_whole_program
         if self._job.cooperative or is_open:
@@ -88,7 +88,7 @@ class Judge:
         return verdict
 
     def _usage(
-        self, graph: CallGraph, measured: dict[str, Usage], names: Collection[str]
+        self, graph: PtxCallGraph, measured: dict[str, Usage], names: Collection[str]
     ) -> dict[str, Usage]:
         usage = {name: measured[name] for name in names if name in measured}
         for name, each in usage.items() if self._is_linked else ():
@@ -107,7 +107,7 @@ class Judge:
         """Whether nvcc's figures for a kernel cover the functions that it reaches by pointer."""
         return not (self._yardstick.reference and self._yardstick.reference.relocatable)
 
-    def _compare(self, trials: Trials, graph: CallGraph, usage: dict[str, Usage]) -> Verdict:
+    def _compare(self, trials: Trials, graph: PtxCallGraph, usage: dict[str, Usage]) -> Verdict:
         suspects = [n for n, ours in usage.items() if self._is_suspect(n, graph, ours, trials)]
         verdict = Verdict({}, {})
         for name, theirs in trials.theirs(suspects).items():
@@ -124,7 +124,7 @@ class Judge:
             verdict.excess_spills[name] = ours.spills - 2 * theirs.spills
         return verdict
 
-    def _is_suspect(self, name: str, graph: CallGraph, ours: Usage, trials: Trials) -> bool:
+    def _is_suspect(self, name: str, graph: PtxCallGraph, ours: Usage, trials: Trials) -> bool:
         """Whether it would be at fault if nvcc's code needed the least that it could."""
         if ours.stack > DEFAULT_STACK:
             return True
@@ -141,14 +141,14 @@ class Judge:
         least_usage = Usage(_FEWEST_REGISTERS, shared=ours.shared)
         return any(self._register_faults(name, graph, ours, least_usage, trials.architecture))
 
-    def _is_deep(self, name: str, graph: CallGraph) -> bool:
+    def _is_deep(self, name: str, graph: PtxCallGraph) -> bool:
         """Whether its frames may be part of a recursion, which gets a stack of a fixed size."""
         if not graph.defined[name].is_kernel:
             return True
         return graph.may_recurse(name, graph.calls_unknown(name) and self.is_whole_program)
 
     def _register_faults(
-        self, name: str, graph: CallGraph, ours: Usage, theirs: Usage, chip: Architecture
+        self, name: str, graph: PtxCallGraph, ours: Usage, theirs: Usage, chip: Architecture
     ) -> Iterator[Fault]:
         function = graph.defined[name]
         reason = f"{ours.registers} registers against nvcc's {theirs.registers}"
@@ -171,7 +171,7 @@ class Judge:
             yield Fault(f"{ours.barriers} barriers against nvcc's {theirs.barriers}")
 
     def _memory_faults(
-        self, name: str, graph: CallGraph, ours: Usage, their_graph: CallGraph, theirs: Usage
+        self, name: str, graph: PtxCallGraph, ours: Usage, their_graph: PtxCallGraph, theirs: Usage
     ) -> Iterator[Fault]:
         if ours.shared > theirs.shared:  # a launch may ask for all the rest
             yield Fault(f"{ours.shared} bytes of shared memory against nvcc's {theirs.shared}")
@@ -185,7 +185,7 @@ class Judge:
         if ours.stack > max(DEFAULT_STACK, theirs.stack + slack):
             yield Fault(f"{ours.stack} bytes of stack against nvcc's {theirs.stack}")
 
-    def constant_fault(self, graph: CallGraph) -> str | None:
+    def constant_fault(self, graph: PtxCallGraph) -> str | None:
         """The units of a link share one bank. In a whole program, ptxas has checked it."""
         ours = self._is_linked and not self._job.is_link and _constants(graph)
         if ours and (theirs := self._yardstick.graph) and ours > _constants(theirs):
@@ -198,18 +198,18 @@ def _worst(faults: list[Fault]) -> Fault:
     return replace(min(faults, key=lambda each: each.is_slight), limit=limit)
 
 
-def _shared_variables(graph: CallGraph, name: str) -> list[ptx.Variable]:
+def _shared_variables(graph: PtxCallGraph, name: str) -> list[ptx.Variable]:
     functions = (graph.defined[each] for each in graph.closure(name) if each in graph.defined)
     variables = [*graph.variables(name), *(v for each in functions for v in own_shared(each))]
     return [each for each in variables if each.space == "shared"]
 
 
-def _declared_shared(graph: CallGraph, name: str) -> int:
+def _declared_shared(graph: PtxCallGraph, name: str) -> int:
     """Stands in for the layout of relocatable code, which only nvlink makes."""
     return sum(each.size + -each.size % each.align for each in _shared_variables(graph, name))
 
 
-def _constants(graph: CallGraph) -> int:
+def _constants(graph: PtxCallGraph) -> int:
     variables = graph.module.variables.values()
     return sum(
         each.size for each in variables if each.space == "const" and each.linkage != "extern"

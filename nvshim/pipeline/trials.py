@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from nvshim.backend import ptxas
-from nvshim.backend.call_graph import CallGraph, graph_of
+from nvshim.backend.call_graph import PtxCallGraph, graph_of
 from nvshim.backend.ptxas import Trial, Usage
 from nvshim.config import cache
 from nvshim.config.settings import Settings
@@ -54,7 +54,7 @@ class Job:
         return optimize.level(self.options, self.settings)
 
 
-def _selection(graph: CallGraph, kernels: Collection[str]) -> tuple[str, ...]:
+def _selection(graph: PtxCallGraph, kernels: Collection[str]) -> tuple[str, ...]:
     """The kernels to assemble, or none for all: a callee's frame depends on the other kernels."""
     is_deep = any(graph.may_recurse(name, follow_pointers=False) for name in kernels)
     return () if is_deep else tuple(sorted(kernels))
@@ -75,7 +75,7 @@ class Yardstick:
         return self.reference.file.read_text("utf-8", "surrogateescape") if self.reference else ""
 
     @cached_property
-    def graph(self) -> CallGraph | None:
+    def graph(self) -> PtxCallGraph | None:
         return graph_of(self.text) if self.reference else None
 
 

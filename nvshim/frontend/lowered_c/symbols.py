@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from nvshim.backend.call_graph import CallGraph
+from nvshim.backend.call_graph import PtxCallGraph
 from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
 from nvshim.frontend.directives import kernel_attributes
@@ -42,7 +42,7 @@ def let_host_fill_tables(module: Module, reference: ptx.Module, source: Preproce
         if each.initializer is not None
     ]
     if tables and source.user_names(*_SYMBOL_WRITERS):
-        graph = CallGraph(reference)
+        graph = PtxCallGraph(reference)
         read = {word for name in graph.defined for word in graph.mentions(name)}
         for table in tables:
             table.externally_initialized = table.name in read

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from nvshim.analysis.lockstep import ANYWHERE, Access, exposed_loads
+from nvshim.analysis.lockstep import ANYWHERE, LaneAccess, exposed_loads
 from nvshim.analysis.spaces import across_calls
 from nvshim.formats import ptx
 from nvshim.formats.ptx.listing import Listing
@@ -55,16 +55,16 @@ def _spaces_in_step(text: str, generic_may_be_shared: bool) -> Iterator[AddressS
     listing = Listing(text)
     blocks, successors = _blocks(listing)
 
-    def is_exposed(spaces: tuple[str, ...], read: Callable[[_Event], list[Access]]) -> bool:
-        events: dict[str, list[Access | None]] = {label: [] for label in blocks}
+    def is_exposed(spaces: tuple[str, ...], read: Callable[[_Event], list[LaneAccess]]) -> bool:
+        events: dict[str, list[LaneAccess | None]] = {label: [] for label in blocks}
         for label, block in blocks.items():
             for each in block:
                 events[label] += [None] if each is None else read(each) * (each.space in spaces)
         return any(exposed_loads(events, successors))
 
-    def in_shared(event: _Event) -> list[Access]:
+    def in_shared(event: _Event) -> list[LaneAccess]:
         # A register may have changed since the store, so no address counts as the same.
-        return [Access(event.is_store, ANYWHERE, str(event.position))]
+        return [LaneAccess(event.is_store, ANYWHERE, str(event.position))]
 
     if is_exposed(("shared", "") if generic_may_be_shared else ("shared",), in_shared):
         yield AddressSpace.SHARED
@@ -76,10 +76,10 @@ def _spaces_in_step(text: str, generic_may_be_shared: bool) -> Iterator[AddressS
     arrays = _arrays([each.operands for each in steps if each.opcode not in _XORS])
     has_partners = any(each.opcode in _XORS for each in steps)
 
-    def in_global(event: _Event) -> list[Access]:
+    def in_global(event: _Event) -> list[LaneAccess]:
         base = event.address[0]
         is_own_element = not (event.is_store or has_partners) and event.address in stored
-        return [] if is_own_element else [Access(event.is_store, arrays.get(base, base), base)]
+        return [] if is_own_element else [LaneAccess(event.is_store, arrays.get(base, base), base)]
 
     if is_exposed(("global", ""), in_global):
         yield AddressSpace.GLOBAL

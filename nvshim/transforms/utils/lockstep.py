@@ -8,7 +8,7 @@ A mark is empty assembly that may read and write memory, so it only takes freedo
 from nvshim.analysis import synchronisation
 from nvshim.analysis.effects import COPIES, SHARED_MARK
 from nvshim.analysis.flow import Flow
-from nvshim.analysis.lockstep import ANYWHERE, Access, exposed_loads, pending_stores
+from nvshim.analysis.lockstep import ANYWHERE, LaneAccess, exposed_loads, pending_stores
 from nvshim.analysis.pointers import Pointers
 from nvshim.analysis.spaces import Spaces
 from nvshim.ir.model import Function, Instruction, Value
@@ -22,7 +22,7 @@ _ENDINGS = {
     AddressSpace.GLOBAL: "()",
 }
 _DEPTH = 6  # operations between an `xor` and the address of a partner lane's element
-_UNKNOWN_STORE = Access(True, ANYWHERE, "")
+_UNKNOWN_STORE = LaneAccess(True, ANYWHERE, "")
 
 
 class Marker:
@@ -53,8 +53,8 @@ class Marker:
         mark = f'asm sideeffect "", "{CONSTRAINTS[self._space]}"{_ENDINGS[self._space]}'
         place.insert_before(f"call void {mark} nounwind{' convergent' * is_convergent}")
 
-    def _events(self, instructions: list[Instruction]) -> list[Access | None]:
-        events: list[Access | None] = []
+    def _events(self, instructions: list[Instruction]) -> list[LaneAccess | None]:
+        events: list[LaneAccess | None] = []
         for each in instructions:
             if each.opcode in ("load", "store"):
                 events += self._access(each.opcode == "store", each.pointer, each)
@@ -75,17 +75,19 @@ class Marker:
             callee and not callee.is_declaration and callee.attributes.get("memory") != "none"
         )
 
-    def _access(self, is_store: bool, pointer: Value, place: Instruction) -> list[Access]:
+    def _access(self, is_store: bool, pointer: Value, place: Instruction) -> list[LaneAccess]:
         if pointer.type.kind != "pointer" or self._spaces.of(pointer) not in (0, self._space):
             return []
         if self._space == AddressSpace.SHARED:
             # Computed in this block, the address of the round before was another.
             step = self._definitions.get(pointer.text)
             rounds = step is not None and step.block.label in step.block.successors
-            return [Access(is_store, ANYWHERE, pointer.text + "'" * (rounds and is_store), place)]
+            return [
+                LaneAccess(is_store, ANYWHERE, pointer.text + "'" * (rounds and is_store), place)
+            ]
         # As for nvcc, addresses a constant apart need no order.
         base, _ = self._pointers.base_and_offset(pointer.text)
-        return [Access(is_store, self._array(base), base, place)]
+        return [LaneAccess(is_store, self._array(base), base, place)]
 
     def _array(self, pointer: str) -> str:
         array, *others = self._pointers.origins(pointer) or {ANYWHERE}
@@ -103,8 +105,8 @@ class Marker:
 
     def _without_own_elements(
         self,
-        events: dict[str, list[Access | None]],
-    ) -> dict[str, list[Access | None]]:
+        events: dict[str, list[LaneAccess | None]],
+    ) -> dict[str, list[LaneAccess | None]]:
         """A thread that updates an element in place owns it, as in `a[i] = f(a[i])`."""
         stored = {each.address for block in events.values() for each in block if each and each[0]}
         stored = {address for address in stored if not self._is_permuted(address)}
