@@ -1,4 +1,4 @@
-"""What `kernel=PATTERN` selects."""
+"""What patterns of kernels select, in `kernel`, `no-NAME` and `opt`."""
 
 import re
 from fnmatch import fnmatchcase
@@ -7,17 +7,18 @@ from nvshim.ir.calls import CallGraph
 from nvshim.ir.model import Function, Module
 from nvshim.support.demangle import demangle
 
+Patterns = tuple[str, ...] | None  # None selects everything
 _BRACKETS = re.compile(r"<[^<>]*>|\([^()]*\)")
 
 
-def matches(pattern: str | None, symbol: str) -> bool:
-    """Whether a kernel is selected. The pattern is the shell's, and must match a whole name.
+def matches(patterns: Patterns, symbol: str) -> bool:
+    """Whether a kernel is selected. A pattern is the shell's, and must match a whole name.
 
     `void a::k<int>(int*)` is also known as `a::k<int>`, `a::k`, `k<int>`, `k` and by its symbol.
     """
-    if pattern is None:
+    if patterns is None:
         return True
-    return any(name == pattern or fnmatchcase(name, pattern) for name in _names(symbol))
+    return any(n == each or fnmatchcase(n, each) for n in _names(symbol) for each in patterns)
 
 
 def _names(symbol: str) -> list[str]:
@@ -31,16 +32,16 @@ def _names(symbol: str) -> list[str]:
     return [symbol, full, *(full[first:last] for first in starts for last in ends)]
 
 
-def kernels(module: Module, pattern: str | None) -> list[Function]:
-    return [kernel for kernel in module.kernels if matches(pattern, kernel.name)]
+def kernels(module: Module, patterns: Patterns) -> list[Function]:
+    return [kernel for kernel in module.kernels if matches(patterns, kernel.name)]
 
 
-def functions(module: Module, pattern: str | None) -> list[Function]:
+def functions(module: Module, patterns: Patterns) -> list[Function]:
     """The selected kernels, and every definition that they may call."""
-    if pattern is None:
+    if patterns is None:
         return module.definitions
     graph = CallGraph(module)
-    reached = set(graph.reach(kernel.name for kernel in kernels(module, pattern)))
+    reached = set(graph.reach(kernel.name for kernel in kernels(module, patterns)))
     if reached & graph.calls_indirectly:
         reached.update(graph.reach(graph.address_taken))
     return [function for function in module.definitions if function.name in reached]

@@ -66,7 +66,7 @@ TABLE = {
         Setting("pass-command", "CMD", "Pipe the IR through a program.", repeats=True),
         Setting("link-ir", "FILE", "Link device hooks from .cu, .ll or .bc.", repeats=True),
         Setting("link-host", "FILE", "Host code that goes with the hooks.", repeats=True),
-        Setting("kernel", "PATTERN", "Limit dumps and passes to matching kernels."),
+        Setting("kernel", "KERNELS", "Limit dumps, passes and remarks to these.", repeats=True),
         Setting("opt", "LEVEL", "The optimisation pipeline.", choices=("0", "1", "2", "3")),
         Setting("llvm-option", "OPTION", "An option for LLVM.", repeats=True),
         Setting("override-ir", "DIR", "Use edited files from a dump.", "nvshim-ir"),

@@ -20,7 +20,7 @@ class Settings:
     transforms: tuple[Transform, ...] = ()  # in the order given
     link_ir: tuple[Path, ...] = ()
     link_host: tuple[Path, ...] = ()
-    kernel: str | None = None
+    kernel: tuple[str, ...] | None = None
     opt: int = 3
     llvm_options: tuple[str, ...] = ()
     override_ir: Path | None = None
@@ -61,7 +61,7 @@ def resolve(assignments: Sequence[Assignment]) -> Settings:
         transforms=tuple(Transform(n, v) for n, v in assignments if n in TRANSFORMS and v),
         link_ir=tuple(map(Path, every("link-ir"))),
         link_host=tuple(map(Path, every("link-host"))),
-        kernel=last.get("kernel") or None,
+        kernel=tuple(each for value in every("kernel") for each in _patterns(value)) or None,
         opt=int(last.get("opt") or 3),
         llvm_options=tuple(every("llvm-option")),
         override_ir=path("override-ir"),

@@ -83,7 +83,7 @@ class Dump:
                 "opt": self.settings.opt,
                 "llvm_options": self.settings.llvm_options,
             },
-            "kernel_filter": self.settings.kernel,
+            "kernel_filter": self.settings.kernel and ",".join(self.settings.kernel),
             "stages": self.stages,
             "dump": self.folder and str(self.folder.absolute()),
         }
@@ -104,7 +104,7 @@ class Dump:
         write_atomically(self.folder / name, data)
 
     def _is_hidden(self, kernel: str) -> bool:
-        return self.settings.kernel is not None and not matches(self.settings.kernel, kernel)
+        return not matches(self.settings.kernel, kernel)
 
     def _shown_ir(self, ir: str) -> str:
         from nvshim.pipeline import optimize  # frontend=nvcc must not need LLVM

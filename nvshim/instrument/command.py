@@ -13,7 +13,7 @@ from nvshim.support.errors import NvshimError
 _BITCODE_MAGIC = b"BC\xc0\xde"
 
 
-def transform(words: Sequence[str], ir: str, pattern: str | None) -> str:
+def transform(words: Sequence[str], ir: str, pattern: selection.Patterns) -> str:
     """The program's output. With a pattern it sees only declarations of the other functions."""
     if pattern is None:
         return _pipe(words, ir)

@@ -38,10 +38,10 @@ class Journal:
 
     def switched_off(self, name: str, module: Module) -> Callable[[str], bool]:
         """Tells the kernels that `no-NAME` names, and all that they may call."""
-        patterns = [pattern for each, pattern in self.settings.disabled if each == name]
+        patterns = tuple(pattern for each, pattern in self.settings.disabled if each == name)
         if "*" in patterns:
             return lambda _: True
-        found = {each.name for pattern in patterns for each in selection.functions(module, pattern)}
+        found = {f.name for f in selection.functions(module, patterns)} if patterns else set()
         return lambda function: function in found or (name, function) in self.failures
 
     def admits(self, name: str, function: str | None = None, once: bool = False) -> bool:

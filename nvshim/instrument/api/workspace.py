@@ -21,7 +21,7 @@ class Context:
     options: CodeOptions
     module_id: str
     hooks: Hooks
-    kernel_pattern: str | None = None
+    kernel_pattern: tuple[str, ...] | None = None
     system_folders: tuple[Path, ...] = ()
     lifted: bool = False
 

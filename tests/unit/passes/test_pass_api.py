@@ -167,7 +167,7 @@ def test_passes_do_not_see_earlier_instrumentation(stages, pass_file, capsys):
 
 def test_a_pattern_leaves_other_kernels_and_their_callees_alone(stages, pass_file):
     path = pass_file(*EACH_ACCESS, "    a.call_before('on_access', a.address, 4)")
-    module = Module.parse(stages(TWO_KERNELS, path, hooks=HOOK, kernel="one")["edit"])
+    module = Module.parse(stages(TWO_KERNELS, path, hooks=HOOK, kernel=("one",))["edit"])
     hooked = [function for function in module.definitions if "@on_access" in function.references()]
     assert [function.reference for function in hooked] == [
         *module.functions["_Z3onePf"].references()
@@ -184,7 +184,7 @@ def test_a_pattern_leaves_other_kernels_and_their_callees_alone(stages, pass_fil
     ],
 )
 def test_patterns_match_whole_names(pattern, expected):
-    assert matches(pattern, "_ZN1a1kIiEEvPT_") == expected
+    assert matches((pattern,), "_ZN1a1kIiEEvPT_") == expected
 
 
 @pytest.mark.parametrize("relocatable, linkage", [(False, "internal"), (True, "weak")])

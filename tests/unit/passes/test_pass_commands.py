@@ -47,7 +47,7 @@ def test_opt_transforms_the_ir_and_true_attributes_stay(stages, opt, form):
 
 
 def test_a_pattern_limits_a_command(stages, opt):
-    result = stages(IR, command(f"{opt} -S -passes=instsimplify"), kernel="one")
+    result = stages(IR, command(f"{opt} -S -passes=instsimplify"), kernel=("one",))
     module = Module.parse(result["opt-22"])
     callees = [
         module.functions[min(module.functions[k].references())[1:].strip('"')]
