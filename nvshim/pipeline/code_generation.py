@@ -55,7 +55,7 @@ def join_entries(run: Run) -> None:
 
 @llvm_run("llvm-lower", is_needed=True)
 def lower(run: Run) -> None:
-    """The code generator's first half, which makes each address a base plus a constant."""
+    """Runs the code generator's first half, which makes each address a base plus a constant."""
     is_disguised = workarounds.disguise(run.code.module())
     handle = run.code.handle(afresh=True)
     target.run_back_end(handle, _machine(run), stop_after=_MIDDLE)
@@ -66,7 +66,7 @@ def lower(run: Run) -> None:
 
 @llvm_run("llvm-select", is_needed=True)
 def select_instructions(run: Run) -> None:
-    """The code generator's second half, which prints PTX. Under -G it is all there is."""
+    """Runs the code generator's second half, or under -G all of it, and prints PTX."""
     run.journal.final = run.code.module()
     workarounds.before_selection(run.journal.final)
     start = "" if run.options.debug else _MIDDLE

@@ -112,7 +112,7 @@ CODEGEN = Pipeline(
 TUNING = (
     POOL := Peephole("pool-literals", summary_of(pool_literals), False, pool_literals),
     RETRY := Step(
-        "retry-lean", "Builds a kernel that loses to nvcc's again, in other ways.", False
+        "retry-lean", "Rebuilds a kernel that needs more registers or stack than nvcc's.", False
     ),
     LIMIT := Step("limit-registers", "Limits registers where that promises speed.", False),
 )

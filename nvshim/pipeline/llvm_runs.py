@@ -119,7 +119,7 @@ def name_values(run: Run) -> None:
 
 @llvm_run("llvm-optimize")
 def optimize(run: Run) -> None:
-    """LLVM's -O1, -O2 or -O3. The last leaves partial unrolling to unroll-partial."""
+    """Runs LLVM's -O1, -O2 or -O3, of which the last leaves partial unrolling to unroll-partial."""
     level, budgets = run.pipeline.level, run.pipeline.budgets
     _budget(run, budgets.full_unroll, 0 if level == 3 else budgets.partial_unroll, selects=True)
     is_quiet = not run.journal.settings.llvm_options

@@ -1,5 +1,6 @@
 """Optimised IR to final PTX: tuned by trial runs of ptxas, then held to the guarantees."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from nvshim.backend import entries
@@ -14,7 +15,7 @@ from nvshim.pipeline.enforcement import Enforcer, Finished, final_form, with_pri
 from nvshim.pipeline.guarantees import Judge
 from nvshim.pipeline.lists import LIMIT, RETRY
 from nvshim.pipeline.trials import Job, Trials, Yardstick
-from nvshim.support.errors import Unsupported
+from nvshim.support.errors import Unsupported, one_line
 from nvshim.toolkit import architectures
 from nvshim.toolkit.architectures import largest_block
 from nvshim.transforms.transform import Remark, Step
@@ -80,7 +81,14 @@ class _Tuner:
         self._job.journal.remarks.append(Remark(step.name, kernel, message, fired))
 
     def replace_losers(self) -> None:
-        """Take a kernel that loses to nvcc's from the first other pipeline where it does not."""
+        """Rebuilds a kernel that needs more registers or stack than nvcc's.
+
+            80 registers, against nvcc's 64    =>    the first other build that makes do with 64
+
+        One pipeline unrolls less and starts fewer loads early; another starts from nvcc's PTX.
+
+        Legal because each is a whole build of the same kernel, with the same parameters.
+        """
         kernels, usage = self._kernels, self._usage
         suspects = [name for name, each in kernels.items() if _loss(each, usage[name], Usage(0))]
         theirs = self._trials.theirs([name for name in suspects if not self._graph.calls(name)])
@@ -119,7 +127,15 @@ class _Tuner:
             self._remark(RETRY, name, f"{outcome}: it had {loss}", is_won)
 
     def limit_registers(self) -> None:
-        """Apply the limits that promise speed, unless they cause spills."""
+        """Limits registers where that promises speed.
+
+            .entry k(...)    =>    .entry k(...) .maxnreg 64
+
+        A kernel just above a step of occupancy is squeezed under it, and one whose loop has many
+        loads gets room to overlap them. A limit that causes spills is dropped.
+
+        Legal because a limit changes no result, and a kernel with limits of its own is left alone.
+        """
         kernels = {
             each.name: each
             for each in graph_of(self.text).module.kernels
@@ -159,6 +175,21 @@ class _Tuner:
         if self._job.options.relocatable:
             return all(each.startswith("__internal_") for each in self._graph.calls(kernel))
         return not self._graph.may_recurse(kernel, follow_pointers=False)
+
+
+BY_STEP = {RETRY: _Tuner.replace_losers, LIMIT: _Tuner.limit_registers}
+
+
+def take(steps: Iterable[Step], text: str, job: Job) -> str:
+    """These steps of BY_STEP alone, without the guarantees."""
+    yardstick = Yardstick(job)
+    trials = Trials(job, yardstick)
+    if not (trial := trials.assemble(final_form(text, job))).succeeded:
+        raise Unsupported(f"ptxas rejects the code: {one_line(trial.messages)}")
+    tuner = _Tuner(text, trial.usage, job, trials, Judge(job, yardstick, trials))
+    for step in steps:
+        BY_STEP[step](tuner)
+    return tuner.text
 
 
 def _has_own_limits(kernel: ptx.Function, options: CodeOptions) -> bool:

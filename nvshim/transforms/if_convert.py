@@ -1,4 +1,4 @@
-"""Turns short nested branches into selects, where LLVM does not as further paths join them.
+"""Turns short nested branches into selects, which LLVM leaves if other paths join them.
 
     br %c, %arm, %join                       %x = add ...
     arm:  %x = add ...; br %join       =>    %chosen = select %c, %x, 0

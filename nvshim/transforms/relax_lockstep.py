@@ -1,4 +1,4 @@
-"""Places the marks that keep a warp's lanes in step again, now that pointers are known.
+"""Drops the marks that keep a warp's lanes in step, where inlining shows them to be needless.
 
     store %a[t]; MARK; load %b[t]    =>    store %a[t]; load %b[t]
 

@@ -25,10 +25,10 @@ _HEADER_END = ".address_size 64\n"
 
 
 def pool_literals(text: str, options: CodeOptions, wanted: Wanted, remark: Remark) -> str:
-    """The table is the whole unit's, so that switching one function off changes no other."""
     # The units of a device link share one bank, whose room is not known here.
     if not architecture(options.sm).splits_double_literals or options.relocatable:
         return text
+    # The table is the whole unit's, so that switching one function off changes no other.
     listing = Listing(text)
     uses = {site: found for site in listing.find(*_ARITHMETIC) if (found := _literals(site))}
     literals = dict.fromkeys(each for found in uses.values() for each in found)

@@ -38,7 +38,7 @@ def drop_flags(function: Function) -> None:
 
 @transform("round-carried-products", on=is_not_math, required=True)
 def round_carried_products(function: Function, context: Context) -> None:
-    """Keeps a product that a sum and the next iteration both use one value for both.
+    """Rounds a product that a sum and the next iteration both use, so that they get one value.
 
     Unrolled, `level - last` would have sums alone use it, and one of the two would be fused.
     """
