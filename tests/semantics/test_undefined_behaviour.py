@@ -67,6 +67,10 @@ def test_a_rotation_wraps_only_where_it_does_under_nvcc(kernels, route):
     assert forms(route) == forms("nvcc")
 
 
+def test_an_index_is_still_compared_with_its_wide_value(kernels):
+    assert kernels("undefined-in-c", "source")["index_tested_by_widening"].count("setp.") == 2
+
+
 def test_a_guarded_power_of_two_is_still_no_division(kernels):
     assert "rem." not in kernels("undefined-in-c", "source")["doubling_stride"]
 

@@ -4,8 +4,8 @@
 
 nvcc assumes no overflow everywhere, but LLVM 22 draws far more from that, and breaks hashes and
 random number generators that work under nvcc. The assumption only pays in indices and counters, so
-it stays there. An index wraps too if its sign is tested though nothing in it is negative, since
-that tests for overflow, and nvcc keeps such a test.
+it stays there. An index wraps too if its sign is tested though nothing in it is negative, or if
+it is widened and compared with a 64-bit result. Both test for overflow, and nvcc keeps such a test.
 """
 
 from collections import defaultdict
@@ -15,6 +15,7 @@ from nvshim.ir.model import Function, Instruction, Module
 from nvshim.support.graph import reachable
 from nvshim.transforms.transform import Context, transform
 
+_MAY_OVERFLOW = ("add", "sub", "mul", "shl")
 _TRANSPARENT = ("add", "sub", "mul", "sext", "phi", "select")
 
 _Name = tuple[Function, str]
@@ -22,7 +23,7 @@ _Name = tuple[Function, str]
 
 @transform("wrap-overflow", required=True)
 def wrap_overflow(function: Function, context: Context) -> None:
-    for each in function.find("add", "sub", "mul", "shl"):
+    for each in function.find(*_MAY_OVERFLOW):
         if "nsw" in each.flags:
             graph = context.get(_Graph)
             if (function, each.name) not in graph.indices or graph.grows_geometrically(each):
@@ -38,6 +39,7 @@ class _Graph:
         self._inputs: defaultdict[_Name, list[_Name]] = defaultdict(list)
         self._phis: dict[_Name, list[str]] = {}
         self._sign_tested: list[_Name] = []
+        self._compared: list[Instruction] = []  # tests of 64 bits
         self._steps: list[Instruction] = []
         for function in module.definitions:
             body = list(function.instructions())
@@ -49,7 +51,9 @@ class _Graph:
                 tests[next(iter(test.references), "")].append(test)
             for step in steps:
                 self._add_counter(step, tests)
-        self.indices = _closure(self._roots, self._inputs) - self._tested_for_overflow()
+        widened = [name for test in self._compared for name in _checked_by_widening(test)]
+        tested = self._tested_for_sign() | _closure(widened, self._inputs)
+        self.indices = _closure(self._roots, self._inputs) - tested
 
     def _add(self, function: Function, instruction: Instruction) -> None:
         opcode, result = instruction.opcode, (function, instruction.result or "")
@@ -61,6 +65,8 @@ class _Graph:
             self._inputs[function, "ret"] += [(function, name) for name in instruction.references]
         elif opcode == "icmp" and _is_sign_test(instruction):
             self._sign_tested += [(function, name) for name in instruction.references]
+        elif opcode == "icmp" and instruction.operands[0].type.bits == 64:
+            self._compared.append(instruction)
         elif opcode in _TRANSPARENT:
             self._steps.append(instruction)
             self._inputs[result] += [(function, name) for name in instruction.references]
@@ -95,7 +101,7 @@ class _Graph:
         """As in `for (int i = 1; i > 0; i += i)`, which ends by overflowing."""
         return len(self._carried(instruction)) > (instruction.opcode in ("add", "sub"))
 
-    def _tested_for_overflow(self) -> set[_Name]:
+    def _tested_for_sign(self) -> set[_Name]:
         if not self._sign_tested:
             return set()
         users = defaultdict(list)
@@ -120,6 +126,25 @@ def _is_sign_test(test: Instruction) -> bool:
         return False
     left, right = test.operands
     return right.integer in (0, 1, -1) if left.is_local else left.integer in (0, -1)
+
+
+def _checked_by_widening(test: Instruction) -> list[_Name]:
+    """The `i` of `(long long)a * b != i`, but not of a test against a bound, `i < (long)n * m`."""
+    steps = [test.function.definitions().get(each.text) for each in test.operands]
+    found = []
+    for cast, other in (steps, steps[::-1]):
+        if cast and other and cast.opcode == "sext" and other.opcode in _MAY_OVERFLOW:
+            narrow = test.function.definitions().get(cast.operands[0].text)
+            is_twin = narrow and narrow.opcode == other.opcode and _inputs(narrow) == _inputs(other)
+            if is_twin or test.predicate in ("eq", "ne"):
+                found.append((test.function, cast.name))
+    return found
+
+
+def _inputs(step: Instruction) -> set[str]:
+    """Its operands, as they were before any widening."""
+    casts = [(each, step.function.definitions().get(each.text)) for each in step.operands]
+    return {(by.operands[0] if by and by.opcode == "sext" else each).text for each, by in casts}
 
 
 def _is_bound(comparison: Instruction, step: Instruction) -> bool:
