@@ -107,5 +107,6 @@ def test_inline_ptx_reads_a_register_that_is_not_an_operand_each_time(kernels, r
 
 @ROUTES
 def test_two_names_for_dynamic_shared_memory_alias(kernels, route):
-    (text,) = kernels("two-names-for-dynamic-shared", route).values()
-    assert re.findall(r"(ld|st)\.shared", text) == ["st", "st", "ld"]
+    built = kernels("two-names-for-dynamic-shared", route)
+    assert re.findall(r"(ld|st)\.shared", built["overlay"]) == ["st", "st", "ld"]
+    assert built["named_in_ptx"].count("ld.shared") == 2  # ptxas knew both names
