@@ -40,6 +40,10 @@ def is_ordered_access(instruction: Instruction) -> bool:
     return instruction.opcode in ATOMICS
 
 
+def ordered_accesses(function: Function) -> list[Instruction]:
+    return list(filter(is_ordered_access, function.find("load", "store", *ATOMICS)))
+
+
 def is_point(instruction: Instruction) -> bool:
     """Whether it is a point itself. A call of a defined function may hold one too."""
     if instruction.opcode != "call":

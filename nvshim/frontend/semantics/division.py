@@ -9,7 +9,6 @@ values reach it in a form that LLVM cannot see through:
 The select folds where `%d` proves to be a constant, and else during code generation.
 """
 
-import re
 from collections.abc import Mapping
 from functools import cache, partial
 
@@ -18,14 +17,12 @@ from nvshim.ir.builder import Builder
 from nvshim.ir.model import Function, Instruction, Value
 from nvshim.transforms.utils import opaque
 
-_DOUBTFUL = re.compile(r"= [su](?:div|rem) .*, (?:%|0\b|-1\b)")
-
 
 def guard_divisors(function: Function) -> None:
-    if not _DOUBTFUL.search(function.body or ""):
+    if not (divisions := function.find(*DIVISIONS)):
         return
     definitions, zero = function.definitions(), cache(partial(opaque.zero, function))
-    for each in [each for each in definitions.values() if each.opcode in DIVISIONS]:
+    for each in divisions:
         divisor = each.operands[1]
         is_signed = each.opcode[0] == "s"
         if divisor.type.text not in ("i32", "i64") or divisor.integer not in (None, 0, -is_signed):

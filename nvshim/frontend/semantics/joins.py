@@ -8,21 +8,20 @@ waits at the loop's end for the others, which wait for it. Likewise LLVM merges 
 nothing may copy it.
 """
 
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import cached_property
 
 from nvshim.analysis import effects, inline_ptx, synchronisation
-from nvshim.analysis.flow import ControlFlow
+from nvshim.analysis.flow import Flow
 from nvshim.analysis.spaces import Spaces
 from nvshim.frontend.semantics.ordering import BARRIER
 from nvshim.ir.calls import CallGraph
 from nvshim.ir.model import Function, Instruction, Module, Value
 from nvshim.ir.types import AddressSpace
+from nvshim.support.graph import reachable
 
-_MAY_OBSERVE = re.compile(r" (?:volatile|atomic|cmpxchg|asm)|@llvm\.nvvm\.(?:activemask|atomic)")
-_OBSERVING_PTX = re.compile(r"activemask|atom|(?:ld|st)\..*(?:volatile|relaxed|acquire|release)")
+_ORDERED_PTX = frozenset({"volatile", "relaxed", "acquire", "release"})
 _OBSERVING_INTRINSICS = ("llvm.nvvm.activemask", "llvm.nvvm.atomic.")
 _LANE = ("llvm.nvvm.read.ptx.sreg.tid.", "llvm.nvvm.read.ptx.sreg.laneid")
 _CONVERSIONS = ("bitcast", "trunc", "zext", "sext", "extractvalue")
@@ -42,61 +41,52 @@ def keep_joins(module: Module) -> None:
     graph, known = CallGraph(module), dict[str, _Observes]()
     for name in reversed(graph.callers_first(graph.callees)):
         function = module.functions[name]
-        body = function.body or ""
-        if _MAY_OBSERVE.search(body) or any(map(known.get, graph.callees[name])):
-            found = {e: level for e in function.instructions() if (level := _observes(e, known))}
-            known[name] = max(found.values(), default=_Observes.NO)
-        else:
-            found = {}
-        may_take_turns = any(f" {each} " in body for each in ("load", "store")) and (
-            "icmp eq" in body or "icmp ne" in body
-        )
-        if " br i1 " in body and (found or may_take_turns):
+        suspects = synchronisation.ordered_accesses(function) + function.assembly()
+        suspects += function.calls(*_OBSERVING_INTRINSICS, *filter(known.get, graph.callees[name]))
+        found = {each: level for each in suspects if (level := _observes(each, known))}
+        known[name] = max(found.values(), default=_Observes.NO)
+        if len(function.blocks) > 1 and (found or function.find("store")):
             _Joins(function, {each.block.label for each in found}).mark()
 
 
 def _observes(instruction: Instruction, known: dict[str, _Observes]) -> _Observes:
-    if instruction.opcode != "call":
-        if not synchronisation.is_ordered_access(instruction):
-            return _Observes.NO
-        level = _Observes.YES if instruction.opcode in ("load", "store") else _Observes.BY_RESULT
-    elif callee := instruction.callee:
-        is_builtin = callee.startswith(_OBSERVING_INTRINSICS)
-        level = _Observes.BY_RESULT if is_builtin else known.get(callee, _Observes.NO)
-    else:
-        opcodes = inline_ptx.opcodes((instruction.call.assembly or [""])[0])
-        if not any(map(_OBSERVING_PTX.match, opcodes)):
+    if assembly := instruction.assembly:
+        if not any(map(_is_observing_ptx, inline_ptx.opcodes(assembly.template))):
             return _Observes.NO
         level = _Observes.BY_RESULT if instruction.result else _Observes.YES
+    elif instruction.opcode in effects.ATOMICS or instruction.calls(_OBSERVING_INTRINSICS):
+        level = _Observes.BY_RESULT
+    elif instruction.opcode == "call":
+        level = known.get(instruction.callee or "", _Observes.NO)
+    else:  # a volatile or atomic load or store
+        level = _Observes.YES
     return _use_of(instruction) if level == _Observes.BY_RESULT else level
 
 
+def _is_observing_ptx(opcode: str) -> bool:
+    root, *modifiers = opcode.split(".")
+    is_ordered = root in ("ld", "st") and not _ORDERED_PTX.isdisjoint(modifiers)
+    return is_ordered or root in ("activemask", "atom")
+
+
 def _use_of(instruction: Instruction) -> _Observes:
-    users = instruction.block.function.users(instruction.result) if instruction.result else []
-    levels = (
-        _use_of(each)
-        if each.opcode in _CONVERSIONS
-        else _Observes.BY_RESULT
-        if each.opcode == "ret"
-        else _Observes.YES
-        for each in users
-    )
-    return max(levels, default=_Observes.NO)
+    def level(user: Instruction) -> _Observes:
+        if user.opcode in _CONVERSIONS:
+            return _use_of(user)
+        return _Observes.BY_RESULT if user.opcode == "ret" else _Observes.YES
+
+    return max(map(level, instruction.users), default=_Observes.NO)
 
 
 class _Joins:
     def __init__(self, function: Function, observers: set[str]) -> None:
         self._function, self._observers = function, observers
-        self._blocks = {block.label: block for block in function.blocks}
-        self._flow = ControlFlow({label: each.successors for label, each in self._blocks.items()})
-
-    @cached_property
-    def _definitions(self) -> Mapping[str, Instruction]:
-        return self._function.definitions()
+        self._flow, self._definitions = function.get(Flow), function.definitions()
+        self._blocks = self._flow.blocks
 
     @cached_property
     def _spaces(self) -> Spaces:
-        return Spaces(self._function)
+        return self._function.get(Spaces)
 
     def mark(self) -> None:
         loops, turns = self._flow.loops, self._turns()
@@ -112,10 +102,9 @@ class _Joins:
     def _joins(self) -> Iterator[tuple[str, set[str]]]:
         """Each with the blocks that some lanes run on the way to it, and others do not."""
         flow = self._flow
-        for label, sources in flow.predecessors.items():
-            back = [each for each in sources if flow.dominates(label, each)]
-            forward = [each for each in sources if each not in back]
-            pending = [each for ways in (back, forward) if len(ways) > 1 for each in ways]
+        for label in flow.order:
+            groups = flow.latches(label), flow.entries(label)
+            pending = [each for ways in groups if len(ways) > 1 for each in ways]
             arms = set()
             while pending:
                 if (each := pending.pop()) not in arms and not flow.dominates(each, label):
@@ -131,7 +120,7 @@ class _Joins:
             else effects.effect(each) is effects.Effect.WRITE
             for label in labels
             for each in self._blocks[label]
-            if not (each.callee or "").startswith("llvm.lifetime.")
+            if not each.calls("llvm.lifetime.")
         )
 
     def _is_outside(self, access: Instruction) -> bool:
@@ -157,15 +146,15 @@ class _Joins:
 
     def _equality(self, label: str) -> tuple[Instruction, str] | None:
         """The test that ends a block, and the block that follows if its two sides are equal."""
-        branch = self._blocks[label].instructions[-1]
+        branch = self._blocks[label].terminator
         if branch.opcode != "br" or len(targets := branch.successors) != 2:
             return None
         test, is_negated = self._definitions.get(branch.operands[0].text), False
         while test and test.opcode == "xor" and test.operands[1].text == "true":
             test, is_negated = self._definitions.get(test.operands[0].text), not is_negated
-        if not test or test.opcode != "icmp" or test.operation.flags[-1] not in ("eq", "ne"):
+        if not test or test.opcode != "icmp" or test.predicate not in ("eq", "ne"):
             return None
-        return test, targets[(test.operation.flags[-1] == "ne") != is_negated]
+        return test, targets[(test.predicate == "ne") != is_negated]
 
     def _updates_common_word(self, label: str) -> bool:
         """In global memory. `warps` sees to shared memory."""
@@ -175,28 +164,28 @@ class _Joins:
         kinds = {
             each.opcode
             for each in accesses
-            if self._spaces.of(pointer := each.pointer) <= AddressSpace.GLOBAL
-            if not any(map(self._is_lane, self._sources([pointer])))
+            if self._spaces.of(each.pointer) in (AddressSpace.GENERIC, AddressSpace.GLOBAL)
+            if not any(map(self._is_lane, self._sources([each.pointer])))
         }
         return len(kinds) == 2
 
     def _sources(self, values: Iterable[Value]) -> set[str]:
         """The phis, parameters, loads and calls that they are computed from."""
-        seen, pending = set(), [each.text for each in values]
-        while pending:
-            if (name := pending.pop())[0] == "%" and name not in seen:
-                seen.add(name)
-                if (step := self._definitions.get(name)) and step.opcode in _COMPUTED:
-                    pending += [each.text for each in step.operands]
-        steps = {name: self._definitions.get(name) for name in seen}
+
+        def operands(value: Value) -> Iterable[Value]:
+            step = self._definitions.get(value.text)
+            return step.operands if step and step.opcode in _COMPUTED else ()
+
+        names = [each.text for each in reachable(values, operands) if each.is_local]
+        steps = {name: self._definitions.get(name) for name in names}
         return {n for n, e in steps.items() if not e or e.opcode in ("phi", "load", "call")}
 
     def _is_lane(self, name: str) -> bool:
         step = self._definitions.get(name)
-        return bool(step and (step.callee or "").startswith(_LANE))
+        return bool(step and step.calls(_LANE))
 
     def _may_be_lane(self, name: str) -> bool:
         if (step := self._definitions.get(name)) is None:
             return not self._function.is_kernel
-        is_opaque = step.opcode == "call" and not (step.callee or "").startswith("llvm.")
+        is_opaque = step.opcode == "call" and not step.calls("llvm.")
         return is_opaque or self._is_lane(name)

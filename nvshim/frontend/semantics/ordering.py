@@ -8,24 +8,22 @@ before the other arm's lanes have written.
 """
 
 from nvshim.analysis import synchronisation
+from nvshim.analysis.effects import ATOMICS
 from nvshim.analysis.spaces import Spaces
 from nvshim.ir.model import Function
 from nvshim.ir.types import AddressSpace
 
 BARRIER = 'call void asm sideeffect "", "~{memory}"() nounwind'
-_MARKS = (" volatile ", " atomic", " cmpxchg ")
 
 
 def order_around_flags(function: Function) -> None:
-    body = function.body or ""
-    if not any(mark in body for mark in _MARKS):
+    if not (accesses := synchronisation.ordered_accesses(function)):
         return
-    spaces = Spaces(function)
-    for access in list(filter(synchronisation.is_ordered_access, function.instructions())):
+    spaces = function.get(Spaces)
+    for access in accesses:
         if spaces.of(access.pointer) == AddressSpace.LOCAL:
             continue
         if access.opcode != "load":
             access.insert_before(BARRIER)
-        is_update = access.opcode in ("atomicrmw", "cmpxchg")
-        if access.next and (not is_update or function.users(access.value.text)):
-            access.next.insert_before(f"{BARRIER} convergent")
+        if access.opcode not in ATOMICS or access.users:
+            access.insert_after(f"{BARRIER} convergent")

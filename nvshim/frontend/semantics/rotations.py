@@ -11,6 +11,7 @@ from functools import cache, cached_property
 from nvshim.backend.call_graph import instructions
 from nvshim.formats import ptx
 from nvshim.formats.ptx.operands import Integer, Name, Operand
+from nvshim.ir.calls import CallGraph
 from nvshim.ir.model import Module
 from nvshim.pipeline import distrust
 from nvshim.support.graph import reachable
@@ -27,9 +28,9 @@ class Rotations:
     @cached_property
     def _callers(self) -> dict[str, list[str]]:
         callers = defaultdict(list)
-        for function in self._module.definitions:
-            for callee in {each.callee for each in function.instructions()}:
-                callers[callee or ""].append(function.name)
+        for name, callees in CallGraph(self._module).callees.items():
+            for callee in callees:
+                callers[callee].append(name)
         return callers
 
     def _wrap_in(self, name: str) -> bool:

@@ -8,7 +8,6 @@ select. PTX reads the low 32 bits of a count. `(x << n) | (x >> (32 - n))` becom
 whose count wraps, where it does under nvcc.
 """
 
-import re
 from collections.abc import Callable
 from functools import cache, partial
 
@@ -16,26 +15,26 @@ from nvshim.analysis import effects
 from nvshim.config.unit import CodeOptions
 from nvshim.ir.builder import Builder
 from nvshim.ir.model import Function, Instruction, Type, Value
+from nvshim.ir.types import I32, I64
 from nvshim.toolkit.architectures import architecture
 from nvshim.transforms.utils import opaque
 
 _SHIFTS = ("shl", "lshr", "ashr")
-_DOUBTFUL = re.compile(r"= (?:shl|[al]shr) [^,]*, (?![12]?\d\b|3[01]\b)")
 _CASTS = ("zext", "sext", "trunc")
 _DEPTH = 8
 
 
 def clamp_counts(function: Function, options: CodeOptions, wraps: Callable[[str], bool]) -> None:
     """`wraps` says whether the rotations of a function do."""
-    if not _DOUBTFUL.search(function.body or ""):
+    shifts = function.find(*_SHIFTS)
+    if all(each.operands[1].integer in range(32) for each in shifts):
         return
     values, zero = _Values(function), cache(partial(opaque.zero, function))
-    for each in values.definitions.values():
-        if each.opcode in ("or", "add"):
-            _rotate(each, values, options, wraps)
-    for each in list(values.definitions.values()):
-        is_shift = each.opcode in _SHIFTS and each.type.text in ("i32", "i64")
-        if is_shift and not values.is_below(each.operands[1], each.type.bits):
+    for each in function.find("or", "add"):
+        _rotate(each, values, options, wraps)
+    for each in shifts:
+        kind = each.type
+        if kind in (I32, I64) and not values.is_below(each.operands[1], kind.bits):
             _clamp(each, values, zero)
 
 
@@ -118,10 +117,11 @@ def _rotate(
             is_bounded = values.is_below(count, kind.bits) and any(
                 values.is_below(each, kind.bits) for each in (other_count, left.operands[1])
             )
-            if not (is_bounded or wraps(join.block.function.name)):
+            if not (is_bounded or wraps(join.function.name)):
                 return
-            funnel = join.block.function.module.declare(f"llvm.{name}.{kind}", kind, [kind] * 3)
-            join.body = f"call {kind} {funnel.reference}({value}, {value}, {count})"
+            join.body = Builder(join, name).calling(
+                f"llvm.{name}.{kind}", kind, value, value, count
+            )
             return
 
 
@@ -137,9 +137,8 @@ def _clamp(shift: Instruction, values: _Values, zero: Callable[[Type], str]) -> 
         return emit(f"zext i32 {name} to {kind}") if kind.bits > 32 else name
 
     if shift.opcode == "ashr":
-        least = shift.block.function.module.declare("llvm.umin.i32", "i32", ["i32", "i32"])
-        limited = emit(f"call i32 {least.reference}(i32 {word}, i32 {kind.bits - 1})")
-        shift.body = f"ashr {value}, {widened(limited)}"
+        limited = emit.call("llvm.umin.i32", I32, Value(I32, word), Value(I32, str(kind.bits - 1)))
+        shift.body = f"ashr {value}, {widened(limited.text)}"
         return
     shifted = emit(f"{shift.opcode} {value}, {widened(word)}")
     fits = emit(f"icmp ult i32 {word}, {kind.bits}")

@@ -5,15 +5,13 @@ larger ones, and a result that a function may not give, are filled with an opaqu
 optimiser drops the fill of a local that stays in memory, so a large array costs nothing.
 """
 
-import re
-
 from nvshim.analysis.flow import Flow
-from nvshim.ir.model import Function, Instruction, Module
-from nvshim.ir.types import AddressSpace
+from nvshim.ir.builder import Builder
+from nvshim.ir.model import Function, Instruction, Module, Value, parse_type
+from nvshim.ir.types import I1, I64, AddressSpace
 from nvshim.transforms.utils import opaque
 
 ZEROED = 16  # bytes, at most, of the locals that clang sets
-_ASSIGNED = re.compile(r"  store .*, ptr (?:addrspacecast \(ptr )?addrspace\(3\) (@[^ ,]+)")
 _RESULT = "%retval"
 _TEMPORARY = "%__T"  # cicc's, which are set before they are read
 
@@ -24,10 +22,11 @@ def fill_shared(module: Module) -> None:
     LLVM may then take such a one's only stored value for all loads, as nvcc does.
     """
     shared = [each for each in module.globals.values() if each.address_space == AddressSpace.SHARED]
-    bodies = [function.body or "" for function in module.definitions] if shared else []
-    assigned = {name for body in bodies for name in _ASSIGNED.findall(body)}
+    users = [each for each in module.definitions if shared and each.uses_space(AddressSpace.SHARED)]
+    assigned = {store.pointer.text for function in users for store in function.find("store")}
     for variable in shared:
-        if variable.initializer is not None and variable.reference not in assigned:
+        names = (variable.reference, variable.generic_address)
+        if variable.initializer is not None and assigned.isdisjoint(names):
             variable.externally_initialized = True
 
 
@@ -36,17 +35,17 @@ def carry_scalars(function: Function) -> None:
 
     Takes clang's IR. Such a local then lives, and is zeroed, from the start of the function.
     """
-    if "!annotation" not in (function.body or ""):
+    if not (zeroings := function.with_metadata("annotation")):
         return
     definitions, entry = function.definitions(), function.blocks[0]
     loops = function.get(Flow).loops
-    for zeroing in [each for block in function.blocks if loops.get(block.label) for each in block]:
-        if zeroing.opcode != "store" or "annotation" not in zeroing.metadata:
+    for zeroing in zeroings:
+        if zeroing.opcode != "store" or not loops.get(zeroing.block.label):
             continue
-        local = definitions.get(zeroing.operands[1].text)
+        local = definitions.get(zeroing.pointer.text)
         if local and local.opcode == "alloca" and local.block is entry:
-            for user in function.users(local.value.text):
-                if (user.callee or "").startswith("llvm.lifetime."):
+            for user in local.users:
+                if user.calls("llvm.lifetime."):
                     user.erase()
             zeroing.move_before(entry.terminator)
 
@@ -56,35 +55,31 @@ def fill_locals(function: Function) -> None:
     types = function.module.types
     sizes = {
         each: size
-        for each in (function.blocks[0] if not function.is_declaration else ())
-        if each.opcode == "alloca" and not (each.result or "").startswith(_TEMPORARY)
-        if (kind := each.operation.named_type)
-        if (size := types.layout(kind).size) > ZEROED or each.result == _RESULT
+        for each in function.find("alloca")
+        if each.block is function.blocks[0] and not each.name.startswith(_TEMPORARY)
+        if (size := types.layout(each.named_type).size) > ZEROED or each.result == _RESULT
     }
     places = {local: starts for local in sizes if (starts := _starts(local))}
     if not places:
         return
-    word, byte = opaque.unset(function), function.fresh_name("unset")
+    word = opaque.unset(function)
     first = function.definitions()[word].next
     assert first
-    first.insert_before(f"{byte} = trunc i32 {word} to i8")
-    fill = function.module.declare("llvm.memset.p0.i64", "void", ["ptr", "i8", "i64", "i1"])
+    byte = Value(parse_type("i8"), Builder(first, "unset")(f"trunc i32 {word} to i8"))
     for local, starts in places.items():
         for start in starts:
             place = first if start is local else start.next
             assert place
-            pointer = f"ptr align {local.body.rpartition(' ')[2]} {local.result}"
-            place.insert_before(
-                f"call void {fill.reference}({pointer}, i8 {byte}, i64 {sizes[local]}, i1 false)"
-            )
+            pointer, length = local.value.aligned(local.alignment), Value(I64, str(sizes[local]))
+            arguments = pointer, byte, length, Value(I1, "false")
+            Builder(place, "unset").call("llvm.memset.p0.i64", "void", *arguments)
 
 
 def _starts(local: Instruction) -> list[Instruction]:
     """Where its life begins; nowhere for a result that every path sets."""
-    users = local.block.function.users(local.value.text)
-    marks = [each for each in users if (each.callee or "").startswith("llvm.lifetime.")]
-    uses = [each for each in users if each not in marks]
-    starts = [each for each in marks if "lifetime.start" in (each.callee or "")] or [local]
+    users = local.users
+    uses = [each for each in users if not each.calls("llvm.lifetime.")]
+    starts = [each for each in users if each.calls("llvm.lifetime.start")] or [local]
     if not uses or (local.result == _RESULT and not _may_fall_off(uses)):
         return []
     return starts
@@ -94,7 +89,7 @@ def _may_fall_off(uses: list[Instruction]) -> bool:
     """Whether a way to the function's end passes no `return`."""
     setting = {each.block.label for each in uses if each.opcode != "load"}
     ends = {each.block.label for each in uses if each.opcode == "load"} - setting
-    blocks = uses[0].block.function.blocks
+    blocks = uses[0].function.blocks
     return blocks[0].label in ends or any(
         ends.intersection(block.successors) for block in blocks if block.label not in setting
     )
