@@ -4,7 +4,7 @@ from nvshim.analysis.effects import ARITHMETIC, MIN_MAX, REGISTER
 from nvshim.analysis.pointers import Pointers
 from nvshim.ir.model import Function, Instruction
 
-_SAME_IN_BLOCK = (
+SAME_IN_BLOCK = (
     *(f"{REGISTER}{name}." for name in ("ntid", "ctaid", "nctaid")),
     *MIN_MAX,
     "llvm.nvvm.mulhi.",
@@ -38,4 +38,4 @@ class Uniformity:
     def _follows_operands(self, instruction: Instruction) -> bool:
         if instruction.opcode == "load":
             return self._pointers.origins(instruction.pointer.text) <= self._records
-        return instruction.opcode in ARITHMETIC or instruction.calls(_SAME_IN_BLOCK)
+        return instruction.opcode in ARITHMETIC or instruction.calls(SAME_IN_BLOCK)

@@ -42,7 +42,7 @@ CANONICAL = Pipeline(
     (math.keep_math_calls, llvm.tidy, wrap_overflow, expand_fragments, llvm.tidy_fragments)
 )
 
-_START = (llvm.set_options, float_bits.separate_float_bits)
+_START = (llvm.set_options, float_bits.separate_float_bits, contraction.round_staged_products)
 _RELAX = (reload_after_waits, relax_lockstep, relax_restrict)  # need inlined code
 _VECTORS = (llvm.infer_spaces, llvm.merge_accesses, resume_unrolling)
 _END = (guards.drop_fills, float_bits.allow_vectors, *_VECTORS)

@@ -23,6 +23,7 @@ class Architecture:
     blocks: int = 32
     shared: int = 228 * _KB
     has_independent_threads: bool = False  # each lane has its own program counter
+    has_warp_reductions: bool = False  # redux.sync
     splits_double_literals: bool = False  # ptxas builds one from two halves before each use
     # Its memory is fast enough to need prefetches, and its L2 large enough to hold what they bring.
     gains_from_prefetch: bool = False
@@ -41,7 +42,8 @@ class Architecture:
 
 
 _maxwell = _pascal = Architecture
-_volta = _turing = _ampere = _ada = partial(_pascal, has_independent_threads=True)
+_volta = _turing = partial(_pascal, has_independent_threads=True)
+_ampere = _ada = partial(_turing, has_warp_reductions=True)
 _hopper = partial(_ampere, splits_double_literals=True)
 _blackwell = partial(_hopper, has_wide_rotation=True, has_families=True)
 # Where a family's code runs on several chips, the row has the most that any of them holds.

@@ -1,12 +1,13 @@
 """Tells LLVM that a divisor is a power of two, which its guard against zero hides.
 
     urem %x, guard(%stride)    =>    and %x, (%stride - 1)
-    udiv %x, guard(%stride)    =>    udiv %x, (1 << log2(%stride))
+    udiv %x, guard(%stride)    =>    lshr %x, log2(%stride)
+    sdiv %x, guard(%stride)    =>    sdiv %x, (1 << log2(%stride))
 
 For `1 << n`, and for a stride that a loop doubles or halves.
 
-Legal because the divisor is proved to have one bit at most. With none the result is some value,
-as PTX has it for a division by zero.
+Legal because the divisor is proved to have one bit at most. With none, an unsigned quotient is 0,
+as nvcc has it for `x / (1u << 32)`, and a signed one some value, as PTX has it.
 """
 
 from collections.abc import Mapping
@@ -68,5 +69,11 @@ def _rebuild(division: Instruction, divisor: Value) -> None:
     if division.opcode == "urem":
         division.body = f"and {division.operands[0]}, {mask.text}"
         return
-    log = build(f"and {build.call(f'llvm.ctpop.{kind}', kind, mask)}, {kind.bits - 1}")
+    bits = build.call(f"llvm.ctpop.{kind}", kind, mask)
+    if division.opcode == "udiv":  # the code generator makes one shift of these three
+        shifted = build(f"lshr {division.operands[0]}, {bits.text}")
+        fits = build(f"icmp ult {bits}, {kind.bits}")
+        division.body = f"select i1 {fits}, {kind} {shifted}, {kind} 0"
+        return
+    log = build(f"and {bits}, {kind.bits - 1}")
     division.set_operand(1, divisor.named(build(f"shl nuw {kind} 1, {log}")))

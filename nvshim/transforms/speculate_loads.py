@@ -7,9 +7,9 @@ Without `__restrict__`, a load that follows a store must wait for it, and so for
 the store needs.
 
 Legal because the load is repeated if a store that it passed touched its bytes, and it passes no
-synchronisation point. Within one array, the other lanes' stores count too, since old code relies
-on a warp running in step. A load of what another lane stored earlier stays put, as only the stores
-between keep ptxas from moving it further.
+synchronisation point. The other lanes' stores count too, since old code relies on a warp running
+in step: their range is proved, or else found at run time, which needs sm_80. A load of what another
+lane stored earlier stays put, as only the stores between keep ptxas from moving it further.
 """
 
 from collections import deque
@@ -17,16 +17,17 @@ from dataclasses import dataclass, field
 
 from nvshim.analysis.affine import Affine
 from nvshim.analysis.effects import Effect, effect, is_plain_global
+from nvshim.analysis.lanes import OTHER_LANES, Lanes
 from nvshim.analysis.pointers import Pointers
 from nvshim.analysis.traces import Trace, traces
 from nvshim.ir.builder import Builder
-from nvshim.ir.model import Function, Instruction
-from nvshim.ir.types import GLOBAL, AddressSpace
+from nvshim.ir.model import Function, Instruction, Value
+from nvshim.ir.types import GLOBAL, I32, AddressSpace
+from nvshim.toolkit.architectures import architecture
 from nvshim.transforms.transform import Context, transform
 from nvshim.transforms.utils.motion import lift
 
 _MOST_BYTES = 64  # started together, and so in registers at once
-_OTHER_LANES = 31
 _MOST_RECENT = 32  # stores: ptxas moves no load across so many
 _MOST_TESTS = 12  # of one address against another: more would cost what the early start saves
 
@@ -38,14 +39,14 @@ class _Span:
     base: str
     start: int
     end: int
-    is_aligned: bool  # to its own size
+    step: int | None = None  # of a store's base from lane to lane, where that is proved
 
     def meets(self, other: "_Span", shift: int = 0) -> bool:
         return other.start + shift < self.end and self.start < other.end + shift
 
     def joined(self, other: "_Span") -> "_Span":
         start, end = min(self.start, other.start), max(self.end, other.end)
-        return self if self == other else _Span(self.base, start, end, False)
+        return _Span(self.base, start, end, self.step if self.step == other.step else None)
 
 
 def _joined(spans: list[_Span]) -> list[_Span]:
@@ -88,6 +89,7 @@ class _Speculator:
     def __init__(self, function: Function, context: Context) -> None:
         self._function, self._context = function, context
         self._pointers, self._affine = function.get(Pointers), function.get(Affine)
+        self._lanes = function.get(Lanes)
         self._repeats: list[_Repeat] = []
         self._recent = deque[_Span](maxlen=_MOST_RECENT)  # stores, of earlier windows too
 
@@ -131,7 +133,8 @@ class _Speculator:
 
     def _span(self, access: Instruction) -> _Span:
         base, offset = self._pointers.base_and_offset(access.pointer.text)
-        return _Span(base, offset, offset + access.size, access.alignment == access.size)
+        step = self._lanes.step(base, access.block) if access.opcode == "store" else None
+        return _Span(base, offset, offset + access.size, step)
 
     def _admit(self, window: _Window, load: Instruction) -> bool:
         """Start the load in the window, or leave it be. False if a new window should begin."""
@@ -162,8 +165,11 @@ class _Speculator:
         """If there is none, the load's address has been moved to the window's place."""
         if any(self._may_be_touched(span, each) for each in window.stores):
             return "they are to one array, and may overlap"
-        if any(self._is_from_other_lane(span, each) for each in self._recent):
+        if any(self._is_from_other_lane(span, each) for each in (*window.stores, *self._recent)):
             return "it reads what another lane has just stored"
+        is_unbounded = any(each.step is None for each in window.stores if each.base != span.base)
+        if is_unbounded and not architecture(self._context.options.sm).has_warp_reductions:
+            return "where the other lanes store cannot be found before sm_80"
         if window.room < 0:
             return f"{_MOST_BYTES} bytes start early already"
         if len(window.tests) > _MOST_TESTS:
@@ -176,29 +182,25 @@ class _Speculator:
     def _may_be_touched(self, load: _Span, store: _Span) -> bool:
         """Whether the store is known to touch the load, or no test could tell."""
         if load.base == store.base:
-            return load.meets(store) or self._is_from_other_lane(load, store)
+            return load.meets(store)
         stride = self._affine.stride(store.base).bytes
         is_regular = stride and stride == self._affine.stride(load.base).bytes
         return self._pointers.may_share_array(load.base, store.base) and not is_regular
 
     def _is_from_other_lane(self, load: _Span, store: _Span) -> bool:
         stride = load.base == store.base and self._affine.stride(store.base).bytes
-        lanes = range(-_OTHER_LANES, _OTHER_LANES + 1) if stride else ()
+        lanes = range(-OTHER_LANES, OTHER_LANES + 1) if stride else ()
         return any(lane and load.meets(store, lane * stride) for lane in lanes)
-
-    def _of_all_lanes(self, store: _Span) -> _Span:
-        reach = _OTHER_LANES * abs(self._affine.stride(store.base).bytes)
-        return _Span(store.base, store.start - reach, store.end + reach, False)
 
     def _repeat_if_touched(self, repeat: _Repeat) -> None:
         first, touched = next(iter(repeat.loads)), "false"
-        build = Builder(first, "touched")
-        for span in _joined(list(repeat.loads.values())):
-            for store in _joined(repeat.stores):
-                if store.base != span.base:
-                    is_near = self._pointers.may_share_array(span.base, store.base)
-                    wide = self._of_all_lanes(store) if is_near else store
-                    touched = build(f"or i1 {_overlap(build, span, wide)}, {touched}")
+        build, loads = Builder(first, "touched"), _joined(list(repeat.loads.values()))
+        for store in _joined(repeat.stores):
+            if others := [each for each in loads if each.base != store.base]:
+                lowest, spread = _of_all_lanes(build, store)
+                for span in others:
+                    overlap = _overlap(build, span, store, lowest, spread)
+                    touched = build(f"or i1 {overlap}, {touched}")
         # The address of a store that did not run may be poison.
         branch, end = self._function.branch_before(first, build(f"freeze i1 {touched}"))
         tail = first.block
@@ -210,16 +212,28 @@ class _Speculator:
                 load.move_before(tail.first)
 
 
-def _overlap(build: Builder, load: _Span, store: _Span) -> str:
-    """True if the spans overlap. The low halves of their addresses are enough to say no."""
-    ours, theirs = (build(f"ptrtoint {GLOBAL} {each.base} to i32") for each in (load, store))
-    size, other_size = load.end - load.start, store.end - store.start
-    if load.is_aligned and store.is_aligned and size == other_size:
-        start = build(f"add i32 {ours}, {(load.start - store.start) % 2**32}")
-        return build(f"icmp eq i32 {start}, {theirs}")
-    distance = build(f"sub i32 {ours}, {theirs}")
+def _of_all_lanes(build: Builder, store: _Span) -> tuple[str, Value]:
+    """The lowest base that a lane may have, and how far the highest lies above it.
+
+    The low halves of the addresses are enough to say that two do not overlap.
+    """
+    own = build(f"ptrtoint {GLOBAL} {store.base} to i32")
+    if store.step is not None:
+        reach = min(OTHER_LANES * abs(store.step), 2**31 - 1)
+        return build(f"sub i32 {own}, {reach}"), Value(I32, str(2 * reach))
+    base, lanes = Value(I32, build(f"freeze i32 {own}")), build.call("llvm.nvvm.activemask", I32)
+    lowest, highest = (
+        build.call(f"llvm.nvvm.redux.sync.{end}", I32, base, lanes).text for end in ("umin", "umax")
+    )
+    return lowest, Value(I32, build(f"sub i32 {highest}, {lowest}"))
+
+
+def _overlap(build: Builder, load: _Span, store: _Span, lowest: str, spread: Value) -> str:
+    distance = build(f"sub i32 {build(f'ptrtoint {GLOBAL} {load.base} to i32')}, {lowest}")
     last = build(f"add i32 {distance}, {(load.end - 1 - store.start) % 2**32}")
-    return build(f"icmp ule i32 {last}, {min(size + other_size - 2, 2**32 - 1)}")
+    sizes = min(load.end - load.start + store.end - store.start - 2, 2**32 - 1)
+    limit = build.call("llvm.uadd.sat.i32", I32, spread, Value(I32, str(sizes)))
+    return build(f"icmp ule i32 {last}, {limit.text}")
 
 
 def _copy(load: Instruction, place: Instruction, hint: str) -> str:

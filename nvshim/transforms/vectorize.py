@@ -7,13 +7,16 @@ A `float *` promises only four bytes of alignment, and nearly always has sixteen
 middle of code generation, where every address has become a base plus a constant.
 
 Legal because both arms touch the same bytes. Loads gather at the first of them and stores at the
-last, across no write and no synchronisation point, and stores across no read either.
+last, across no write and no synchronisation point, and stores across no read either. Where
+two lanes' stores may overlap, the later must still win: the warp then takes one arm together, and
+the stores must run steadily up or down, or all fit one vector.
 """
 
 from collections.abc import Iterator
 
 from nvshim.analysis.affine import Affine
 from nvshim.analysis.effects import Effect, effect, is_plain_global
+from nvshim.analysis.lanes import Lanes
 from nvshim.analysis.pointers import Pointers, is_word
 from nvshim.ir.model import Block, Function, Instruction
 from nvshim.ir.types import AddressSpace
@@ -38,9 +41,23 @@ class _Vectorizer:
 
     def run(self) -> None:
         stretches = [each for block in self._function.blocks for each in self._stretches(block)]
-        for stretch in stretches:
-            for runs in _batches(_in_turn(stretch, list(self._runs(stretch)))):
-                self._guard(runs)
+        found = [(each, runs) for each in stretches if (runs := list(self._runs(each)))]
+        for stretch, runs, may_overlap in [(*each, self._may_overlap(each[0])) for each in found]:
+            if may_overlap and not _keeps_order(stretch, runs):
+                reason = "lanes may overlap, and vectors would reorder their stores"
+                self._context.missed(stretch[0].instruction, reason)
+                continue
+            for batch in _batches(_in_turn(stretch, runs)):
+                self._guard(batch, may_overlap)
+
+    def _may_overlap(self, stretch: list[Access]) -> bool:
+        """Whether they are stores of which one may touch another one's bytes in another lane."""
+        first = stretch[0]
+        if first.instruction.opcode == "load":
+            return False
+        step = self._function.get(Lanes).step(first.base, first.instruction.block)
+        extent = max(e.offset + e.size for e in stretch) - min(e.offset for e in stretch)
+        return step is None or 0 < abs(step) < extent
 
     def _access(self, each: Instruction) -> Access | None:
         if not is_plain_global(each) or not is_word(each.named_type):
@@ -92,7 +109,7 @@ class _Vectorizer:
                 for at in range(0, whole, most):
                     yield Run(tuple(accesses[at : min(at + most, whole)]), widths[0], stride.varies)
 
-    def _guard(self, runs: list[Run]) -> None:
+    def _guard(self, runs: list[Run], as_warp: bool) -> None:
         members = {each.instruction for run in runs for each in run.accesses}
         in_order = [each for each in runs[0].accesses[0].instruction.block if each in members]
         is_load = in_order[0].opcode == "load"
@@ -104,9 +121,15 @@ class _Vectorizer:
             count = sum(len(run.accesses) for run in runs)
             vectors = sum(len(run.vectors) for run in runs)
             self._context.fired(place, f"{count} {place.opcode}s become {vectors} where aligned")
-            Diamond(place, runs).build()
+            Diamond(place, runs, as_warp).build()
         else:
             self._context.missed(place, "vectors would save less than the test of alignment costs")
+
+
+def _keeps_order(stores: list[Access], runs: list[Run]) -> bool:
+    offsets = [each.offset for each in stores]
+    is_one_vector = len(runs[0].vectors[0]) == len(stores)
+    return is_one_vector or sorted(offsets) in (offsets, offsets[::-1])
 
 
 def _pays(runs: list[Run]) -> bool:

@@ -47,3 +47,8 @@ def test_lifted_half_arithmetic_is_not_fused_without_fmad(shim, tmp_path):
     )
     shim("-ptx", "-fmad=false", "--nvshim-frontend=ptx", "a.cu")
     assert "mul.rn.f16" in (tmp_path / "a.ptx").read_text()
+
+
+def test_a_product_whose_negation_is_stored_is_not_fused(kernels):
+    (text,) = [v for k, v in kernels("products-and-powers", "source").items() if "negated" in k]
+    assert "mul.rn.f32" in text and "fma" not in text

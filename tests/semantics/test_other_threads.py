@@ -110,3 +110,31 @@ def test_two_names_for_dynamic_shared_memory_alias(kernels, route):
     built = kernels("two-names-for-dynamic-shared", route)
     assert re.findall(r"(ld|st)\.shared", built["overlay"]) == ["st", "st", "ld"]
     assert built["named_in_ptx"].count("ld.shared") == 2  # ptxas knew both names
+
+    (text,) = kernels("two-names-for-dynamic-shared", route).values()
+    assert re.findall(r"(ld|st)\.shared", text) == ["st", "st", "ld"]
+
+
+@pytest.mark.parametrize("kernel", ["rows_of_a_tile", "ring", "scattered_in_one_array"])
+def test_an_early_load_is_tested_against_all_lanes_stores(kernels, kernel):
+    text = kernels("lanes-share-memory", "source")[kernel]
+    assert events(text) == "lsls" and "redux.sync.min" in text and "redux.sync.max" in text
+    before_redux = kernels("lanes-share-memory", "source", "-arch=sm_75")[kernel]
+    assert before_redux.count("ld.global") == 2 and events(before_redux) == "lsls"
+
+
+def test_two_parameters_are_tested_as_if_they_were_one_array(kernels):
+    text = kernels("lanes-share-memory", "source")["one_array_twice"]
+    assert re.search(r"setp\.\w+\.u32\s.*, 25[45];", text)  # 31 words to each side
+
+
+@pytest.mark.parametrize("kernel", ["last_word_first", "last_vector_first"])
+def test_vectors_keep_the_order_of_stores_that_lanes_may_overlap(kernels, kernel):
+    def offsets(text, form):
+        return [int(n or 0) for n in re.findall(rf"st\.global\.{form}\s+\[%\w+\+?(\d*)\]", text)]
+
+    theirs, ours = (kernels("lanes-share-memory", route)[kernel] for route in ("nvcc", "source"))
+    assert offsets(ours, "b32") == offsets(theirs, "u32") and "vote.sync.all" in ours
+    assert offsets(ours, r"v\d\.b\d+") == [
+        each for each in offsets(theirs, "u32") if each % 16 == 0
+    ]

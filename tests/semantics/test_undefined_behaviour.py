@@ -125,3 +125,8 @@ def folded(operation):
 def test_llvm_cannot_see_through_the_opaque_zero(operation):
     function = folded(operation)
     assert any(map(opaque.is_opaque, function.instructions())) and "poison" not in function.body
+
+
+def test_a_quotient_by_two_to_the_width_is_zero(kernels):
+    text = kernels("products-and-powers", "source")["by_a_power"]
+    assert "div." not in text and not re.search(r"and\.b32\s.*, 31;", text)

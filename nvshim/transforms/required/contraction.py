@@ -5,9 +5,14 @@ other uses, so that `p - floorf(p)` can be negative. Without the flag it does as
 fuses a product that a few additions alone use, and ptxas fuses one that only sums use.
 """
 
+from collections.abc import Hashable, Mapping
+
 from nvshim.analysis.flow import Flow
+from nvshim.analysis.spaces import Spaces
+from nvshim.analysis.synchronisation import has_point
 from nvshim.ir.builder import Builder
 from nvshim.ir.model import Function, Instruction
+from nvshim.ir.types import AddressSpace
 from nvshim.transforms.transform import Context, transform
 from nvshim.transforms.utils.libdevice import is_not_math
 
@@ -20,10 +25,16 @@ def fuse_like_nvcc(function: Function, context: Context) -> None:
     products = _products(function) if function.find(*_SUMS) else {}
     if not products:
         return
-    flow = function.get(Flow)
+    flow, definitions = function.get(Flow), function.definitions()
+    factors = {product: _unsigned_factors(product, definitions) for product in products}
+    rounded = {
+        factors[product]
+        for product, users in products.items()
+        if any(each.opcode not in (*_SUMS, "fneg") for each in users)
+    }
     for product, users in products.items():
         sums = [each for each in users if each.opcode in _SUMS]
-        if sums and any(each.opcode not in (*_SUMS, "fneg") for each in users):
+        if sums and factors[product] in rounded:
             _round(product, context)  # far from its sum, or in another block, it could be fused
         elif sums == users and _is_for_one_arm(product, sums, flow):
             product.move_before(sums[0])  # as cicc does, and neither fuses across a branch
@@ -34,6 +45,21 @@ def fuse_like_nvcc(function: Function, context: Context) -> None:
 def drop_flags(function: Function) -> None:
     for each in function.find("fmul", *_SUMS):
         each.drop_flags("contract")
+
+
+@transform("round-staged-products", on=is_not_math, required=True)
+def round_staged_products(function: Function, context: Context) -> None:
+    """Rounds a product that is stored to shared memory, in a function without barriers.
+
+    LLVM may forward the store and delete it, which nvcc does not, leaving a sum the only use.
+    """
+    if not context.options.fmad or not function.uses_space(AddressSpace.SHARED):
+        return
+    spaces = function.get(Spaces)
+    for product, users in ({} if has_point(function) else _products(function)).items():
+        stores = (each for each in users if each.opcode == "store")
+        if any(spaces.of(each.pointer) == AddressSpace.SHARED for each in stores):
+            _round(product, context)
 
 
 @transform("round-carried-products", on=is_not_math, required=True)
@@ -51,6 +77,12 @@ def round_carried_products(function: Function, context: Context) -> None:
 
 def _products(function: Function) -> dict[Instruction, list[Instruction]]:
     return {each: each.users for each in function.find("fmul")}
+
+
+def _unsigned_factors(product: Instruction, definitions: Mapping[str, Instruction]) -> Hashable:
+    """cicc takes `-a * b` for the negation of `a * b`, where LLVM has two products."""
+    steps = ((each, definitions.get(each.text)) for each in product.operands)
+    return frozenset(s.operands[0] if s and s.opcode == "fneg" else each for each, s in steps)
 
 
 def _is_for_one_arm(product: Instruction, users: list[Instruction], flow: Flow) -> bool:

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from nvshim.ir.model import Block, Instruction, Type
-from nvshim.ir.types import GLOBAL
+from nvshim.ir.builder import Builder
+from nvshim.ir.model import Block, Instruction, Type, Value
+from nvshim.ir.types import GLOBAL, I1, I32
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,9 @@ class Run:
 class Diamond:
     """Splits a block at `place` into the test, the two forms of the accesses, and the rest."""
 
-    def __init__(self, place: Instruction, runs: list[Run]) -> None:
-        self._place, self._runs = place, runs
+    def __init__(self, place: Instruction, runs: list[Run], as_warp: bool) -> None:
+        """With `as_warp`, all lanes take the same arm."""
+        self._place, self._runs, self._as_warp = place, runs, as_warp
         self._head = place.block
         function = self._head.function
         self._name = function.fresh_name("wide")
@@ -47,7 +49,7 @@ class Diamond:
 
     def build(self) -> None:
         self._split()
-        misaligned = "0"
+        misaligned, vectors = "0", []
         for number, run in enumerate(self._runs):
             name = f"{self._name}.{number}"
             address = self._address(self._head, name, run.accesses[0])
@@ -55,14 +57,28 @@ class Diamond:
             self._add(self._head, f"{name}.low = and i32 {name}.bits, {run.width - 1}")
             self._add(self._head, f"{name}.any = or i32 {name}.low, {misaligned}")
             misaligned = f"{name}.any"
-            for at, vector in enumerate(run.vectors):
-                self._vector(f"{name}.{at}", vector, run.width)
+            vectors += [(f"{name}.{at}", each, run.width) for at, each in enumerate(run.vectors)]
+        if self._place.opcode == "store":
+            self._keep_order(vectors)
+        for vector in vectors:
+            self._vector(*vector)
         self._add(self._head, f"{self._name} = icmp eq i32 {misaligned}, 0")
-        self._add(
-            self._head, f"br i1 {self._name}, label {self._wide.label}, label {self._narrow.label}"
-        )
+        is_aligned, build = Value(I1, self._name), Builder(self._head, "aligned")
+        if self._as_warp:
+            lanes = build.call("llvm.nvvm.activemask", I32)
+            is_aligned = build.call("llvm.nvvm.vote.all.sync", I1, lanes, is_aligned)
+        arms = f"label {self._wide.label}, label {self._narrow.label}"
+        self._add(self._head, f"br {is_aligned}, {arms}")
         for block in (self._wide, self._narrow):
             self._add(block, f"br label {self._tail.label}")
+
+    def _keep_order(self, vectors: list[tuple[str, tuple[Access, ...], int]]) -> None:
+        """Sorts the vectors, and fills the narrow arm, as the program orders its stores."""
+        members = {each.instruction for _, accesses, _ in vectors for each in accesses}
+        stores = [each for each in (*self._head, *self._tail) if each in members]
+        vectors.sort(key=lambda vector: stores.index(vector[1][0].instruction))
+        for store in stores:
+            self._narrow.append(str(store))
 
     def _split(self) -> None:
         head, tail, function = self._head, self._tail, self._head.function
@@ -92,11 +108,13 @@ class Diamond:
             self._add(wide, f"{name} = load {kind}, {address}, align {width}")
         for at, access in enumerate(accesses):
             part, old = f"{name}.{at}", access.instruction
-            narrow = f"{self._address(self._narrow, f'{part}.at', access)}, align {old.alignment}"
             if is_load:
+                narrow = self._address(self._narrow, f"{part}.at", access)
                 self._add(wide, f"{part}.bits = extractelement {kind} {name}, i32 {at}")
                 self._add(wide, f"{part} = bitcast {lane} {part}.bits to {access.type}")
-                self._add(self._narrow, f"{part}.one = load {access.type}, {narrow}")
+                self._add(
+                    self._narrow, f"{part}.one = load {old.type}, {narrow}, align {old.alignment}"
+                )
                 old.erase()
                 arms = f"[ {part}, {wide.label} ], [ {part}.one, {self._narrow.label} ]"
                 old.text = f"{old.result} = phi {access.type} {arms}"
@@ -106,7 +124,6 @@ class Diamond:
                 self._add(
                     wide, f"{part} = insertelement {kind} {vector}, {lane} {part}.bits, i32 {at}"
                 )
-                self._add(self._narrow, f"store {old.operands[0]}, {narrow}")
                 old.erase()
                 vector = part
         if not is_load:

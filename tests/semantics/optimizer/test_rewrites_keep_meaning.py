@@ -7,6 +7,7 @@ from host_run import HEAD, POINTER, results
 from transforming import fires
 
 from nvshim.analysis.affine import Affine, Stride
+from nvshim.analysis.lanes import Lanes
 from nvshim.ir.model import Module
 from nvshim.transforms.expand_copies import expand_copies
 from nvshim.transforms.hoist_loads import hoist_loads
@@ -18,6 +19,12 @@ from nvshim.transforms.unroll_grid_stride import StridedLoop
 from nvshim.transforms.vectorize import vectorize
 
 SIZES = {"i8": 1, "i16": 2, "i32": 4, "i64": 8}
+
+
+@pytest.fixture(autouse=True)
+def one_lane(monkeypatch):
+    """This processor has no warp to ask."""
+    monkeypatch.setattr(Lanes, "step", lambda *_: 0)
 
 
 class Program:
