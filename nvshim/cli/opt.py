@@ -19,6 +19,7 @@ from nvshim.device.isolation import isolated
 from nvshim.formats.arch import Arch
 from nvshim.formats.binary import raw
 from nvshim.support.atomic import write_atomically
+from nvshim.support.demangle import demangle
 from nvshim.support.errors import NvshimError, report
 from nvshim.toolkit.architectures import architecture
 
@@ -114,8 +115,8 @@ def opt(
         for each in journal.remarks if remarks else ():
             place = f"{each.file}:{each.line}" if each.file else title
             how = "" if each.fired else "missed: "
-            message = f"[{each.transform}] {each.function}: {how}{each.message}"
-            click.echo(f"{place}: remark: {message}", err=True)
+            message = f"[{each.transform}] {how}{each.message}, in {demangle(each.function)}"
+            click.echo(f"{place}: remark: {message} ({options.arch})", err=True)
         if output == _STREAM:
             sys.stdout.buffer.write(result)
         else:
