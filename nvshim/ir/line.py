@@ -13,7 +13,7 @@ _HEAD = re.compile(r'(?:(%(?:[-\w$.]+|"[^"]*")) = )?(?:(?:must|no)?tail )?(\w+)'
 _ATTACHMENT = re.compile(r", !([-\w.]+) (!\d+)")
 _ATTACHMENTS = re.compile(r"(?:, ![-\w.]+ !\d+)+$")
 _PLAIN_CALLEE = re.compile(r'[^"(]* @([-\w.]+)\(')
-_SUCCESSOR = re.compile(r'label (%(?:[-\w$.]+|"[^"]*"))')
+_SUCCESSOR = re.compile(r'label (%(?:[-\w$.]+|"[^"]*"))|"[^"]*"')
 _ALIGNMENT = re.compile(r", align (\d+)")
 # Up to the first type, which is far quicker to find than the operands.
 _FLAGS = re.compile(
@@ -161,7 +161,8 @@ class Line:
 
     @alignment.setter
     def alignment(self, alignment: int) -> None:
-        self.body = _ALIGNMENT.sub(f", align {alignment}", self.body)
+        head, quote, rest = self.body.rpartition('"')  # it follows every name
+        self.body = head + quote + _ALIGNMENT.sub(f", align {alignment}", rest)
 
     @property
     def incoming(self) -> tuple[tuple[Value, str], ...]:
@@ -208,7 +209,7 @@ class Line:
     @property
     def successors(self) -> list[str]:
         """The labels that a branch or a switch may go to, such as "%loop"."""
-        return _SUCCESSOR.findall(self._text) if self.opcode != "call" else []
+        return [*filter(None, _SUCCESSOR.findall(self._text))] if self.opcode != "call" else []
 
     def substitute(self, replacements: Mapping[str, str]) -> None:
         """Replace `%name` and `@name` tokens, leaving the result's own name alone."""
