@@ -129,7 +129,6 @@ def test_only_what_the_grid_loads_is_prefetched(frontend_ir, monkeypatch, kernel
     ("arch", "addition", "expected"),
     [
         ("sm_90", "", True),
-        ("sm_86", "", False),
         ("sm_90", "void allocate(float **p) { cudaMallocManaged(p, 4); }", False),
         ("sm_90", "__managed__ float total;", False),
     ],

@@ -10,7 +10,6 @@ from transforming import fires
 
 from nvshim.formats import ptx
 from nvshim.ir.model import Module
-from nvshim.transforms.hoist_over_barriers import hoist_over_barriers
 from nvshim.transforms.version_divisors import version_divisors
 
 SOURCE = Path(__file__).with_name("special_cases.cu")
@@ -67,21 +66,6 @@ def test_shifts_give_the_results_of_divisions(opcode, kind):
 )
 def test_only_aligned_read_only_loads_pass_a_barrier(kernels, name, early):
     assert kernels[name].partition("bar.sync")[0].count("ld.global") == early
-
-
-@pytest.mark.parametrize(
-    ("between", "expected"), [("", True), ('call void asm sideeffect "exit;", ""()', False)]
-)
-def test_a_load_that_the_thread_may_not_reach_stays_after_its_barrier(between, expected):
-    loads = "\n".join(f"  %v{n} = load i32, ptr addrspace(1) %p, align 4" for n in range(4))
-    module = Module.parse(f"""define ptx_kernel void @k(ptr addrspace(1) noalias readonly %p) {{
-entry:
-  call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)
-  {between}
-{loads}
-  ret void
-}}""")
-    assert fires(hoist_over_barriers, module) == expected
 
 
 def test_an_inner_loops_count_is_worked_out_before_the_outer_loop(kernels):

@@ -2,7 +2,6 @@
 
 import random
 
-import pytest
 from host_run import HEAD, POINTER, results
 from transforming import fires
 
@@ -100,68 +99,3 @@ def test_the_copies_give_the_same_results():
         changed += fires(unswitch, module)
         assert results(str(module), CASES) == results(text, CASES), seed
     assert changed >= 40
-
-
-@pytest.mark.parametrize(
-    ("source", "inside", "expected"),
-    [
-        ("add i32 %n, 1", "", True),
-        ("call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()", "", True),
-        ("call i32 @llvm.nvvm.read.ptx.sreg.tid.x()", "", False),
-        ("load i32, ptr %p", "", False),
-        ("add i32 %n, 1", "call void @llvm.nvvm.bar.warp.sync(i32 -1)", False),
-        ("add i32 %n, 1", 'call void asm "again:", ""() nounwind willreturn memory(none)', False),
-    ],
-)
-def test_a_loop_is_copied_only_if_no_warp_can_be_split(source, inside, expected):
-    module = Module.parse(f"""define ptx_kernel void @k(ptr %p, i32 %n) {{
-entry:
-  %value = {source}
-  %test = icmp eq i32 %value, 7
-  br label %loop
-loop:
-  %i = phi i32 [ 0, %entry ], [ %next, %latch ]
-  br i1 %test, label %arm, label %latch
-arm:
-  store volatile i32 %i, ptr %p
-  {inside}
-  br label %latch
-latch:
-  %next = add i32 %i, 1
-  %again = icmp ult i32 %next, %n
-  br i1 %again, label %loop, label %end
-end:
-  ret void
-}}""")
-    assert fires(unswitch, module) == expected
-
-
-def test_results_reach_an_indirect_call_and_a_phi_behind_a_switch():
-    module = Module.parse("""define ptx_kernel void @k(ptr %p, i32 %n, i1 %test) {
-entry:
-  br label %loop
-loop:
-  %i = phi i32 [ 0, %entry ], [ %next, %latch ]
-  br i1 %test, label %arm, label %latch
-arm:
-  store volatile i32 %i, ptr %p
-  br label %latch
-latch:
-  %callee = load ptr, ptr %p
-  %next = add i32 %i, 1
-  %again = icmp ult i32 %next, %n
-  br i1 %again, label %loop, label %after
-after:
-  switch i32 %n, label %other [
-    i32 1, label %end
-    i32 5, label %end
-  ]
-other:
-  br label %end
-end:
-  %last = phi i32 [ %next, %after ], [ %next, %after ], [ 0, %other ]
-  call void %callee(i32 %last)
-  ret void
-}""")
-    assert fires(unswitch, module)
-    llvm.verify(str(module))

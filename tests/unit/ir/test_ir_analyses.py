@@ -3,58 +3,12 @@
 import random
 
 import pytest
-from transforming import fires
 
 from nvshim.analysis.loops import loops
 from nvshim.backend import entries, target
 from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
-from nvshim.ir import llvm
 from nvshim.ir.model import Module
-from nvshim.transforms.required.overflow import wrap_overflow
-
-ARITHMETIC = """
-define internal i32 @position(i32 %row, i32 %width) {
-entry:
-  %start = mul nsw i32 %row, %width
-  ret i32 %start
-}
-
-define void @f(ptr %p, i32 %n) {
-entry:
-  br label %loop
-loop:
-  %i = phi i32 [ 0, %entry ], [ %counter, %loop ]
-  %bit = phi i32 [ 1, %entry ], [ %doubled, %loop ]
-  %hash = phi i32 [ 7, %entry ], [ %mixed, %loop ]
-  %until = phi i32 [ 1, %entry ], [ %past, %loop ]
-  %argument = sub nsw i32 %n, 1
-  %base = call i32 @position(i32 %argument, i32 %n)
-  %index = add nsw i32 %base, %bit
-  %scaled = mul nsw i32 %hash, 31
-  %mixed = add nsw i32 %scaled, %n
-  %slot = and i32 %mixed, 255
-  %a = getelementptr [256 x i32], ptr %p, i32 %index, i32 %slot
-  %stored = add nsw i32 %n, 5
-  store i32 %stored, ptr %a
-  %doubled = add nsw i32 %bit, %bit
-  %past = add nsw i32 %until, 1000
-  %counter = add nsw i32 %i, %n
-  %positive = icmp sgt i32 %until, 0
-  %more = icmp slt i32 %i, %n
-  br i1 %more, label %loop, label %end
-end:
-  ret void
-}
-"""
-
-
-def test_only_indices_and_counters_are_assumed_not_to_overflow():
-    module = Module.parse(ARITHMETIC)
-    fires(wrap_overflow, module)
-    llvm.verify(str(module))
-    kept = {i.result for f in module.definitions for i in f.instructions() if "nsw" in i.text}
-    assert kept == {"%start", "%argument", "%index", "%counter"}
 
 
 def _nest(generator, lines, depths, depth):

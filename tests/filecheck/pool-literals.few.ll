@@ -1,0 +1,15 @@
+; RUN: nvshim opt --transform=pool-literals %s | filecheck %s
+
+; The first miss in the constant cache would cost more.
+; CHECK-LABEL: five(
+; CHECK-NOT: __nvshim_doubles
+define ptx_kernel void @five(ptr addrspace(1) %p, double %x) {
+entry:
+  %w0 = call double @llvm.fma.f64(double %x, double %x, double 0.1)
+  %w1 = call double @llvm.fma.f64(double %w0, double %x, double 0.2)
+  %w2 = call double @llvm.fma.f64(double %w1, double %x, double 0.3)
+  %w3 = call double @llvm.fma.f64(double %w2, double %x, double 0.4)
+  %w4 = call double @llvm.fma.f64(double %w3, double %x, double 0.6)
+  store double %w4, ptr addrspace(1) %p
+  ret void
+}
