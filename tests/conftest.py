@@ -95,6 +95,27 @@ def on_gpu(tmp_path):
 
 
 @pytest.fixture(scope="session")
+def runnable():
+    """Flags for a program that `on_gpu` will run. Without a GPU, they leave out its host half.
+
+    That half is nvcc's own work, and costs more than the device's. tests/e2e builds it in each way.
+    """
+    return () if _has_gpu() else ("-cubin",)
+
+
+@pytest.fixture
+def nvccs_output(nvcc, on_gpu):
+    """Builds a program with NVIDIA's nvcc and runs it, or skips the rest of the test at once."""
+
+    def build_and_run(*arguments):
+        on_gpu("true")
+        nvcc(*arguments, "-o", "reference")
+        return on_gpu("./reference")
+
+    return build_and_run
+
+
+@pytest.fixture(scope="session")
 def cuda_tool():
     """cuda_tool("cuobjdump") -> its path, from NVIDIA's wheels or else the PATH."""
 

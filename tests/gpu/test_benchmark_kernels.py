@@ -36,9 +36,9 @@ def flags(root, joined):
 
 
 @pytest.fixture(scope="module")
-def built(run, root, joined, flags):
+def built(run, root, joined, flags, runnable):
     settings = "--nvshim-frontend=source", f"--nvshim-dump-ir={joined.parent}/ir"
-    return run(root / "bin/nvcc", *settings, *flags, "-o", joined.with_suffix(""))
+    return run(root / "bin/nvcc", *settings, *flags, *runnable, "-o", joined.with_suffix(""))
 
 
 def test_registers_stack_and_spills_stay_near_nvccs(nvcc, flags, built, joined, programs):

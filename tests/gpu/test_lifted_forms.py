@@ -24,8 +24,9 @@ def test_results_equal_the_original_s(ftz, seed, nvcc, on_gpu, tmp_path):
         lines = [line for line in lines if re.search(r"\.f(16|32)", line)]
     original = ptx_forms.module(lines, ftz, seed)
     (tmp_path / "lines.json").write_text(json.dumps(lines))
-    for name, text in (("original", original), ("lifted", round_trip(original))):
+    for name, text in (("lifted", round_trip(original)), ("original", original)):
         (tmp_path / f"{name}.ptx").write_text(text)
         nvcc("-arch=sm_90", "-fatbin", f"{name}.ptx", "-o", name)
+        on_gpu("true")  # the original is needed only to compare with
     result = on_gpu(sys.executable, ptx_forms.__file__, "lines.json", "original", "lifted")
     assert result.stdout == f"compared {len(lines)}\n"

@@ -1,7 +1,6 @@
-"""Whole programs through `frontend=ptx`."""
+"""Whole programs through `frontend=ptx`. test_cases.py takes fixtures/cases that way too."""
 
 import json
-import shlex
 from pathlib import Path
 
 import pytest
@@ -10,23 +9,9 @@ from ptx_route import STRUCTURES
 CASES = Path(__file__).parents[2] / "fixtures/cases"
 
 
-def build(shim, name, *options):
-    case = CASES / f"{name}.cu"
-    flags = shlex.split(case.read_text().splitlines()[0].removeprefix("// flags:"))
-    arch = [] if any("arch" in flag for flag in flags) else ["-arch=sm_90"]
-    shim(*arch, *flags, *options, case, "-o", "case", "--nvshim-frontend=ptx")
-
-
-@pytest.mark.parametrize("name", sorted(case.stem for case in CASES.glob("*.cu")))
-def test_case_prints_ok(name, shim, on_gpu, has_gpu):
-    # The host's half is the same for each front end, and test_cases.py has built it.
-    build(shim, name, *([] if has_gpu else ["-cubin"]))
-    assert on_gpu("./case").stdout == "ok\n"
-
-
 @pytest.mark.parametrize("option", ["-G", "-lineinfo", "-rdc=true", "-dlto"])
 def test_calls_work_under(option, shim, on_gpu):
-    build(shim, "device-libc", option)
+    shim("-arch=sm_90", option, CASES / "device-libc.cu", "-o", "case", "--nvshim-frontend=ptx")
     assert on_gpu("./case").stdout == "ok\n"
 
 

@@ -136,11 +136,11 @@ def test_an_atomic_names_its_memory_if_that_is_certain(shim, tmp_path):
     ],
 )
 def test_a_loaded_pointer_is_global_only_if_it_can_be_nothing_else(
-    shim, tmp_path, on_gpu, publish, start, flags, is_global, expected
+    shim, runnable, tmp_path, on_gpu, publish, start, flags, is_global, expected
 ):
     source = POINTERS.replace("PUBLISH", publish).replace("START", start)
     (tmp_path / "main.cu").write_text(source)
-    shim(*FROM_SOURCE, *flags, "--nvshim-dump-ir=ir", "main.cu")
+    shim(*FROM_SOURCE, *flags, *runnable, "--nvshim-dump-ir=ir", "main.cu")
     text = next(tmp_path.glob("ir/main*/sm_90/90-device.ptx")).read_text()
     assert ("ld.b32" not in text) == is_global
     assert on_gpu("./a.out").stdout == f"0 {expected}"
@@ -162,10 +162,9 @@ def test_double_literals_are_pooled_where_there_is_room(shim, tmp_path, flags, i
 
 
 @pytest.mark.parametrize("source", [TILES, ATOMICS, POLYNOMIALS], ids=["tiles", "atomics", "exp"])
-def test_the_results_are_nvccs(source, tmp_path, on_gpu, nvcc, shim):
+def test_the_results_are_nvccs(source, tmp_path, on_gpu, nvccs_output, shim, runnable):
     (tmp_path / "main.cu").write_text(source)
-    shim(*FROM_SOURCE, "-DCROWD=32", "main.cu", "-o", "shim")
-    nvcc("-arch=sm_90", "-DCROWD=32", "main.cu", "-o", "reference")
-    expected = on_gpu("./reference").stdout
+    shim(*FROM_SOURCE, *runnable, "-DCROWD=32", "main.cu", "-o", "shim")
+    expected = nvccs_output("-arch=sm_90", "-DCROWD=32", "main.cu").stdout
     assert expected.startswith("0 ")
     assert on_gpu("./shim").stdout == expected

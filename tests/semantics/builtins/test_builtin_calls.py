@@ -82,11 +82,10 @@ def test_a_string_that_spells_a_builtin_stays_text():
     )
 
 
-def test_printf_and_assert_write_what_nvcc_writes(nvcc, shim, on_gpu, root):
+def test_printf_and_assert_write_what_nvcc_writes(nvccs_output, shim, runnable, on_gpu, root):
     source = root / "fixtures/builtins/printing.cu"
-    nvcc("-w", source, "-o", "reference")
-    shim("-w", source, "-o", "candidate", "--nvshim-frontend=source")
-    reference, candidate = on_gpu("./reference"), on_gpu("./candidate")
+    shim("-w", *runnable, source, "-o", "candidate", "--nvshim-frontend=source")
+    reference, candidate = nvccs_output("-w", source), on_gpu("./candidate")
     assert reference.stdout.endswith("cudaErrorAssert\n")
     assert "it fails" in reference.stderr
     assert (candidate.stdout, candidate.stderr) == (reference.stdout, reference.stderr)

@@ -76,7 +76,7 @@ def build_both(nvcc, shim, tmp_path):
 
 
 @pytest.fixture
-def differential(build_both, nvcc, on_gpu, gpu_architecture, comparer):
+def differential(build_both, nvcc, on_gpu, gpu_architecture, request):
     architecture = gpu_architecture or "sm_90"
 
     def compare(source, *options):
@@ -84,6 +84,7 @@ def differential(build_both, nvcc, on_gpu, gpu_architecture, comparer):
         on_gpu("nvidia-smi", "-L")
         for name in ("reference", "candidate"):
             nvcc("-cubin", f"-arch={architecture}", *options, f"{name}.ptx")
+        comparer = request.getfixturevalue("comparer")
         report = on_gpu(comparer, "reference.cubin", "candidate.cubin", check=False)
         lines = report.stdout.splitlines()
         assert [line for line in lines if not agrees(line, options)] == []

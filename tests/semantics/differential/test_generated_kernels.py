@@ -10,11 +10,12 @@ FILES = -(-int(os.environ.get("NVSHIM_TEST_CASES", 25)) // KERNELS_PER_FILE)
 
 
 @pytest.mark.parametrize("seed", range(FILES))
-def test_generated_kernels_give_nvccs_results(seed, tmp_path, nvcc, shim, on_gpu):
+def test_generated_kernels_give_nvccs_results(seed, tmp_path, nvcc, shim, runnable, on_gpu):
     (tmp_path / "kernels.cu").write_text(generate(seed, KERNELS_PER_FILE))
     # Without fusion, floating-point results must agree to the bit.
     flags = ("-std=c++17", "-w", "-arch=sm_90", "-fmad=false", "kernels.cu")
-    shim(*flags, "-o", "shim", "--nvshim-frontend=source")
+    shim(*flags, *runnable, "-o", "shim", "--nvshim-frontend=source")
+    on_gpu("true")
     reference = nvcc(*flags, "-o", "reference", check=False)
     if "must be register" in reference.stderr:
         pytest.skip("nvcc writes invalid PTX for a virtual call in this program")

@@ -174,10 +174,9 @@ int main() {
 """
 
 
-def test_large_grids_give_nvccs_results(tmp_path, on_gpu, nvcc, shim):
+def test_large_grids_give_nvccs_results(tmp_path, on_gpu, nvccs_output, shim, runnable):
     (tmp_path / "large.cu").write_text(SOURCE.read_text() + LARGE_GRIDS)
-    shim("-arch=sm_90", "--nvshim-frontend=source", "large.cu", "-o", "shim")
-    nvcc("-arch=sm_90", "large.cu", "-o", "reference")
-    expected = on_gpu("./reference").stdout.splitlines()
+    shim("-arch=sm_90", "--nvshim-frontend=source", *runnable, "large.cu", "-o", "shim")
+    expected = nvccs_output("-arch=sm_90", "large.cu").stdout.splitlines()
     assert [line[0] for line in expected] == ["0"] * 5
     assert on_gpu("./shim").stdout.splitlines() == expected

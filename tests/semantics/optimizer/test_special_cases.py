@@ -24,10 +24,9 @@ def kernels(run, root, tmp_path_factory):
 
 
 @pytest.mark.parametrize("flags", [[], ["-lineinfo"]])
-def test_the_results_are_nvccs(flags, nvcc, shim, on_gpu):
-    shim(*FROM_SOURCE, *flags, SOURCE, "-o", "shim")
-    nvcc("-arch=sm_90", SOURCE, "-o", "reference")
-    expected = on_gpu("./reference").stdout.splitlines()
+def test_the_results_are_nvccs(flags, nvccs_output, shim, runnable, on_gpu):
+    shim(*FROM_SOURCE, *flags, *runnable, SOURCE, "-o", "shim")
+    expected = nvccs_output("-arch=sm_90", SOURCE).stdout.splitlines()
     assert {line.split()[0] for line in expected} == {"cudaSuccess"}
     assert on_gpu("./shim").stdout.splitlines() == expected
 

@@ -79,11 +79,10 @@ def test_instructions(built, kernel, pattern, count):
 
 
 @pytest.mark.parametrize("flags", [(), ("-rdc=true",), ("-G",)], ids=str)
-def test_repaired_programs_compute_what_nvccs_do(flags, root, nvcc, shim, on_gpu):
+def test_repaired_programs_compute_what_nvccs_do(flags, root, nvccs_output, shim, on_gpu):
     common = ("--extended-lambda", *flags, root / "fixtures/fidelity.cu")
     shim(*SOURCE, *common, "-o", "shim")
-    nvcc(*SOURCE[1:], *common, "-o", "reference")
-    expected = on_gpu("./reference").stdout
+    expected = nvccs_output(*SOURCE[1:], *common).stdout
     assert expected.count("cudaSuccess") == 16
     assert on_gpu("./shim").stdout == expected
 
