@@ -47,6 +47,7 @@ FIXES = {
         ("frontend.semantics.warps.keep_in_step",),
         ("lock_step", "global_lock_step", "lanes_take_turns"),
     ),
+    "joins": Fix(("frontend.semantics.joins.keep_joins",), ("global_turns", "turn_inside_loop")),
     # Undefined behaviour
     "division": Fix(
         ("frontend.semantics.division.guard_divisors",), ("division_then_test", "unused_remainder")
