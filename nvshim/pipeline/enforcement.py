@@ -140,11 +140,12 @@ class Enforcer:
         pending, best = set(faults), dict[str, _Choice]()
         if pending & self._bound_together:
             pending |= self._bound_together
+        trusted = (LIFTED, NVCC) if self._job.options.fast_compile == "0" else (NVCC,)
         for candidate in self._candidates():
             names = set(pending)
             if candidate.name == NVCC and self._job.settings.frontend != "auto":
                 names -= best.keys()
-            if candidate.name not in (LIFTED, NVCC) and names & self._distrusted.keys():
+            if candidate.name not in trusted and names & self._distrusted.keys():
                 is_bound = not self._bound_together.isdisjoint(self._distrusted)
                 names -= {*self._distrusted, *(self._bound_together if is_bound else ())}
             for name, choice in self._attempt(candidate, names).items():

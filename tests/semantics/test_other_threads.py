@@ -138,3 +138,10 @@ def test_vectors_keep_the_order_of_stores_that_lanes_may_overlap(kernels, kernel
     assert offsets(ours, r"v\d\.b\d+") == [
         each for each in offsets(theirs, "u32") if each % 16 == 0
     ]
+
+
+def test_a_warp_in_step_keeps_nvccs_code_under_a_fast_compile(kernels, nvcc):
+    if "-Ofc" not in nvcc("--help").stdout:
+        pytest.skip("this toolkit has no -Ofc")
+    ours, theirs = (kernels("warp-chain-without-sync", e, "-Ofc=mid") for e in ("auto", "nvcc"))
+    assert ours == theirs

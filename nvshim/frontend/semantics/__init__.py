@@ -75,7 +75,7 @@ def _with_other_threads(module: Module, reference: ptx.Module, options: CodeOpti
     for function in module.definitions:
         ordering.order_around_flags(function)
     unset.fill_shared(module)
-    warps.keep_in_step(module, reference)
+    warps.keep_in_step(module, reference, options)
     reload_after_waits(module, options)
     restrict.share_with_other_threads(module)
     return str(module)

@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 from nvshim.analysis.lockstep import ANYWHERE, LaneAccess, exposed_loads
 from nvshim.analysis.spaces import across_calls
+from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
 from nvshim.formats.ptx.listing import Listing
 from nvshim.ir.model import Module
 from nvshim.ir.types import AddressSpace
+from nvshim.pipeline import distrust
 from nvshim.transforms.utils.lockstep import Marker
 
 _POINTS = ("bar.", "barrier.", "shfl.", "vote.", "membar.", "fence.")
@@ -36,7 +38,7 @@ class _Event(NamedTuple):
 _Blocks = dict[str, list[_Event | None]]  # None stands for a synchronisation point
 
 
-def keep_in_step(module: Module, reference: ptx.Module) -> None:
+def keep_in_step(module: Module, reference: ptx.Module, options: CodeOptions) -> None:
     has_shared = any(each.address_space == AddressSpace.SHARED for each in module.globals.values())
     found: dict[AddressSpace, list[str]] = {AddressSpace.SHARED: [], AddressSpace.GLOBAL: []}
     for function in module.definitions:
@@ -45,6 +47,9 @@ def keep_in_step(module: Module, reference: ptx.Module) -> None:
             is_open = has_shared or not twin.is_kernel
             for space in _spaces_in_step(twin.text, is_open):
                 found[space].append(function.name)
+    # Under -Ofc, whether ptxas keeps the order depends on the very form of nvcc's addresses.
+    for name in found[AddressSpace.SHARED] if options.fast_compile in ("min", "mid") else ():
+        distrust.mark(module.functions[name], "lanes that may rely on running in step, under -Ofc")
     for space, names in found.items():
         if names:
             for function, spaces in across_calls(module, names):
