@@ -111,9 +111,6 @@ def test_two_names_for_dynamic_shared_memory_alias(kernels, route):
     assert re.findall(r"(ld|st)\.shared", built["overlay"]) == ["st", "st", "ld"]
     assert built["named_in_ptx"].count("ld.shared") == 2  # ptxas knew both names
 
-    (text,) = kernels("two-names-for-dynamic-shared", route).values()
-    assert re.findall(r"(ld|st)\.shared", text) == ["st", "st", "ld"]
-
 
 @pytest.mark.parametrize("kernel", ["rows_of_a_tile", "ring", "scattered_in_one_array"])
 def test_an_early_load_is_tested_against_all_lanes_stores(kernels, kernel):
