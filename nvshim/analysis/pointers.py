@@ -30,7 +30,9 @@ class Pointers:
     def base_and_offset(self, pointer: str) -> tuple[str, int]:
         """The pointer as another one plus a constant number of bytes."""
         offset = 0
-        while (step := self._definitions.get(pointer)) and step.opcode == "getelementptr":
+        for _ in self._definitions:  # in unreachable code, an address may be its own base
+            if not (step := self._definitions.get(pointer)) or step.opcode != "getelementptr":
+                break
             element, (base, *indices) = step.named_type, step.operands
             count = indices[0].integer if len(indices) == 1 else None
             if count is None or not is_word(element):

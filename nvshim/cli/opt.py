@@ -112,7 +112,7 @@ def opt(
         journal = Journal()
         job = cache(partial(_job, ir, options, journal, reference, scratch))
         result = raw(by_hand.run(steps, ir, options, journal, job, unrolls=not choose_only))
-        for each in journal.remarks if remarks else ():
+        for each in dict.fromkeys(journal.remarks) if remarks else ():
             place = f"{each.file}:{each.line}" if each.file else title
             how = "" if each.fired else "missed: "
             message = f"[{each.transform}] {how}{each.message}, in {demangle(each.function)}"

@@ -61,7 +61,8 @@ def run(
     unrolls: bool = True,
 ) -> str:
     """IR, or PTX if a step works on that. `job` is asked only for trial runs of ptxas."""
-    on_ir, on_ptx = _split(steps)
+    # Under -G the code generator has no middle to stop at.
+    on_ir, on_ptx = _split([e for e in steps if not (options.debug and e is codegen.lower)])
     taken = [llvm_runs.set_options, llvm_runs.name_values, *_completed(on_ir, unrolls)]
     if not on_ptx:
         return str(llvm.parse(str(manager.run(Pipeline(taken), ir, options, journal).code)))

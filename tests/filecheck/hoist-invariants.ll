@@ -1,7 +1,7 @@
 ; RUN: nvshim opt --transform=hoist-invariants %s | filecheck %s
 ; RUN: nvshim opt --transform=hoist-invariants --remarks %s 2>&1 >/dev/null | filecheck --check-prefix=REMARK %s
 
-; REMARK-COUNT-2: [hoist-invariants] arithmetic on parameters moves to the kernel's start, in remainder
+; REMARK: [hoist-invariants] arithmetic on parameters moves to the kernel's start, in remainder
 ; CHECK-LABEL: define {{.*}} @remainder(
 ; CHECK-NEXT: entry:
 ; CHECK-NEXT: %rest = and i32 %n, 3

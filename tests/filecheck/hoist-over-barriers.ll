@@ -60,7 +60,7 @@ entry:
 ; REMARK-NOT: in not_restricted (
 ; CHECK-LABEL: define {{.*}} @not_restricted(
 ; CHECK-NOT: ld.global
-define ptx_kernel void @not_restricted(ptr addrspace(1) readonly %p) {
+define ptx_kernel void @not_restricted(ptr addrspace(1) readonly %p, ptr addrspace(1) noalias readonly %other) {
 entry:
   call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)
   %v0 = load i32, ptr addrspace(1) %p, align 4
@@ -73,7 +73,7 @@ entry:
 ; REMARK-NOT: in written (
 ; CHECK-LABEL: define {{.*}} @written(
 ; CHECK-NOT: ld.global
-define ptx_kernel void @written(ptr addrspace(1) noalias %p) {
+define ptx_kernel void @written(ptr addrspace(1) noalias %p, ptr addrspace(1) noalias readonly %other) {
 entry:
   call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)
   %v0 = load i32, ptr addrspace(1) %p, align 4

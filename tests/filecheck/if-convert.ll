@@ -1,7 +1,7 @@
 ; RUN: nvshim opt --transform=if-convert %s | filecheck %s
 ; RUN: nvshim opt --transform=if-convert --remarks %s 2>&1 >/dev/null | filecheck --check-prefix=REMARK %s
 
-; REMARK-COUNT-2: [if-convert] a branch becomes selects, in nested
+; REMARK: [if-convert] a branch becomes selects, in nested
 ; CHECK-LABEL: define {{.*}} @nested(
 ; CHECK-NEXT: entry:
 ; CHECK-NEXT: %v = add i32 %x, 1

@@ -54,9 +54,9 @@ def test_numbered_values_from_standard_input_are_transformed(nvshim, tmp_path):
 
 def test_a_dumps_options_hold_unless_they_are_given(nvshim, tmp_path):
     (tmp_path / "k.ll").write_text(BY_HAND)
-    options = {"arch": "sm_80", "ptxas_options": ["-O3"], "opt": 3}
+    options = {"arch": "sm_80", "ptxas_options": ["-O3"], "debug": True, "opt": 3}
     (tmp_path / "unit.json").write_text(json.dumps({"version": 1, "options": options}))
-    assert ".target sm_80" in nvshim("opt", "--transform=l2-hints", "k.ll").stdout
+    assert ".target sm_80" in nvshim("opt", "--transform=llvm-lower,l2-hints", "k.ll").stdout
     assert ".target sm_86" in nvshim("opt", "--transform=l2-hints", "--arch=sm_86", "k.ll").stdout
 
 

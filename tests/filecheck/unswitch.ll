@@ -104,6 +104,33 @@ join:
   ret void
 }
 
+; Each doubles the code, so the fourth stays in the loop.
+; REMARK: [unswitch] the loop has 8 versions, without its tests, in four_tests
+; CHECK-LABEL: define {{.*}} @four_tests(
+; CHECK-COUNT-8: br i1 %d
+define ptx_kernel void @four_tests(ptr %p, i32 %n, i1 %test, i1 %b, i1 %c, i1 %d) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %latch ]
+  br i1 %test, label %arm, label %latch
+arm:
+  store i32 %i, ptr %p
+  br i1 %b, label %if.b, label %latch
+if.b:
+  br i1 %c, label %if.c, label %latch
+if.c:
+  br i1 %d, label %if.d, label %latch
+if.d:
+  br label %latch
+latch:
+  %next = add i32 %i, 1
+  %more = icmp ult i32 %next, %n
+  br i1 %more, label %loop, label %end
+end:
+  ret void
+}
+
 ; REMARK-NOT: in thread_index (
 ; CHECK-LABEL: define {{.*}} @thread_index(
 ; CHECK-NOT: %case

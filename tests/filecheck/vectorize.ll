@@ -181,7 +181,7 @@ entry:
   ret void
 }
 
-; REMARK-COUNT-2: [vectorize] missed: vectors would save less than the test of alignment costs, in loads_across_a_store
+; REMARK: [vectorize] missed: vectors would save less than the test of alignment costs, in loads_across_a_store
 ; CHECK-LABEL: define {{.*}} @loads_across_a_store(
 ; CHECK-NOT: %wide
 define ptx_kernel void @loads_across_a_store(ptr addrspace(1) %array, ptr addrspace(1) %q) {
@@ -200,7 +200,7 @@ entry:
   ret void
 }
 
-; REMARK-COUNT-2: [vectorize] missed: vectors would save less than the test of alignment costs, in loads_across_a_barrier
+; REMARK: [vectorize] missed: vectors would save less than the test of alignment costs, in loads_across_a_barrier
 ; CHECK-LABEL: define {{.*}} @loads_across_a_barrier(
 ; CHECK-NOT: %wide
 define ptx_kernel void @loads_across_a_barrier(ptr addrspace(1) %array) {
@@ -219,7 +219,7 @@ entry:
   ret void
 }
 
-; REMARK-COUNT-2: [vectorize] missed: vectors would save less than the test of alignment costs, in stores_across_a_load
+; REMARK: [vectorize] missed: vectors would save less than the test of alignment costs, in stores_across_a_load
 ; CHECK-LABEL: define {{.*}} @stores_across_a_load(
 ; CHECK-NOT: %wide
 define ptx_kernel void @stores_across_a_load(ptr addrspace(1) %array, ptr addrspace(1) %q) {
@@ -238,7 +238,7 @@ entry:
   ret void
 }
 
-; REMARK-COUNT-2: [vectorize] missed: vectors would save less than the test of alignment costs, in stores_across_a_store
+; REMARK: [vectorize] missed: vectors would save less than the test of alignment costs, in stores_across_a_store
 ; CHECK-LABEL: define {{.*}} @stores_across_a_store(
 ; CHECK-NOT: %wide
 define ptx_kernel void @stores_across_a_store(ptr addrspace(1) %array, ptr addrspace(1) %q) {
@@ -257,7 +257,7 @@ entry:
   ret void
 }
 
-; REMARK-COUNT-2: [vectorize] missed: vectors would save less than the test of alignment costs, in stores_across_a_barrier
+; REMARK: [vectorize] missed: vectors would save less than the test of alignment costs, in stores_across_a_barrier
 ; CHECK-LABEL: define {{.*}} @stores_across_a_barrier(
 ; CHECK-NOT: %wide
 define ptx_kernel void @stores_across_a_barrier(ptr addrspace(1) %array) {

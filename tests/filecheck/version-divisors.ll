@@ -1,7 +1,7 @@
 ; RUN: nvshim opt --transform=version-divisors %s | filecheck %s
 ; RUN: nvshim opt --transform=version-divisors --remarks %s 2>&1 >/dev/null | filecheck --check-prefix=REMARK %s
 
-; REMARK-COUNT-2: [version-divisors] the division becomes a shift in launches with a power of two, in unsigned
+; REMARK: [version-divisors] the division becomes a shift in launches with a power of two, in unsigned
 ; CHECK-LABEL: define {{.*}} @unsigned(
 ; CHECK-NEXT: general.0.choice:
 ; CHECK-NEXT: %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()

@@ -47,6 +47,7 @@ latch:
   %step = getelementptr i32, ptr %walk, i64 1
   br i1 %c, label %outer, label %end
 dead:
+  %itself = getelementptr i8, ptr %itself, i64 0
   br label %end
 end:
   ret void
@@ -84,6 +85,7 @@ def test_loops(kernel):
 def test_pointers(kernel):
     pointers = kernel.get(Pointers)
     assert pointers.base_and_offset("%last") == ("%own", 10)
+    assert pointers.base_and_offset("%itself") == ("%itself", 0)
     assert pointers.origins("%either") == {"%in", "@tile"}
     assert pointers.origins("%step") == {"%out"}
     assert {*pointers.derived("%out")} == {"%out", "%alloca", "%walk", "%step"}
