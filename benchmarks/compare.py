@@ -8,18 +8,20 @@ import shlex
 import subprocess
 import sys
 import time
-import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import click
-from programs import Program, find_programs
+from options import Options, shared_options
+from programs import Program
 from results import REFERENCE, Results, Run, summary, table_row
 
 from nvshim.toolkit.locate import find_nvcc
 
 HERE = Path(__file__).resolve().parent
+NVSHIM = HERE.parent / "bin/nvcc"
 _FAILURE = re.compile(r"\bFAIL(ED)?\b", re.IGNORECASE)
 
 
@@ -30,8 +32,8 @@ class Bench:
     flags: tuple[str, ...]
     variants: dict[str, list[str]]  # the words that start each compiler
     timeout: float
-    rounds: int
-    patience: float
+    rounds: int = 1
+    patience: float = math.inf
 
     @property
     def timer(self) -> Path:
@@ -104,11 +106,11 @@ def _variants(texts: tuple[str, ...], nvcc: Path) -> dict[str, list[str]]:
         name, _, flags = text.partition("=")
         if not re.fullmatch(r"\w[\w-]*", name) or name in variants:
             raise click.BadParameter(f"{text!r} needs a new name before '='", param_hint="variant")
-        variants[name] = [str(HERE.parent / "bin/nvcc"), *shlex.split(flags)]
+        variants[name] = [str(NVSHIM), *shlex.split(flags)]
     return variants
 
 
-def _describe(nvcc: Path) -> str:
+def describe_machine(nvcc: Path) -> str:
     query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
     try:
         gpu = subprocess.check_output(query, text=True).splitlines()[0]
@@ -119,72 +121,37 @@ def _describe(nvcc: Path) -> str:
 
 
 @click.command()
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option(
-    "--list",
-    "listing",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A TOML file of programs, with their sources, flags and arguments.",
-)
-@click.option("--only", default="*", help="Only the programs whose names match this pattern.")
+@shared_options
 @click.option("--variant", multiple=True, metavar="NAME=FLAGS", help="Build with these flags too.")
-@click.option("--flags", default="-O3 -arch=native", show_default=True, help="For every build.")
 @click.option("--work", default="build/compare", type=click.Path(path_type=Path), show_default=True)
-@click.option("--stage", type=click.Choice(["all", "build", "run"]), default="all")
-@click.option("--jobs", type=click.IntRange(1), default=os.cpu_count(), help="Builds at once.")
-@click.option("--rounds", type=click.IntRange(1), default=1, help="Runs, of which the best counts.")
 @click.option("--patience", default=math.inf, help="Seconds after which no new round starts.")
-@click.option("--timeout", default=60.0, show_default=True, help="Seconds for each run.")
-@click.option("--title", help="Names the programs in saved results. The default is the folder.")
-@click.option("--json", "output", type=click.Path(path_type=Path), help="Save the results.")
-def main(
-    folder: Path,
-    listing: Path | None,
-    only: str,
-    variant: tuple[str, ...],
-    flags: str,
-    work: Path,
-    stage: str,
-    jobs: int,
-    rounds: int,
-    patience: float,
-    timeout: float,
-    title: str | None,
-    output: Path | None,
-) -> None:
+def main(variant: tuple[str, ...], work: Path, patience: float, **shared: Any) -> None:
     """Build each program of FOLDER with nvcc and with nvshim, and compare their kernel times.
 
     A run is bad if it exits with an error or prints FAIL. For example:
 
     compare.py benchmarks/kernels --variant lifted=--nvshim-frontend=ptx
     """
-    try:
-        programs = [each for each in find_programs(folder, listing) if Path(each.name).match(only)]
-    except tomllib.TOMLDecodeError as error:
-        raise click.ClickException(f"{listing}: {error}") from error
-    if not programs:
-        raise click.ClickException(f"{folder} has no such programs")
-    nvcc = find_nvcc(None)
-    variants = _variants(variant, nvcc)
-    bench = Bench(
-        work.resolve(), nvcc, tuple(shlex.split(flags)), variants, timeout, rounds, patience
-    )
-    if stage != "run":
+    options = Options(**shared)
+    programs, nvcc = options.programs(), find_nvcc(None)
+    flags, variants = tuple(shlex.split(options.flags)), _variants(variant, nvcc)
+    bench = Bench(work.resolve(), nvcc, flags, variants, options.timeout, options.rounds, patience)
+    if options.stage != "run":
         bench.work.mkdir(parents=True, exist_ok=True)
         bench.build_timer()
-        with ThreadPoolExecutor(jobs) as pool:
+        with ThreadPoolExecutor(options.jobs) as pool:
             builds = [
                 pool.submit(bench.build, p, name) for p in programs for name in bench.variants
             ]
         for build in builds:
             build.result()
-    if stage != "build":
-        sys.exit(_run_all(bench, programs, title or folder.resolve().name, output))
+    if options.stage != "build":
+        sys.exit(_run_all(bench, programs, options.heading, options.output))
 
 
 def _run_all(bench: Bench, programs: list[Program], title: str, output: Path | None) -> int:
     arguments = {each.name: shlex.join(each.arguments) for each in programs if each.arguments}
-    results = Results(title, _describe(bench.nvcc), arguments, {})
+    results = Results(title, describe_machine(bench.nvcc), arguments, {})
     for program in programs:
         results.programs[program.name] = runs = bench.measure(program)
         click.echo(table_row(program.name, runs))
