@@ -1,6 +1,7 @@
 """What patterns of kernels select, in `kernel`, `no-NAME` and `opt`."""
 
 import re
+from collections.abc import Iterable, Set
 from fnmatch import fnmatchcase
 
 from nvshim.ir.calls import CallGraph
@@ -19,6 +20,13 @@ def matches(patterns: Patterns, symbol: str) -> bool:
     if patterns is None:
         return True
     return any(n == each or fnmatchcase(n, each) for n in _names(symbol) for each in patterns)
+
+
+def nearest(pattern: str, symbols: Iterable[str], count: int) -> list[str]:
+    from difflib import get_close_matches
+
+    names = {min(filter(None, _names(each)), key=len) for each in symbols}
+    return get_close_matches(pattern, names, count, cutoff=0)
 
 
 def _names(symbol: str) -> list[str]:
@@ -45,3 +53,10 @@ def functions(module: Module, patterns: Patterns) -> list[Function]:
     if reached & graph.calls_indirectly:
         reached.update(graph.reach(graph.address_taken))
     return [function for function in module.definitions if function.name in reached]
+
+
+def exclusive(module: Module, names: Set[str]) -> set[str]:
+    """These functions, and what they call that no other kernel does."""
+    graph = CallGraph(module)
+    others = graph.reach(each.name for each in module.kernels if each.name not in names)
+    return {*names, *set(graph.reach(names & graph.callees.keys())).difference(others)}

@@ -51,7 +51,6 @@ def _option(setting: Setting) -> click.Option:
     kind: click.ParamType[Any] = click.Choice(setting.choices) if setting.choices else click.Path()
     help_text = setting.help + (" Repeatable." if setting.repeats else "")
     if setting.optional:
-        help_text += f" To {setting.default}, or to =DIR." if setting.default else ""
         flag, hidden = f"--{setting.name}", setting.name in SWITCHES
         return click.Option([flag], is_flag=True, help=help_text, expose_value=False, hidden=hidden)
     metavar = "|".join(setting.choices) or setting.placeholder

@@ -11,9 +11,11 @@ from typing import Any
 
 import click
 
+from nvshim.analysis import selection
 from nvshim.cli.env import build_variables
 from nvshim.cli.options import SettingsCommand, given_settings
 from nvshim.config.setting_table import LOG_VARIABLE
+from nvshim.config.settings import Settings, resolve
 from nvshim.support import process
 from nvshim.support.errors import report
 
@@ -35,16 +37,34 @@ _NOTHING_COMPILED = (
 @click.argument("command", nargs=-1, required=True)
 def run(command: tuple[str, ...]) -> None:
     """Run a build with nvshim as its nvcc, then sum up its units."""
-    variables = build_variables(given_settings())
+    variables, settings = build_variables(given_settings()), resolve(given_settings())
+    if settings.caveat:
+        report("warning", settings.caveat)
     with TemporaryDirectory(prefix="nvshim-") as log:
         os.environ.update(variables, **{LOG_VARIABLE: log})
         status = process.supervise(command)
         units = [json.loads(path.read_bytes()) for path in Path(log).glob("*.json")]
     if units:
         click.echo("\n".join(_summary(units)), err=True)
+        if status == 0:
+            _check_patterns(settings, {k["symbol"] for unit in units for k in unit["kernels"]})
     elif status == 0:
         report("warning", _NOTHING_COMPILED)
     sys.exit(status if status >= 0 else process.die_by(-status))
+
+
+def _check_patterns(settings: Settings, kernels: set[str]) -> None:
+    """Only a whole build shows that a pattern is wrong: most files lack any one kernel."""
+    uses = {
+        **{f"kernel={each}": each for each in settings.kernel or ()},
+        **{f"no-{name}={each}": each for name, each in settings.disabled if each != "*"},
+        **{f"opt={level}@{each}": each for level, each in settings.levels},
+    }
+    for use, pattern in uses.items():
+        if not any(selection.matches((pattern,), each) for each in kernels):
+            names = ", ".join(selection.nearest(pattern, kernels, _NAMES_SHOWN))
+            hint = names and f"; the nearest: {names}"
+            report("warning", f"{use} matches no kernel that this build compiled{hint}")
 
 
 def _summary(units: Sequence[dict[str, Any]]) -> Iterator[str]:

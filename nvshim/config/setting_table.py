@@ -52,10 +52,17 @@ def user_cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "nvshim")  # noqa: PTH111
 
 
+_DUMP = "nvshim-ir"
 TABLE = {
     setting.name: setting
     for setting in (
-        Setting("dump-ir", "DIR", "Write the IR of every stage.", "nvshim-ir", optional=True),
+        Setting(
+            "dump-ir",
+            "DIR",
+            "Write the IR of every stage, to nvshim-ir or =DIR.",
+            _DUMP,
+            optional=True,
+        ),
         Setting(
             "frontend",
             "NAME",
@@ -67,9 +74,14 @@ TABLE = {
         Setting("link-ir", "FILE", "Link device hooks from .cu, .ll or .bc.", repeats=True),
         Setting("link-host", "FILE", "Host code that goes with the hooks.", repeats=True),
         Setting("kernel", "KERNELS", "Limit dumps, passes and remarks to these.", repeats=True),
-        Setting("opt", "LEVEL", "The optimisation pipeline.", choices=("0", "1", "2", "3")),
+        Setting("opt", "LEVEL[@KERNELS]", "The optimisation pipeline, 0 to 3.", repeats=True),
+        Setting("bisect-limit", "N", "Stop optimising after N optional steps."),
+        Setting(
+            "remarks", "NAMES", "Say what each step did, or those in =NAMES.", "all", optional=True
+        ),
+        Setting("dump-after", "NAMES|all", "Add the code after these steps to the dump.", "all"),
         Setting("llvm-option", "OPTION", "An option for LLVM.", repeats=True),
-        Setting("override-ir", "DIR", "Use edited files from a dump.", "nvshim-ir"),
+        Setting("override-ir", "DIR", "Use edited files from a dump.", _DUMP),
         Setting("embed-ir", "", "Keep the IR in the object.", optional=True, choices=("1",)),
         Setting("cache", "DIR", "Reuse unchanged steps.", str(user_cache() / "steps")),
         Setting("nvcc", "PATH", "NVIDIA's nvcc."),
@@ -120,11 +132,39 @@ def rejoined(pieces: Iterable[str], separator: str) -> list[str]:
 
 def assign(setting: Setting, value: str) -> Assignment:
     """Check a value and give "0" and "1" their meaning."""
-    if not value or (value == "0" and value not in setting.choices):
-        return setting.name, ""
-    if setting.choices and value not in setting.choices:
-        raise NvshimError(f"{setting.name} takes {', '.join(setting.choices)}, not '{value}'")
-    return setting.name, setting.default if value == "1" and setting.default else value
+    name = setting.name
+    if not value or (value == "0" and name not in ("opt", "bisect-limit")):
+        return name, ""
+    value = setting.default if value == "1" and setting.default else value
+    if expected := _expected(setting, value):
+        raise NvshimError(f"{name} takes {expected}, not '{value}'")
+    for step in value.split(",") if setting.placeholder.startswith("NAMES") else ():
+        _check_step(name, step)
+    return name, value
+
+
+def _expected(setting: Setting, value: str) -> str | None:
+    """What the setting takes, if this is no such value."""
+    if setting.name == "opt":
+        level, at, kernels = value.partition("@")
+        is_valid = level in ("0", "1", "2", "3") and (kernels or not at)
+        return None if is_valid else "0, 1, 2, 3 or LEVEL@KERNELS"
+    if setting.name == "bisect-limit":
+        return None if value.isdecimal() else "a number of steps"
+    return None if value in setting.choices else ", ".join(setting.choices)
+
+
+def _check_step(setting: str, step: str) -> None:
+    known = ["all", *step_names.OPTIONAL, *step_names.REQUIRED]
+    known += [step_names.CANDIDATE] * (setting == "remarks")
+    if step in step_names.FRONT_END:
+        raise NvshimError(
+            f"{setting}: {step} is part of the front end; see a dump's 00-frontend.ll"
+        )
+    if step not in known:
+        raise NvshimError(
+            f"{setting}: no step is named '{step}'; did you mean {nearest(step, known, 0)}?"
+        )
 
 
 def from_environment(environment: Mapping[str, str]) -> list[Assignment]:
@@ -162,6 +202,8 @@ def overlay(weaker: Sequence[Assignment], stronger: Sequence[Assignment]) -> lis
     """Both sets of assignments. A setting named in `stronger` takes only the values given there."""
     named = {name for name, _ in stronger}
     every = [*(pair for pair in weaker if pair[0] not in named), *stronger]
+    if dict(every).get("dump-after") and not dict(every).get("dump-ir"):
+        every.append(("dump-ir", _DUMP))
     off = {n: at for at, (n, value) in enumerate(every) if not value and TABLE[n].names_kernels}
     return [pair for at, pair in enumerate(every) if at >= off.get(pair[0], 0)]
 

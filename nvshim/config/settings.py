@@ -22,6 +22,7 @@ class Settings:
     link_host: tuple[Path, ...] = ()
     kernel: tuple[str, ...] | None = None
     opt: int = 3
+    levels: tuple[tuple[int, str], ...] = ()  # each with a kernel pattern
     llvm_options: tuple[str, ...] = ()
     override_ir: Path | None = None
     embed_ir: bool = False
@@ -31,6 +32,18 @@ class Settings:
     disabled: tuple[tuple[str, str], ...] = ()  # steps, each with a kernel pattern
     bisect_limit: int | None = None
     dump_after: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()  # the steps whose remarks are printed, or "all"
+
+    @property
+    def records_remarks(self) -> bool:
+        return bool(self.remarks or self.dump_ir)
+
+    @property
+    def caveat(self) -> str | None:
+        if not self.kernel or self.opt == 3 or self.levels:
+            return None
+        only = f"opt={self.opt}@{','.join(self.kernel)}"
+        return f"opt={self.opt} applies to every kernel, whatever `kernel` says; {only} limits it"
 
     @property
     def transforms_ir(self) -> bool:
@@ -55,6 +68,7 @@ def resolve(assignments: Sequence[Assignment]) -> Settings:
     def every(name: str) -> list[str]:
         return [value for key, value in assignments if key == name and value]
 
+    levels = [value.partition("@") for value in every("opt")]
     return Settings(
         dump_ir=path("dump-ir"),
         frontend=last.get("frontend") or "auto",
@@ -62,7 +76,11 @@ def resolve(assignments: Sequence[Assignment]) -> Settings:
         link_ir=tuple(map(Path, every("link-ir"))),
         link_host=tuple(map(Path, every("link-host"))),
         kernel=tuple(each for value in every("kernel") for each in _patterns(value)) or None,
-        opt=int(last.get("opt") or 3),
+        opt=int(["3", *(level for level, _, kernels in levels if not kernels)][-1]),
+        levels=tuple((int(n), each) for n, _, kernels in levels for each in _patterns(kernels)),
+        bisect_limit=int(last["bisect-limit"]) if last.get("bisect-limit") else None,
+        dump_after=tuple(_patterns(last.get("dump-after", ""))),
+        remarks=tuple(_patterns(last.get("remarks", ""))),
         llvm_options=tuple(every("llvm-option")),
         override_ir=path("override-ir"),
         embed_ir=bool(last.get("embed-ir")),

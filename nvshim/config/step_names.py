@@ -1,17 +1,24 @@
 """The steps of pipeline/lists.py by name, so that settings are checked without loading LLVM."""
 
+# ruff: noqa: SIM905
+
 OPTIONAL = """
     expose-fabs defer-math relax-lockstep relax-restrict reduce-divisions if-convert unswitch
     unroll-arrays popcount-idiom hoist-loads align-arrays infer-alignment specialize-spaces
     expand-copies prefetch version-divisors unroll-grid-stride unroll-partial globalize-pointers
     speculate-loads vectorize hoist-over-barriers hoist-invariants predicated-add l2-hints
     pool-literals retry-lean limit-registers
-""".split()  # noqa: SIM905
-REQUIRED = """
-    keep-math-calls wrap-overflow expand-fragments separate-float-bits inline-math resume-unrolling
+""".split()
+FRONT_END = "keep-math-calls wrap-overflow expand-fragments llvm-tidy llvm-tidy-fragments".split()
+REQUIRED = (
+    FRONT_END
+    + """
+    separate-float-bits inline-math resume-unrolling
     reload-after-waits fuse-reciprocals round-carried-products drop-fills allow-vectors fold-guards
     fold-shift-clamps fuse-like-nvcc keep-flushing-signs reconverge join-entries mend-ptx
-    llvm-tidy llvm-tidy-fragments llvm-options llvm-optimize llvm-infer-spaces llvm-name-values
+    llvm-options llvm-optimize llvm-infer-spaces llvm-name-values
     llvm-unroll-fully llvm-unroll-partly llvm-merge-accesses llvm-target-options llvm-lower
-    llvm-select
-""".split()  # noqa: SIM905
+    llvm-select round-staged-products
+""".split()
+)
+CANDIDATE = "candidate"  # no step: the remark on the build that a kernel comes from

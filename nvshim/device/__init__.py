@@ -3,14 +3,17 @@
 from dataclasses import replace
 from functools import partial
 
+from nvshim.analysis.selection import matches
 from nvshim.config.settings import Settings
+from nvshim.config.step_names import CANDIDATE
 from nvshim.config.unit import Unit
-from nvshim.device import dump
+from nvshim.device import dump, remarks
 from nvshim.device.isolation import isolated
 from nvshim.device.stages import Stages
 from nvshim.formats import ptx
 from nvshim.support.errors import NvshimError, Unsupported, report
 from nvshim.toolkit.toolchain import Toolchain
+from nvshim.transforms.transform import Remark
 
 
 def compile_unit(unit: Unit, settings: Settings, toolchain: Toolchain) -> None:
@@ -45,7 +48,14 @@ def _take_route(
     elif name != "source":
         why = f"frontend={name} was asked for" if unit.cicc else "the input is PTX"
     unit.ptx.write_text(text, "utf-8", "surrogateescape")
-    unit.record.write_bytes(stages.dump.finish(name, why or None, ptx.parse(text)))
+    final, made = ptx.parse(text), stages.dump.remarks
+    if settings.records_remarks:
+        if name == "nvcc":
+            kernels = (each.name for each in final.kernels if matches(settings.kernel, each.name))
+            made += (Remark(CANDIDATE, each, f"nvcc ({why})") for each in kernels)
+        made[:] = remarks.in_order(made, unit)
+        stages.dump.write(dump.REFERENCE, unit.reference_ptx.read_text("utf-8", "surrogateescape"))
+    unit.record.write_bytes(stages.dump.finish(name, why or None, final))
 
 
 def _front_ends(unit: Unit, choice: str, needs_ir: bool) -> list[str]:

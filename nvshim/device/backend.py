@@ -1,14 +1,16 @@
 """From a front end's IR, or a device link's, to PTX: passes, optimisation and code generation."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, replace
 from functools import lru_cache, partial
 from pathlib import Path
 
+from nvshim.analysis import selection
 from nvshim.config.settings import Settings
+from nvshim.config.step_names import CANDIDATE, OPTIONAL
 from nvshim.config.unit import CodeOptions, Unit
-from nvshim.device import dump
+from nvshim.device import dump, remarks
 from nvshim.device.changes import changed_symbols
 from nvshim.device.stages import Stages
 from nvshim.formats import ptx
@@ -17,7 +19,8 @@ from nvshim.frontend.compare import differences
 from nvshim.ir import llvm
 from nvshim.ir.debug import strip_debug_info
 from nvshim.ir.model import Module
-from nvshim.pipeline import lists, optimize, tuning
+from nvshim.pipeline import levels, lists, tuning
+from nvshim.pipeline.enforcement import final_form
 from nvshim.pipeline.journal import Journal
 from nvshim.pipeline.manager import Pipeline
 from nvshim.pipeline.trials import Job, Reference
@@ -26,7 +29,9 @@ from nvshim.support.errors import NvshimError, Unsupported, report
 from nvshim.toolkit.architectures import architecture
 from nvshim.toolkit.toolchain import Toolchain
 from nvshim.transforms.prefetch import prefetch
+from nvshim.transforms.transform import Remark
 
+_WithLines = Callable[[Journal], str]  # makes the same optimised IR again, with source lines
 # The runtime's, the driver's and Thrust's.
 _MANAGED_ALLOCATORS = ("cudaMallocManaged", "cuMemAllocManaged", "universal_vector")
 _COOPERATIVE = (
@@ -66,11 +71,19 @@ def compile_through_ir(
     pipeline = lists.LIFTED if lifted else _tuned(unit, reference, toolchain)
     first = lists.before_link(pipeline) if unit.link_time else pipeline
     optimized = _optimize(frontend_ir, options, journal, first)
+    stages.dump.write_snapshots(40, journal.snapshots)
     ir = stages.reach(dump.OPTIMIZED, optimized)
     ir = linkable = stages.after_passes(ir, passes("optimized", ir), 51)
     if unit.link_time:
         ir = _optimize(linkable, options, journal, pipeline)
-    ir = _without_borrowed_lines(ir, options)
+    lined, ir = ir, _without_borrowed_lines(ir, options)
+
+    def with_lines(shadow: Journal) -> str:
+        if keep_lines:
+            return lined
+        again = translate(frontend, reference=reference, keep_lines=True)
+        again = _optimize(again, options, shadow, first)
+        return _optimize(again, options, shadow, pipeline) if unit.link_time else again
 
     def lifted_version(kernels: set[str]) -> str:
         only = translate("ptx", reference=reference.with_only(kernels))
@@ -94,12 +107,17 @@ def compile_through_ir(
         ships_ptx=unit.ships_ptx,
         journal=journal,
     )
-    text = _device_code(ir, job, stages)
+    text = _device_code(ir, job, stages, with_lines)
     _check(text, reference, unit, is_edited=bool(stages.used))
     if unit.bitcode:
         unit.bitcode.write_bytes(llvm.to_bitcode(linkable if unit.link_time else ir))
     if unit.link_time:
-        facts = {"cooperative": job.cooperative, "changed": bool(job.changed())}
+        facts = {
+            "cooperative": job.cooperative,
+            "changed": bool(job.changed()),
+            "disabled": settings.disabled,
+            "levels": settings.levels,
+        }
         unit.link_facts.write_text(json.dumps(facts))
     return text
 
@@ -120,37 +138,73 @@ def compile_linked(ir: str, job: Job, output: Path, is_changed: bool, toolchain:
     journal = Journal(settings, (toolchain.include,), is_forgiving=True)
     frontend_ir = stages.reach(dump.FRONTEND, ir)
     optimized = _optimize(frontend_ir, options, journal, lists.TUNED)
+    stages.dump.write_snapshots(40, journal.snapshots)
     ir = stages.reach(dump.OPTIMIZED, optimized)
     ir = stages.after_passes(ir, passes("link", ir), 51)
     early, late = ("" if is_changed else merged, frontend_ir), (optimized, ir)
     job = replace(
         job,
         journal=journal,
+        reference=lru_cache(job.reference),
         frontend_ir=frontend_ir,
         changed=lru_cache(partial(changed_symbols, early, late)),
         changed_late=lru_cache(partial(changed_symbols, late)),
     )
-    ir = _without_borrowed_lines(ir, options)
-    text = _device_code(ir, job, stages)
+    text = _device_code(_without_borrowed_lines(ir, options), job, stages, lambda _: ir)
+    stages.dump.remarks[:] = remarks.in_order(stages.dump.remarks, None)
+    if settings.dump_ir and (reference := job.reference()):
+        stages.dump.write(dump.REFERENCE, reference.file.read_text("utf-8", "surrogateescape"))
     stages.dump.finish("link", None, ptx.parse(text))
     return text
 
 
-def _device_code(ir: str, job: Job, stages: Stages) -> str:
+def _device_code(ir: str, job: Job, stages: Stages, with_lines: _WithLines) -> str:
+    journal, settings, record = job.journal, job.settings, stages.dump
+
     def generate() -> str:
         finished = tuning.finish(ir, job)
-        stages.dump.replaced.extend(
+        record.replaced.extend(
             {"symbol": symbol, "name": demangle(symbol), **asdict(origin)}
             for symbol, origin in sorted(finished.origins.items())
         )
-        stages.dump.remarks.extend(map(asdict, job.journal.remarks))
-        for (name, symbol), cause in job.journal.failures.items():
-            report(
-                "note", f"{job.title} skips {name} in {demangle(symbol)}: internal error: {cause}"
-            )
+        for (name, symbol), cause in journal.failures.items():
+            where = symbol and f" in {demangle(symbol)}"
+            report("note", f"{job.title} skips {name}{where}: internal error: {cause}")
+        if settings.bisect_limit is not None:
+            count = len(finished.origins)
+            others = f" ({count} function{'s' * (count > 1)} from another build)" if count else ""
+            report("note", f"{job.title} {journal.bisection()}{others}")
+        if record.folder:
+            record.write_snapshots(60, journal.snapshots)
+            record.write(dump.FINAL, str(journal.final))
+            used = {each.candidate for each in finished.origins.values()}
+            finals = [f for f in journal.other_finals if f[0] in used or f[0].startswith("opt")]
+            record.write_snapshots(81, [(f"final-{name}.ll", str(code)) for name, code in finals])
+        if settings.records_remarks:
+            record.remarks.extend(_remarks(job, with_lines))
         return finished.ptx
 
     return stages.device_code(generate)
+
+
+def _remarks(job: Job, with_lines: _WithLines) -> Iterable[Remark]:
+    """On the kernels that `kernel` selects. Required steps' are left out unless named."""
+
+    def shadow() -> list[Remark]:
+        again = replace(job, journal=job.journal.aside())
+        final_form(levels.emit_each(with_lines(again.journal), again), again)
+        return again.journal.remarks
+
+    names = {*OPTIONAL, CANDIDATE, *job.settings.remarks}
+    found = [each for each in job.journal.remarks if each.transform in names]
+    if patterns := job.settings.kernel:
+        modules = (Module.parse(job.frontend_ir or ""), job.journal.final)
+        chosen = {f.name for each in modules for f in selection.functions(each, patterns)}
+        found = [each for each in found if each.function in chosen]
+    on_kernels = (CANDIDATE, lists.RETRY.name, lists.LIMIT.name)
+    if job.options.line_info or all(each.file or each.transform in on_kernels for each in found):
+        return found
+    return remarks.paired(found, shadow, job.scratch / "remarks.json")
 
 
 def _no_passes(point: str, ir: str) -> Iterator[tuple[str, str]]:
@@ -185,8 +239,10 @@ def _launches_cooperatively(unit: Unit, toolchain: Toolchain) -> bool:
 
 def _optimize(ir: str, options: CodeOptions, journal: Journal, pipeline: Pipeline) -> str:
     names = [each.name for each in pipeline.steps]
-    key = repr(("optimize", options, journal.settings.opt, names, pipeline.budgets))
-    return journal.remember([ir, key], partial(optimize.optimize, ir, options, journal, pipeline))
+    key = repr(("optimize", options, names, pipeline.budgets))
+    return journal.remember(
+        [ir, key], partial(levels.optimize_each, ir, options, journal, pipeline)
+    )
 
 
 def _without_borrowed_lines(ir: str, options: CodeOptions) -> str:

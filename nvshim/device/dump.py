@@ -10,15 +10,20 @@ from pathlib import Path
 from nvshim.analysis.selection import matches
 from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
+from nvshim.device import remarks
 from nvshim.formats import ptx
 from nvshim.ir.model import Module
 from nvshim.support.atomic import write_atomically
 from nvshim.support.demangle import demangle
 from nvshim.support.errors import NvshimError
+from nvshim.transforms.transform import Remark
 
 VERSION = 1
 RECORD = "unit.json"
 FRONTEND, OPTIMIZED, DEVICE = "00-frontend.ll", "50-optimized.ll", "90-device.ptx"
+REFERENCE, FINAL = "reference.ptx", "80-final.ll"
+# The files that only show the code: no later stage is made from them.
+VIEW = re.compile(r"reference\.ptx|8\d-.*|[46]0-\d{3}-.*")
 _STAGE = re.compile(r"\d\d-.*\.(?:ll|ptx)")
 _LONGEST_NAME = 100
 
@@ -50,14 +55,20 @@ class Dump:
     options: CodeOptions
     stages: dict[str, str] = field(default_factory=dict)  # the digest of each file, as generated
     replaced: list[dict[str, str]] = field(default_factory=list)  # functions of other builds
-    remarks: list[dict[str, object]] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
 
     def write(self, name: str, text: str) -> None:
         if self.folder:
-            shown = self._shown_ptx(text) if name == DEVICE else self._shown_ir(text)
+            shown = self._shown_ptx(text) if name.endswith(".ptx") else self._shown_ir(text)
             data = shown.encode(errors="surrogateescape")
             self.stages[name] = digest(data)
             self._write(name, data)
+
+    def write_snapshots(self, number: int, snapshots: list[tuple[str, str]]) -> None:
+        """Empties the list. Those of PTX come after `FINAL`, whatever the number."""
+        for at, (name, text) in enumerate(snapshots):
+            self.write(f"{89 if name.endswith('.ptx') else number}-{at:03}-{name}", text)
+        snapshots.clear()
 
     def write_edited(self, name: str, data: bytes, original_digest: str) -> None:
         """An edited stage keeps its first digest, so that it still counts as edited."""
@@ -67,6 +78,7 @@ class Dump:
 
     def finish(self, frontend: str, reason: str | None, final: ptx.Module) -> bytes:
         """Writes `unit.json`, removes the stages of an earlier compile, and returns the JSON."""
+        remarks.show(self.remarks, self.settings, self.source, self.options.arch)
         record = {
             "version": VERSION,
             "source": str(self.source),
@@ -76,11 +88,13 @@ class Dump:
             "reason": reason,
             "kernels": [_describe(kernel) for kernel in final.kernels],
             "replaced": self.replaced,
-            "remarks": self.remarks,
+            "remarks": list(map(asdict, self.remarks)),
             "options": {
                 **asdict(self.options),
                 "ptx_version": final.version,
                 "opt": self.settings.opt,
+                "levels": self.settings.levels,
+                "disabled": self.settings.disabled,
                 "llvm_options": self.settings.llvm_options,
             },
             "kernel_filter": self.settings.kernel and ",".join(self.settings.kernel),
@@ -107,13 +121,16 @@ class Dump:
         return not matches(self.settings.kernel, kernel)
 
     def _shown_ir(self, ir: str) -> str:
-        from nvshim.pipeline import optimize  # frontend=nvcc must not need LLVM
+        from nvshim.backend import target  # frontend=nvcc must not need LLVM
+        from nvshim.ir import llvm
 
         module = Module.parse(ir)
         if hidden := [kernel for kernel in module.kernels if self._is_hidden(kernel.name)]:
             for kernel in hidden:
-                kernel.body, kernel.linkage, kernel.metadata = None, "external", {}
-            module = Module.parse(optimize.canonicalize(str(module), self.options))
+                kernel.undefine()
+            handle = llvm.parse(str(module))
+            target.run_passes(handle, self.options, "global_dead_code_eliminate")
+            module = Module.parse(str(handle))
         for function in module.functions.values():
             if (name := demangle(function.name)) != function.name:
                 function.comments = [f"; {name}"]

@@ -19,7 +19,7 @@ from nvshim.support.errors import (
 _REFUSED, _USERS_FAULT = 3, 4  # exit statuses
 
 
-def isolated(attempt: Callable[[], None]) -> None:
+def isolated(attempt: Callable[[], object]) -> None:
     """Raises Unsupported, with one line, for every failure but those that the user must mend."""
     with (
         os.fdopen(os.memfd_create("stderr"), "w+b") as errors,

@@ -56,6 +56,11 @@ def find_edits(root: Path | None, folder: Path, source_digest: str) -> dict[str,
         raise NvshimError(
             f"override-ir: {folder} was made from other source; dump the IR again and redo the edit"
         )
+    if view := next(filter(dump.VIEW.fullmatch, edits), None):
+        raise NvshimError(
+            f"override-ir: {folder / view} is edited, but no later stage is made from it;"
+            f" make the edit in {dump.FRONTEND}, {dump.OPTIMIZED} or {dump.DEVICE}"
+        )
     if edits and is_partial:
         raise NvshimError(f"override-ir: {folder} holds only some kernels; dump without `kernel`")
     return edits

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 
-from nvshim.config.setting_table import Assignment
+from nvshim.config.setting_table import LOG_VARIABLE, Assignment
 from nvshim.config.settings import Settings, resolve
 from nvshim.driver import launchers
 from nvshim.driver.context import Context, cuda_major_of, toolchain_of
@@ -46,6 +46,8 @@ def build(
         return 0
     if launcher and arguments.has("preprocess"):
         plan = launchers.with_stamp(plan, context)
+    elif context.settings.caveat and LOG_VARIABLE not in os.environ:  # `nvshim run` says it once
+        report("warning", context.settings.caveat)
     status = execute(rewrite(plan, context), context, jobs)
     if status or not arguments.has("run"):
         return status

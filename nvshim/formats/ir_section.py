@@ -36,6 +36,8 @@ class UnitIr:
     nvcc_ir: bytes = b""  # NVIDIA's LTO-IR
     cooperative: bool = False  # the unit's host code makes cooperative launches
     changed: bool = False  # by a pass or an edit
+    disabled: tuple[tuple[str, str], ...] = ()  # as in its settings, which the link takes over
+    levels: tuple[tuple[int, str], ...] = ()
 
 
 def fingerprint(fatbin: Bytes) -> str:
@@ -54,6 +56,7 @@ def record(ir: UnitIr, fatbin: Bytes) -> bytes:
     if ir.link_time:
         nvcc_ir = base64.b64encode(ir.nvcc_ir).decode()
         fields |= {"nvcc_ir": nvcc_ir, "cooperative": ir.cooperative, "changed": ir.changed}
+        fields |= {"disabled": ir.disabled, "levels": ir.levels}
     description = json.dumps(fields).encode()
     packed = compression.compress_zstd(ir.bitcode, _ZSTD_LEVEL)
     body = description + packed
@@ -101,4 +104,6 @@ def _decode(fields: dict[str, Any], packed: Bytes) -> tuple[str, UnitIr]:
         base64.b64decode(fields.get("nvcc_ir", "")),
         fields.get("cooperative", False),
         fields.get("changed", False),
+        tuple(map(tuple, fields.get("disabled", ()))),
+        tuple(map(tuple, fields.get("levels", ()))),
     )

@@ -107,9 +107,12 @@ class Locations:
             fields = self._metadata[node].fields
             name = unquote(fields["filename"])
             path = Path(unquote(fields["directory"]), name).absolute()
-            is_system = os.path.realpath(path).startswith(self._system) or name.startswith("<")
-            self._files[node] = os.path.normpath(path), not is_system
+            self._files[node] = os.path.normpath(path), self.is_user_file(path)
         return self._files[node]
+
+    def is_user_file(self, path: Path | str) -> bool:
+        is_made_up = Path(path).name.startswith("<")
+        return not (is_made_up or os.path.realpath(path).startswith(self._system))
 
 
 def strip_debug_info(module: Module) -> None:

@@ -262,6 +262,9 @@ class Function(Header):
         self._labelled: dict[str, Block] = {}
         self._fresh: dict[str, int] = {}
 
+    def undefine(self) -> None:
+        self.body, self.linkage, self.metadata, self.placement = None, "external", {}, ""
+
     @property
     def blocks(self) -> list[Block]:
         """The entry first. Change the list through `insert_blocks` and `remove_block`."""

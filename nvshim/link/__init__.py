@@ -74,6 +74,11 @@ def _link_merged(
     """Raises Unsupported if the result might not launch wherever nvcc's does."""
     nvlink, units, toolchain = linker.nvlink, found.units, linker.toolchain
     options, version = _options(units, nvlink), newest_ptx_version(toolchain.ptxas)
+    settings = replace(
+        settings,
+        disabled=(*(each for unit in units for each in unit.ir.disabled), *settings.disabled),
+        levels=(*(each for unit in units for each in unit.ir.levels), *settings.levels),
+    )
     job = Job(
         *(options, settings, version, toolchain.ptxas, linker.scratch),
         title=f"{output.name} ({options.arch})",

@@ -36,22 +36,23 @@ def candidates(job: Job) -> list[Candidate]:
     found = []
     if job.frontend_ir is not None and not job.lifted:
         found += [
-            Candidate(name, partial(_by_pipeline, job, pipeline), job.changed_late)
+            Candidate(name, partial(_by_pipeline, job, name, pipeline), job.changed_late)
             for name, pipeline in ((LEAN, lists.LEAN), (ROLLED, lists.ROLLED))
         ]
     elif job.frontend_ir is not None:
-        found.append(Candidate(LEAN, partial(_by_pipeline, job, lists.LIFTED), job.changed_late))
+        found.append(
+            Candidate(LEAN, partial(_by_pipeline, job, LEAN, lists.LIFTED), job.changed_late)
+        )
     if job.alternative:
         found.insert(1, Candidate(LIFTED, partial(_by_alternative, job), job.changed))
     return found
 
 
-def _by_pipeline(job: Job, pipeline: Pipeline, kernels: set[str]) -> str:
+def _by_pipeline(job: Job, name: str, pipeline: Pipeline, kernels: set[str]) -> str:
     assert job.frontend_ir is not None
-    options, journal = replace(job.options, fast_compile="0"), job.journal.aside()
-    journal.settings = replace(journal.settings, opt=3)
+    options = replace(job.options, fast_compile="0")
     ir = _with_only(kernels, job.frontend_ir, keeps_calls=pipeline is lists.ROLLED)
-    text = _emit(job, optimize.optimize(ir, options, journal, pipeline))
+    text = _emit(job, name, optimize.optimize(ir, options, job.journal.aside(), pipeline, asked=3))
     # ptxas unrolls loops itself. Forbidding that makes code slower than nvcc's, the next candidate.
     needs_ir = job.settings.frontend != "auto" or job.settings.transforms_ir
     if pipeline is lists.ROLLED and needs_ir:
@@ -62,13 +63,16 @@ def _by_pipeline(job: Job, pipeline: Pipeline, kernels: set[str]) -> str:
 def _by_alternative(job: Job, kernels: set[str]) -> str | None:
     assert job.alternative
     try:
-        return _emit(job, _with_only(kernels, job.alternative(kernels)))
+        return _emit(job, LIFTED, _with_only(kernels, job.alternative(kernels)))
     except Unsupported:
         return None
 
 
-def _emit(job: Job, ir: str) -> str:
-    return optimize.emit_ptx(ir, job.options, job.ptx_version, job.journal.aside(), _BACK_END_LEVEL)
+def _emit(job: Job, name: str, ir: str) -> str:
+    journal = job.journal.aside()
+    text = optimize.emit_ptx(ir, job.options, job.ptx_version, journal, _BACK_END_LEVEL)
+    job.journal.other_finals.append((name, journal.final))
+    return text
 
 
 def _with_only(kernels: set[str], ir: str, keeps_calls: bool = False) -> str:

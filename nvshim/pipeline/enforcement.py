@@ -35,7 +35,7 @@ class _Choice:
 
 def final_form(text: str, job: Job) -> str:
     """Made last, since kernels from different pipelines must share one table."""
-    return optimize.pool(text, job.options, job.journal) if job.level == 3 else text
+    return optimize.pool(text, job.options, job.journal) if job.is_tuned else text
 
 
 def with_private_callees(text: str, job: Job, yardstick: Yardstick) -> str:

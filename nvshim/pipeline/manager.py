@@ -1,13 +1,15 @@
 """The pass manager: runs a list of steps, with their switches, remarks, dumps and safety net."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from nvshim.backend import peepholes
 from nvshim.backend.target import NEWEST_PTX
 from nvshim.config.unit import CodeOptions
 from nvshim.ir import llvm
+from nvshim.ir.debug import Locations
+from nvshim.ir.model import Module
 from nvshim.pipeline.code import Code
 from nvshim.pipeline.journal import Journal
 from nvshim.support.errors import InvalidIr, NvshimError, one_line
@@ -53,6 +55,7 @@ class Run:
     ptx_version: tuple[int, int] = NEWEST_PTX
     verifies: bool = False  # after each optional change, to find which one breaks the IR
     ptx: str = ""  # once instructions are selected
+    _edited: Module | None = None  # by an optional transform, most recently
     _ran: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     _fired: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
@@ -70,8 +73,12 @@ class Run:
             self._peephole(step)
         elif isinstance(step, LlvmRun) and (step.is_needed or self.journal.admits(step.name)):
             step.work(self)
-        if not {step.name, "all"}.isdisjoint(self.journal.settings.dump_after):
-            self.journal.snapshots.append((step.name, self.ptx or str(self.code)))
+        self.journal.snapshot(step.name, self.ptx, self.code)
+
+    def verify(self) -> None:
+        """LLVM verifies what it reads, which leaves the changes that no run of it followed."""
+        if self._edited and not self.ptx and self._edited is self.code.module():
+            llvm.verify(str(self._edited))
 
     def _transform(self, step: Transform) -> None:
         journal, module = self.journal, self.code.module()
@@ -83,6 +90,7 @@ class Run:
             if not step.required and (is_off(name) or not journal.admits(step.name, name)):
                 continue
             self._ran[step.name].add(name)
+            self._edited = self._edited if step.required else module
             try:
                 step.rewrite(function, context)
                 if self.verifies and not step.required and function.edits != edits:
@@ -93,21 +101,18 @@ class Run:
         journal.remarks += context.remarks
 
     def _peephole(self, step: Peephole) -> None:
-        journal, asked = self.journal, list[str]()
-        wanted = journal.wanted(step.name)
+        journal = self.journal
 
-        def is_wanted(function: str) -> bool:
-            asked.append(function if wanted(function) else "")
-            return bool(asked[-1])
-
-        def remark(function: str, message: str) -> None:
-            journal.remarks.append(Remark(step.name, function, message))
+        def remark(function: str, message: str, places: Iterable[tuple[str, int]]) -> None:
+            lines = Locations(journal.final, journal.system_folders)
+            file, line = next((at for at in places if lines.is_user_file(at[0])), (None, 0))
+            journal.remarks.append(Remark(step.name, function, message, True, file, line))
 
         if (step.name, "") not in journal.failures:
             try:
-                self.ptx = step.rewrite(self.ptx, self.options, is_wanted, remark)
+                self.ptx = step.rewrite(self.ptx, self.options, journal.wanted(step.name), remark)
             except Exception as error:
-                self._forgive(step, asked[-1] if asked else "", error)
+                self._forgive(step, "", error)  # it reads the whole unit at once
 
     def _forgive(self, step: Step, function: str, error: Exception) -> None:
         if step.required or not self.journal.is_forgiving:
@@ -133,11 +138,13 @@ def run(
         try:
             for step in pipeline.steps:
                 attempt.take(step)
+            attempt.verify()
             return attempt
         except _TransformFailed:
             rewind()
-        except InvalidIr:
-            if verifies or not journal.is_forgiving:
+        except Exception as error:  # any step may stumble over the IR that an earlier one broke
+            is_meant = isinstance(error, NvshimError) and not isinstance(error, InvalidIr)
+            if is_meant or verifies or not journal.is_forgiving:
                 raise
             verifies = True
             rewind()

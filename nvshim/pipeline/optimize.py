@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
 from nvshim.pipeline import lists, llvm_runs, manager
 from nvshim.pipeline.journal import Journal
@@ -13,8 +12,8 @@ from nvshim.transforms.required.lookup_tables import forbid_lookup_tables, hold_
 _LEVEL_FOR_FAST_COMPILE = {"0": 3, "min": 2, "mid": 1, "max": 0}
 
 
-def level(options: CodeOptions, settings: Settings) -> int:
-    return 0 if options.debug else min(settings.opt, _LEVEL_FOR_FAST_COMPILE[options.fast_compile])
+def level(options: CodeOptions, asked: int) -> int:
+    return 0 if options.debug else min(asked, _LEVEL_FOR_FAST_COMPILE[options.fast_compile])
 
 
 def canonicalize(ir: str, options: CodeOptions) -> str:
@@ -29,10 +28,14 @@ def clean_up(ir: str, options: CodeOptions) -> str:
 
 
 def optimize(
-    ir: str, options: CodeOptions, journal: Journal, pipeline: Pipeline = lists.TUNED
+    ir: str,
+    options: CodeOptions,
+    journal: Journal,
+    pipeline: Pipeline = lists.TUNED,
+    asked: int | None = None,
 ) -> str:
-    """`pipeline` is for level 3."""
-    if (chosen := level(options, journal.settings)) < 3:
+    """`pipeline` is for level 3. The level that is `asked` for is by default the unit's."""
+    if (chosen := level(options, journal.settings.opt if asked is None else asked)) < 3:
         is_lifted = pipeline is lists.LIFTED
         pipeline = lists.BY_LEVEL[chosen].without(*[allow_vectors] * is_lifted)
     rewind = journal.mark()
@@ -48,7 +51,7 @@ def pool(text: str, options: CodeOptions, journal: Journal) -> str:
     """It runs on each text that is tried, and the journal tells of the last."""
     name = lists.POOL.name
     journal.remarks[:] = [each for each in journal.remarks if each.transform != name]
-    journal.snapshots[:] = [each for each in journal.snapshots if each[0] != name]
+    journal.snapshots[:] = [each for each in journal.snapshots if each[0] != f"{name}.ptx"]
     return manager.run(Pipeline((lists.POOL,)), "", options, journal, ptx=text).ptx
 
 

@@ -51,7 +51,12 @@ class Job:
 
     @property
     def level(self) -> int:
-        return optimize.level(self.options, self.settings)
+        return optimize.level(self.options, self.settings.opt)
+
+    @property
+    def is_tuned(self) -> bool:
+        """At least in some kernels."""
+        return 3 in (self.level, *self.journal.levels.values())
 
 
 def _selection(graph: PtxCallGraph, kernels: Collection[str]) -> tuple[str, ...]:

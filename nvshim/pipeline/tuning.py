@@ -1,19 +1,22 @@
 """Optimised IR to final PTX: tuned by trial runs of ptxas, then held to the guarantees."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from nvshim.analysis import selection
 from nvshim.backend import entries
 from nvshim.backend.call_graph import graph_of
 from nvshim.backend.grafting import Donor
 from nvshim.backend.ptxas import Usage
+from nvshim.config.step_names import CANDIDATE
 from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
-from nvshim.pipeline import optimize
-from nvshim.pipeline.candidates import LEAN, LIFTED, Origin, candidates
+from nvshim.ir.model import Module
+from nvshim.pipeline import levels
+from nvshim.pipeline.candidates import LEAN, LIFTED, NVCC, Origin, candidates
 from nvshim.pipeline.enforcement import Enforcer, Finished, final_form, with_private_callees
 from nvshim.pipeline.guarantees import Judge
-from nvshim.pipeline.lists import LIMIT, RETRY
+from nvshim.pipeline.lists import LIMIT, POOL, RETRY
 from nvshim.pipeline.trials import Job, Trials, Yardstick
 from nvshim.support.errors import Unsupported, one_line
 from nvshim.toolkit import architectures
@@ -35,7 +38,7 @@ def finish(ir: str, job: Job) -> Finished:
     yardstick = Yardstick(job)
     trials = Trials(job, yardstick)
     judge = Judge(job, yardstick, trials)
-    text = optimize.emit_ptx(ir, job.options, job.ptx_version, job.journal, job.level)
+    text = levels.emit_each(ir, job)
     text = with_private_callees(text, job, yardstick)
     trial = trials.assemble(final_form(text, job))
     if not trial.succeeded:
@@ -44,13 +47,53 @@ def finish(ir: str, job: Job) -> Finished:
             raise Unsupported(f"ptxas rejects its code: {' '.join(errors[0].split())[-300:]}")
         return Finished(text)
     tuner = _Tuner(text, trial.usage, job, trials, judge)
-    if job.level == 3:
+    if job.is_tuned:
         if job.may_retry_for_speed:
             tuner.replace_losers()
+            job.journal.snapshot(RETRY.name, tuner.text)
         tuner.limit_registers()
+        job.journal.snapshot(LIMIT.name, tuner.text)
     finished = Enforcer(tuner.text, job, yardstick, judge).finish()
     trials.keep_cubin(finished.ptx)
-    return replace(finished, origins={**tuner.origins, **finished.origins})
+    origins = {**tuner.origins, **finished.origins}
+    if job.settings.records_remarks:
+        _forget_replaced(job, origins, finished.origins)
+        job.journal.remarks += _candidates(finished.ptx, origins, job, trials)
+    return replace(finished, origins=origins)
+
+
+def _forget_replaced(job: Job, origins: Mapping[str, Origin], late: Collection[str]) -> None:
+    """Drops the remarks on code that is not in the result. Some was replaced `late`, once tuned."""
+    module = Module.parse(job.frontend_ir or "") if origins else Module()
+    gone = selection.exclusive(module, origins.keys())
+    kept = {(POOL.name, name) for name, origin in origins.items() if origin.candidate != NVCC}
+    kept |= {(step.name, name) for step in (RETRY, LIMIT) for name in origins if name not in late}
+    job.journal.remarks[:] = [
+        each
+        for each in job.journal.remarks
+        if each.function not in gone or (each.transform, each.function) in kept
+    ]
+
+
+def _candidates(
+    text: str, origins: Mapping[str, Origin], job: Job, trials: Trials
+) -> Iterator[Remark]:
+    """Which build each kernel comes from, and what it needs beside nvcc's."""
+    kernels = [each.name for each in graph_of(text).module.kernels]
+    ours, theirs = trials.assemble(text).usage, trials.theirs(kernels)
+    for name in dict.fromkeys([*kernels, *origins]):
+        level = job.journal.levels.get(name, job.level)
+        message = f"opt={level}" if level < 3 else LIFTED if job.lifted else "tuned"
+        if origin := origins.get(name):
+            message = f"{origin.candidate} instead of {message} ({origin.reason})"
+        figures = (
+            f"{kind} {getattr(ours[name], kind)}"
+            + (f" (nvcc {getattr(theirs[name], kind)})" if name in theirs else "")
+            for kind in ("registers", "stack", "spills")
+        )
+        yield Remark(
+            CANDIDATE, name, f"{message}: {', '.join(figures)}" if name in ours else message
+        )
 
 
 def _loss(kernel: ptx.Function, ours: Usage, theirs: Usage) -> str | None:

@@ -6,7 +6,8 @@ from itertools import groupby
 from nvshim.formats.ptx.listing import Edit, Listing
 
 Wanted = Callable[[str], bool]  # asked once for each function that would change, by its name
-Remark = Callable[[str, str], None]  # told the name of each that did, and what happened
+# Told the name of each that did, what happened, and the files and lines that it happened on.
+Remark = Callable[[str, str, Iterable[tuple[str, int]]], None]
 
 
 def permitted(
@@ -16,6 +17,6 @@ def permitted(
     for function, group in groupby(edits, lambda edit: listing.function_of(edit[0])):
         if wanted(function.name):
             own = list(group)
-            line = listing.source_line(own[0][0])
-            remark(function.name, f"{message}: {len(own)}" + (f", from {line}" if line else ""))
+            places = filter(None, (listing.source_line(site) for site, _ in own))
+            remark(function.name, f"{message}: {len(own)}", places)
             yield from own

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from nvshim.support.paths import unescaped
+
 _INSTRUCTION = r"((?:{})[\w.:]*+)(\s*+)([^;]*+)"
 _PLAIN = rf"(\n)\t()(){_INSTRUCTION}"
 _ANYWHERE = rf"([\n{{{{;])[ \t]*+(?:([$\w]++):|(@\S+\s+)?{_INSTRUCTION})"
@@ -101,13 +103,16 @@ class Listing:
     def _files(self) -> dict[str, str]:
         return dict(_FILE.findall(self.text))
 
-    def source_line(self, site: Site) -> str | None:
-        """Such as "a.cu:12", from the `.loc` in force."""
+    def source_line(self, site: Site) -> tuple[str, int] | None:
+        """The file and the line of the `.loc` in force."""
+        if not self._files:
+            return None
         at = self.text.rfind("\n\t.loc\t", self.function_of(site).start, site.start)
         if at < 0:
             return None
         _, file, line, _ = self.text[at : site.end].split(maxsplit=3)
-        return f"{self._files[file]}:{line}" if file in self._files and line != "0" else None
+        is_known = file in self._files and line != "0"
+        return (unescaped(self._files[file]), int(line)) if is_known else None
 
     def edited(self, edits: Iterable[Edit]) -> str:
         """The edits come in order. Each statement keeps its indent."""

@@ -6,6 +6,8 @@ import shutil
 
 import pytest
 
+from nvshim.device.dump import folder_name
+
 KERNELS = """\
 namespace shapes {
 __global__ void scale(float4 *out, const float4 *in) {
@@ -17,6 +19,7 @@ __global__ void scale(float4 *out, const float4 *in) {
 __global__ void other(int *out) { atomicAdd(out, 4242); }
 """
 STAGES = ["00-frontend.ll", "50-optimized.ll", "90-device.ptx", "unit.json"]
+VIEWS = ["80-final.ll", "reference.ptx"]
 COMPILE = ("-arch=sm_90", "-ptx", "k.cu")
 
 
@@ -38,7 +41,7 @@ def edit(path, old, new):
 
 
 def test_dump_has_every_stage_and_describes_the_unit(dumped, tmp_path):
-    assert sorted(path.name for path in dumped.iterdir()) == STAGES
+    assert sorted(path.name for path in dumped.iterdir()) == sorted([*STAGES, *VIEWS])
     assert (dumped / "90-device.ptx").read_text() == (tmp_path / "k.ptx").read_text()
     record = json.loads((dumped / "unit.json").read_text())
     facts = {key: record[key] for key in ("version", "source", "arch", "frontend", "reason")}
@@ -60,13 +63,13 @@ def test_dump_has_every_stage_and_describes_the_unit(dumped, tmp_path):
 
 def test_llvm_22_reads_the_dump(dumped, run):
     opt = shutil.which("opt-22") or pytest.skip("opt-22 is not installed")
-    for name in STAGES[:2]:
+    for name in STAGES[:2] + VIEWS[:1]:
         assert "ptx_kernel" in run(opt, "-O2", "-S", dumped / name).stdout
 
 
 def test_kernel_limits_the_dump_but_not_the_output(tmp_path, shim):
     shim(*COMPILE, "--nvshim-dump-ir=ir", "--nvshim-kernel=*scale*")
-    for name in STAGES[:3]:
+    for name in STAGES[:3] + VIEWS:
         text = next(tmp_path.glob(f"ir/*/sm_90/{name}")).read_text()
         assert "scale" in text
         assert "4242" not in text
@@ -81,6 +84,8 @@ def test_fallback_is_recorded_with_its_reason(tmp_path, shim):
         assert record["frontend"] == frontend
         assert "128-bit" in record["reason"]
         assert record["reason"] in note
+        (last,) = (each for each in record["remarks"] if each["transform"] == "candidate")
+        assert last["message"].startswith(frontend) and last["line"] == 1
     assert not list(tmp_path.glob("ir/*/*/*.ll"))
 
 
@@ -106,6 +111,9 @@ def test_bad_edits_are_refused_and_kept(dumped, tmp_path, shim):
         assert "Traceback" not in result.stderr
         return result.stderr
 
+    edit(dumped / "80-final.ll", "4242", "777")
+    assert "80-final.ll is edited, but no later stage is made from it" in refusal()
+    (dumped / "80-final.ll").unlink()
     edit(dumped / "50-optimized.ll", "_Z5otherPi", "renamed")
     assert "_Z5otherPi is missing" in refusal()
     edit(dumped / "50-optimized.ll", "ret void", "nonsense")
@@ -113,3 +121,13 @@ def test_bad_edits_are_refused_and_kept(dumped, tmp_path, shim):
     edit(tmp_path / "k.cu", "17.0f", "18.0f")
     assert "made from other source" in refusal()
     assert "nonsense" in (dumped / "50-optimized.ll").read_text()
+
+
+def test_a_dump_of_the_first_release_can_be_edited(root, tmp_path, shim):
+    stored = root / "fixtures/dump-0.1.0"
+    shutil.copy(stored / "k.ptx", tmp_path)
+    folder = tmp_path / "ir" / folder_name(tmp_path / "k.ptx", tmp_path / "k.cubin", "sm_90")
+    shutil.copytree(stored / "sm_90", folder)
+    edit(folder / "50-optimized.ll", "4242", "777")
+    shim("-arch=sm_90", "-cubin", "k.ptx", "--nvshim-override-ir=ir", "--nvshim-dump-ir=ir")
+    assert "777" in (folder / "90-device.ptx").read_text()

@@ -11,7 +11,7 @@ from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
 from nvshim.frontend.lifter import lift
-from nvshim.pipeline import tuning
+from nvshim.pipeline import optimize, tuning
 from nvshim.pipeline.trials import Job, Reference
 
 OPTIONS = CodeOptions("sm_90")
@@ -39,7 +39,7 @@ def finish(monkeypatch, folder, body, own, limited, cache=None):
         return ptxas.Trial(True, {"k": usage}, "")
 
     monkeypatch.setattr(ptxas, "assemble", assemble)
-    monkeypatch.setattr(tuning.optimize, "emit_ptx", lambda *_: HEADER + kernel(body))
+    monkeypatch.setattr(optimize, "emit_ptx", lambda *_: HEADER + kernel(body))
     (reference := folder / "reference.ptx").write_text(HEADER + kernel(body))
     job = Job(OPTIONS, Settings(cache=cache), (8, 0), Path("ptxas"), folder)
     job = replace(job, reference=lambda: Reference(reference, False))

@@ -69,6 +69,11 @@ def test_the_environment_keeps_order_text_and_absolute_paths(tmp_path, monkeypat
         (["--no-unswich"], {}, "did you mean --no-unswitch?"),
         ([], {"NVSHIM_NO_VECTORS": "1"}, "did you mean NVSHIM_NO_VECTORIZE?"),
         (["--nvshim-no-reconverge"], {}, "reconverge is required, and cannot be switched off"),
+        (["--opt=4@k"], {}, "opt takes 0, 1, 2, 3 or LEVEL@KERNELS, not '4@k'"),
+        (["--opt=2@"], {}, "opt takes 0, 1, 2, 3 or LEVEL@KERNELS"),
+        (["--bisect-limit=-1"], {}, "bisect-limit takes a number of steps"),
+        (["--remarks=prefetch,unswich"], {}, "did you mean unswitch?"),
+        (["--dump-after=wrap-overflow"], {}, "is part of the front end"),
         (["--pass"], {}, "--pass needs a value"),
         ([], {"NVSHIM_PASS": "'open"}, "NVSHIM_PASS is a list of shell words"),
     ],
@@ -135,3 +140,16 @@ def test_a_switch_in_each_spelling():
 def test_options_for_the_host_are_no_switches():
     words = ["--no-undefined", "--no-pie", "--no-as-needed", "--no-warnings", "--no-relax"]
     assert take_settings(words, short=True) == ([], words)
+
+
+def test_levels_and_patterns_add_up():
+    found = settings("--opt=0@a,b", "--opt=2", "--kernel=a", "--kernel=b", "--bisect-limit=0")
+    assert (found.opt, found.levels, found.kernel) == (2, ((0, "a"), (0, "b")), ("a", "b"))
+    assert found == settings(NVSHIM_OPT="2 0@a 0@b", NVSHIM_KERNEL="a b", NVSHIM_BISECT_LIMIT="0")
+    assert found.bisect_limit == 0
+    assert settings(NVSHIM_KERNEL="void k<1, 2>(int*)").kernel == ("void k<1, 2>(int*)",)
+
+
+def test_dump_after_implies_a_dump():
+    assert settings("--dump-after=all").dump_ir == Path("nvshim-ir")
+    assert settings("--dump-after=all", NVSHIM_DUMP_IR="d").dump_ir == Path("d")

@@ -1,5 +1,7 @@
 """The listing of PTX, and the peepholes and their switches, on PTX spaced as LLVM spaces it."""
 
+from pathlib import Path
+
 import pytest
 
 from nvshim.backend import entries
@@ -53,8 +55,8 @@ def test_a_peephole_asks_and_remarks_once_for_each_function(peephole, lines):
     )
     assert asked == ["on", "off"]
     assert on not in result and idle + off in result
-    ((name, message),) = remarks
-    assert name == "on" and message.endswith(", from a.cu:12")
+    ((name, _, places),) = remarks
+    assert name == "on" and set(places) == {(str(Path("a.cu").absolute()), 12)}
     assert peephole(text, OPTIONS, lambda _: False, pytest.fail) == text
 
 
