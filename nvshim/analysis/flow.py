@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from nvshim.ir.model import Function, Instruction
-from nvshim.support.graph import reachable, reverse_postorder
+from nvshim.support.graph import inverted, reachable, reverse_postorder
 
 EXIT = ""
 
@@ -16,10 +16,7 @@ class ControlFlow:
     def __init__(self, successors: Mapping[str, Sequence[str]]) -> None:
         self.order = reverse_postorder(successors)  # a block comes after its dominators
         self.successors = {label: list(dict.fromkeys(successors[label])) for label in self.order}
-        self.predecessors: dict[str, list[str]] = {label: [] for label in self.order}
-        for label in self.order:
-            for successor in self.successors[label]:
-                self.predecessors[successor].append(label)
+        self.predecessors = inverted(self.successors)
         # Edges: a switch may have several to one block, and unreachable blocks count too.
         self.ways_in = Counter(label for targets in successors.values() for label in targets)
 
@@ -52,15 +49,13 @@ class ControlFlow:
         loops: dict[str, list[str]] = {label: [] for label in self.order}
         repeated = {to for _, to in self.retreating_edges}
         for header in filter(repeated.__contains__, self.order):
-            pending = self.latches(header)
-            body = {header} if pending else set()
-            while pending:
-                if (label := pending.pop()) not in body:
-                    body.add(label)
-                    pending += self.predecessors[label]
-            for label in body:
+            for label in self._body(header):
                 loops[label].append(header)
         return loops
+
+    def _body(self, header: str) -> list[str]:
+        before = self.predecessors
+        return reachable(self.latches(header), lambda each: () if each == header else before[each])
 
     @cached_property
     def backwards(self) -> "ControlFlow":

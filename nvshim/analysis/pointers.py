@@ -13,6 +13,7 @@ POINTER_FLOW = {
     "select": slice(1, None),
     "phi": slice(None),
 }
+_STEPS = ("getelementptr", "addrspacecast")
 _ADDRESS_FLOW = POINTER_FLOW | dict.fromkeys(("inttoptr", "ptrtoint", "add"), slice(None))
 
 
@@ -39,6 +40,14 @@ class Pointers:
                 break
             pointer, offset = base.text, offset + count * element.bits // 8
         return pointer, offset
+
+    def without_offsets(self, pointer: str) -> str:
+        """The pointer without its casts, and the steps whose indices are all constants."""
+        while (step := self._definitions.get(pointer)) and step.opcode in _STEPS:
+            if any(index.is_local for index in step.operands[1:]):
+                break
+            pointer = step.operands[0].text
+        return pointer
 
     def origins(self, pointer: str) -> set[str]:
         """The parameters, variables and loaded pointers that it may be derived from."""

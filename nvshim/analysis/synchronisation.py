@@ -10,6 +10,7 @@ from functools import cache
 from nvshim.analysis import inline_ptx
 from nvshim.analysis.effects import ATOMICS
 from nvshim.analysis.flow import Flow
+from nvshim.analysis.ptx_effects import effects_of
 from nvshim.analysis.spaces import Spaces
 from nvshim.ir.calls import CallGraph
 from nvshim.ir.model import Function, Instruction, Module
@@ -24,13 +25,6 @@ _WAITING_INTRINSICS = tuple(
         *("mbarrier", "griddepcontrol", "atomic", "nanosleep"),
     )
 )
-# PTX by which a thread learns nothing of what another block has done since the launch.
-_LOCAL_PTX = inline_ptx.ARITHMETIC | {
-    *("ld", "ldu", "ldmatrix", "st", "stmatrix", "red", "cp", "prefetch", "tex", "tld4", "bar"),
-    *("barrier", "shfl", "vote", "match", "redux", "activemask", "elect", "wmma", "wgmma"),
-    *("movmatrix", "addc", "subc", "madc", "trap", "bra", "mapa", "createpolicy"),
-}
-_FAR_MODIFIERS = frozenset({"cluster", "volatile", "relaxed", "acquire", "mmio", "cv"})
 
 
 def is_ordered_access(instruction: Instruction) -> bool:
@@ -78,16 +72,9 @@ def _may_wait(instruction: Instruction, spaces: Spaces) -> bool:
     assembly = instruction.assembly
     if not assembly or inline_ptx.parse(assembly.template) is None:
         return True
-    return not all(map(_stays_in_block, inline_ptx.opcodes(assembly.template)))
-
-
-def _stays_in_block(opcode: str) -> bool:
-    root, *modifiers = opcode.split(".")
-    if root in inline_ptx.ARITHMETIC:
-        return True
-    is_local = root in _LOCAL_PTX or opcode.startswith("membar.cta")
-    is_uncached = root == "ld" and "cg" in modifiers
-    return is_local and not is_uncached and _FAR_MODIFIERS.isdisjoint(modifiers)
+    return not all(
+        effects_of(each).stays_in_block for each in inline_ptx.opcodes(assembly.template)
+    )
 
 
 class Callees:

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 
 from nvshim.analysis.flow import Flow
 from nvshim.ir.model import Block, Function
-from nvshim.support.graph import reverse_postorder
+from nvshim.support.graph import inverted, reachable, reverse_postorder
 
 
 def is_irreducible(function: Function) -> bool:
@@ -22,7 +22,7 @@ def is_irreducible(function: Function) -> bool:
 
 def join_entries(function: Function) -> None:
     """Takes a function without phis."""
-    regions = [set(reverse_postorder({each.label: each.successors for each in function.blocks}))]
+    regions = [set(function.get(Flow).order)]
     while regions:
         for cycle in list(_cycles(function, regions.pop())):
             outside = (each for each in function.blocks if each.label not in cycle)
@@ -38,18 +38,10 @@ def _cycles(function: Function, region: set[str]) -> Iterator[set[str]]:
     """The strongly connected components of several blocks, by Kosaraju's two walks."""
     blocks = [each for each in function.blocks if each.label in region]
     successors = {each.label: [to for to in each.successors if to in region] for each in blocks}
-    sources: dict[str, list[str]] = {label: [] for label in successors}
-    for label, targets in successors.items():
-        for to in targets:
-            sources[to].append(label)
-    left = set(region)
+    sources, left = inverted(successors), set(region)
     for start in reverse_postorder({"": list(successors)} | successors)[1:]:
-        component, pending = set(), [start]
-        while pending:
-            if (label := pending.pop()) in left:
-                left.remove(label)
-                component.add(label)
-                pending += sources[label]
+        component = set(reachable(left & {start}, lambda each: left.intersection(sources[each])))
+        left.difference_update(component)
         if len(component) > 1:
             yield component
 

@@ -90,7 +90,7 @@ def _without_clashes(ir: str, relocatable: bool, taken: set[str]) -> str:
     """Units that were never linked together may define the same name. Later ones get `$2` on."""
     module, renamed = Module.parse(ir), {}
     for symbol in merge.symbols(module):
-        private_copy = not relocatable and isinstance(symbol, Global) and merge.is_defined(symbol)
+        private_copy = not relocatable and isinstance(symbol, Global) and not symbol.is_declaration
         if merge.is_strong(symbol) or private_copy:
             name, number = symbol.name, 1
             while name in taken:

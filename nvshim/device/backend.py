@@ -17,7 +17,7 @@ from nvshim.formats import ptx
 from nvshim.frontend.choice import canonical_ir, read_reference
 from nvshim.frontend.compare import differences
 from nvshim.ir import llvm
-from nvshim.ir.debug import strip_debug_info
+from nvshim.ir.debug import has_debug_info, strip_debug_info
 from nvshim.ir.model import Module
 from nvshim.pipeline import levels, lists, tuning
 from nvshim.pipeline.enforcement import final_form
@@ -247,7 +247,7 @@ def _optimize(ir: str, options: CodeOptions, journal: Journal, pipeline: Pipelin
 
 def _without_borrowed_lines(ir: str, options: CodeOptions) -> str:
     """Drops the source lines that were there only for the passes."""
-    if options.debug or options.line_info or "!llvm.dbg.cu" not in ir:
+    if options.debug or options.line_info or not has_debug_info(ir):
         return ir
     module = Module.parse(ir)
     strip_debug_info(module)

@@ -8,9 +8,9 @@ import json
 import re
 
 from nvshim.instrument.host import directory_symbol, unit_tag
-from nvshim.ir import syntax
 from nvshim.ir.model import Global, Module, Value, parse_type
 from nvshim.ir.types import PTR, AddressSpace
+from nvshim.ir.values import byte_array
 
 MAX_SIZE = 2**30
 _NAME = re.compile(r"[A-Za-z_]\w{0,63}", re.ASCII)
@@ -23,10 +23,10 @@ def add(module: Module, module_id: str, name: str, size: int, description: objec
     if not 0 < size <= MAX_SIZE:
         raise ValueError(f"a buffer holds 1 to {MAX_SIZE} bytes, not {size}")
     symbol = _prefix(module_id) + name
-    label = f"{name}\0{json.dumps(description, separators=(',', ':'))}\0".encode()
+    label = byte_array(f"{name}\0{json.dumps(description, separators=(',', ':'))}\0".encode())
     data = _variable(symbol, f"[{size} x i8]", "zeroinitializer")
     data.alignment = 256
-    text = _variable(f"{symbol}$label", f"[{len(label)} x i8]", "c" + syntax.quote(label))
+    text = _variable(f"{symbol}$label", label.type.text, label.text)
     for variable in (data, text):
         old = module.globals.setdefault(variable.name, variable)
         if (old.type, old.initializer) != (variable.type, variable.initializer):

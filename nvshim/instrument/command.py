@@ -19,21 +19,13 @@ def transform(words: Sequence[str], ir: str, pattern: selection.Patterns) -> str
         return _pipe(words, ir)
     chosen, rest = Module.parse(ir), Module.parse(ir)
     names = {function.name for function in selection.functions(chosen, pattern)}
-    linkages = _linkages(chosen)
+    linkages = {each.name: each.linkage for each in chosen.symbols}
     _expose(chosen, keep=names, keep_variables=True)
     _expose(rest, keep=set(rest.functions) - names, keep_variables=False)
     merged = Module.parse(llvm.link([_pipe(words, str(chosen)), str(rest)]))
-    for name, linkage in linkages.items():
-        if symbol := merged.functions.get(name) or merged.globals.get(name):
-            symbol.linkage = linkage
+    for symbol in merged.symbols:
+        symbol.linkage = linkages.get(symbol.name, symbol.linkage)
     return str(merged)
-
-
-def _linkages(module: Module) -> dict[str, str]:
-    return {
-        **{name: function.linkage for name, function in module.functions.items()},
-        **{name: variable.linkage for name, variable in module.globals.items()},
-    }
 
 
 def _expose(module: Module, keep: set[str], keep_variables: bool) -> None:

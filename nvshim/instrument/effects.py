@@ -4,14 +4,15 @@ A function that LLVM believes to be pure would have its calls merged or deleted,
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
+from nvshim.analysis.effects import ATOMICS
 from nvshim.ir.calls import CallGraph
-from nvshim.ir.model import Attributes, Function, Instruction, Module
+from nvshim.ir.model import Attributes, Function, Module
 
 _FUNCTION_CLAIMS = ("memory", "nosync", "nofree", "willreturn", "speculatable", "nocallback")
 _POINTER_CLAIMS = ("readnone", "readonly", "writeonly", "captures", "nofree", "initializes")
-_EFFECTS = frozenset({"load", "store", "atomicrmw", "cmpxchg", "fence", "call"})
+_EFFECTS = ("load", "store", *ATOMICS, "fence", "call")
 
 
 def forget(module: Module, changed: Collection[Function], leaking: Collection[Function]) -> None:
@@ -19,14 +20,14 @@ def forget(module: Module, changed: Collection[Function], leaking: Collection[Fu
     if not changed:
         return
     graph = CallGraph(module)
-    affected = _with_callers(graph, changed)
+    affected = set(graph.reaching(each.name for each in changed))
     for name in affected:
         function = module.functions[name]
         _weaken(function.attributes)
-        if name in graph.calls_indirectly or affected.intersection(graph.callees[name]):
-            for instruction in function.instructions():
-                _weaken_call(instruction, affected)
-    for name in _with_callers(graph, leaking):
+        calls = function.find("call") if affected.intersection(graph.callees[name]) else ()
+        for call in [each for each in calls if each.callee in affected] + function.indirect_calls():
+            call.call_attributes = _weaken(call.call_attributes)
+    for name in graph.reaching(each.name for each in leaking):
         for parameter in module.functions[name].parameters:
             if "byval" not in parameter.attributes:  # __grid_constant__ needs its readonly
                 parameter.attributes.discard(*_POINTER_CLAIMS)
@@ -44,36 +45,10 @@ def grown(before: Module, after: Module) -> set[str]:
 
 
 def _effects(function: Function) -> Counter[str]:
-    return Counter(
-        instruction.callee or instruction.opcode
-        for instruction in function.instructions()
-        if instruction.opcode in _EFFECTS
-    )
+    return Counter(each.callee or each.opcode for each in function.find(*_EFFECTS))
 
 
-def _with_callers(graph: CallGraph, functions: Iterable[Function]) -> set[str]:
-    callers = {name: set(graph.calls_indirectly) for name in graph.address_taken}
-    for caller, callees in graph.callees.items():
-        for callee in callees:
-            callers.setdefault(callee, set()).add(caller)
-    found: set[str] = set()
-    pending = [function.name for function in functions]
-    while pending:
-        if (name := pending.pop()) not in found:
-            found.add(name)
-            pending += callers.get(name, ())
-    return found
-
-
-def _weaken(attributes: Attributes) -> None:
+def _weaken(attributes: Attributes) -> Attributes:
     attributes.discard(*_FUNCTION_CLAIMS)
     attributes.add("convergent")  # a hook may use warp intrinsics
-
-
-def _weaken_call(instruction: Instruction, affected: Collection[str]) -> None:
-    if instruction.opcode != "call":
-        return
-    if instruction.callee in affected or instruction.call.target.startswith("%"):
-        attributes = instruction.call_attributes
-        _weaken(attributes)
-        instruction.call_attributes = attributes
+    return attributes

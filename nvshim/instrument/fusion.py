@@ -6,10 +6,11 @@ is made here, by the same rules, on the function as it was before.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 from nvshim.config.unit import CodeOptions
-from nvshim.ir import syntax
+from nvshim.ir.builder import Builder
 from nvshim.ir.model import Function, Instruction, Type
 
 _SUMS = ("fadd", "fsub")
@@ -31,48 +32,45 @@ def applies(options: CodeOptions) -> bool:
 
 
 def plan(function: Function) -> list[Pair]:
-    instructions = list(function.instructions())
-    products = {i.result: i for i in instructions if i.opcode in ("fmul", "fneg")}
-    users: dict[str | None, list[Instruction]] = {name: [] for name in products}
-    for instruction in instructions if products else ():
-        for name in filter(users.__contains__, syntax.references(instruction.body)):
-            users[name].append(instruction)
+    sums, definitions = function.find(*_SUMS), function.definitions()
     pairs: dict[Instruction, Pair] = {}
 
-    def unfused_users(name: str | None) -> list[Instruction]:
-        return [user for user in users[name] if user not in pairs or pairs[user].operand != name]
+    @cache
+    def uses(value: Instruction) -> list[Instruction]:
+        return [user for user in value.users for each in user.references if each == value.name]
+
+    def unfused_users(value: Instruction) -> list[Instruction]:
+        return [u for u in uses(value) if u not in pairs or pairs[u].operand != value.name]
 
     def by_llvm(pair: Pair) -> bool:
-        rest = unfused_users(pair.product.result)
+        rest = unfused_users(pair.product)
         is_near = all(u.opcode == "fadd" and u.block is pair.product.block for u in rest)
         return is_near and len(rest) <= _MOST_SUMS and not pairs.keys() & rest
 
     def by_ptxas(pair: Pair) -> bool:
-        rest = unfused_users(pair.product.result)
+        rest = unfused_users(pair.product)
         rest = [
-            u
-            for each in rest
-            for u in (unfused_users(each.result) if each.opcode == "fneg" else [each])
+            u for each in rest for u in (unfused_users(each) if each.opcode == "fneg" else [each])
         ]
         return all(user.opcode in _SUMS and user not in pairs for user in rest)
 
-    for is_fused, order in ((by_llvm, instructions[::-1]), (by_ptxas, instructions)):
+    for is_fused, order in ((by_llvm, sums[::-1]), (by_ptxas, sums)):
         for total in order:
-            if total.opcode in _SUMS and total not in pairs:
-                choices = list(filter(is_fused, _candidates(total, products)))
+            if total not in pairs:
+                choices = list(filter(is_fused, _candidates(total, definitions)))
                 if is_fused is by_ptxas:  # which takes the less used of two
-                    choices.sort(key=lambda pair: len(unfused_users(pair.product.result)))
+                    choices.sort(key=lambda pair: len(unfused_users(pair.product)))
                 if choices:
                     pairs[total] = choices[0]
     return list(pairs.values())
 
 
-def _candidates(total: Instruction, products: Mapping[str | None, Instruction]) -> Iterator[Pair]:
+def _candidates(total: Instruction, definitions: Mapping[str, Instruction]) -> Iterator[Pair]:
     for side, operand in enumerate(total.operands):
-        product = products.get(operand.text)
+        product = definitions.get(operand.text)
         negated = product is not None and product.opcode == "fneg"
         if product and negated:
-            product = products.get(product.operands[0].text)
+            product = definitions.get(product.operands[0].text)
         if product and product.opcode == "fmul":
             yield Pair(total, product, side, negated, operand.text)
 
@@ -87,25 +85,17 @@ def apply(pairs: Iterable[Pair]) -> None:
             or total.type.scalar.text not in _SUFFIXES
         ):
             continue  # the pass has replaced the product
-        left, right = (operand.text for operand in pair.product.operands)
-        addend = total.operands[1 - pair.side].text
+        left, right = pair.product.operands
+        emit, addend = Builder(total, "negated"), total.operands[1 - pair.side]
         subtracts = total.opcode == "fsub"
         if pair.negated != (subtracts and pair.side == 1):
-            left = _negate(total, left)
+            left = left.named(emit(f"fneg {left}"))
         if subtracts and pair.side == 0:
-            addend = _negate(total, addend)
-        type_ = total.type
-        fma = total.block.function.module.declare(_fma_name(type_), type_, [type_] * 3)
-        arguments = ", ".join(f"{type_} {value}" for value in (left, right, addend))
-        total.body = " ".join(("call", *total.operation.flags, f"{type_} @{fma.name}({arguments})"))
+            addend = addend.named(emit(f"fneg {addend}"))
+        flags, type_ = total.flags, total.type
+        total.body = emit.calling(_fma_name(type_), type_, left, right, addend)
+        total.call = replace(total.call, prefix=" ".join(("call", *flags)))
         total.attach("fpmath", None)
-
-
-def _negate(user: Instruction, value: str) -> str:
-    name = user.block.function.fresh_name("negated")
-    negation = user.insert_before(f"{name} = fneg {user.type} {value}")
-    negation.attach("dbg", user.debug_location)
-    return name
 
 
 def _fma_name(type_: Type) -> str:

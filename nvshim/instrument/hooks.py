@@ -10,7 +10,6 @@ from nvshim.support.demangle import demangle
 from nvshim.support.errors import NvshimError
 
 INSERTED = '!{!"nvshim.inserted"}'  # the !annotation of every instruction of instrumentation
-_PRIVATE = ("internal", "private")
 
 
 class Hooks:
@@ -29,7 +28,7 @@ class Hooks:
     def find(self, name: str) -> Function | None:
         for module in self.load():
             function = module.functions.get(name)
-            if function and not function.is_declaration and function.linkage not in _PRIVATE:
+            if function and not function.is_declaration and not function.is_private:
                 return function
         return None
 
@@ -51,7 +50,7 @@ class Hooks:
         for name in wanted:
             _check_signature(unit.functions[name], hooks.functions[name])
         _prepare(hooks, wanted, shared)
-        hooks.header += [line for line in unit.header if line.startswith("target ")]
+        hooks.properties = unit.properties
         linked = Module.parse(llvm.link([str(unit), str(hooks)]))
         for name in wanted:
             linked.functions[name].linkage = "internal"
@@ -82,10 +81,9 @@ class Hooks:
             case _:
                 raise NvshimError("hooks must be in a .cu, .ll or .bc file")
         module = Module.parse(text)
-        for line in module.header:
-            if line.startswith("target triple") and "nvptx64" not in line:
-                raise NvshimError(f"this is not code for nvptx64: {line}")
-        module.header = [line for line in module.header if not line.startswith("target ")]
+        if "nvptx64" not in (triple := module.properties.get("target triple", "nvptx64")):
+            raise NvshimError(f'this is not code for nvptx64: target triple = "{triple}"')
+        module.properties = {}
         strip_debug_info(module)  # so that inlined hooks take the line of the code they watch
         module.metadata.texts.pop("!llvm.module.flags", None)
         return module
@@ -115,6 +113,6 @@ def _prepare(hooks: Module, wanted: set[str], shared: bool) -> None:
     hooks.globals.pop("llvm.compiler.used", None)
     hooks.globals.pop("llvm.used", None)
     for variable in hooks.globals.values():
-        if variable.initializer is not None and variable.linkage not in _PRIVATE:
+        if not variable.is_declaration and not variable.is_private:
             variable.linkage = "weak" if shared else "internal"
             variable.qualifiers = []

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from nvshim.support.errors import NvshimError
+from nvshim.support.graph import reachable
 
 POINT_ATTRIBUTE = "__nvshim_point__"
 ENTRY_POINTS = "nvshim.passes"
@@ -58,12 +59,7 @@ def source_files(value: str) -> list[Path]:
     if file is None:
         spec = find_spec(_installed(name)[0])
         return [Path(spec.origin)] if spec and spec.origin else []
-    found, pending = [], [file]
-    while pending:
-        if (path := pending.pop()) not in found:
-            found.append(path)
-            pending += _neighbours(path, file.parent)
-    return found
+    return reachable([file], lambda path: _neighbours(path, file.parent))
 
 
 def _neighbours(path: Path, folder: Path) -> Iterator[Path]:

@@ -4,7 +4,6 @@ The number rides in the column of the debug location, which is otherwise unused,
 unrolling and inlining, and has no effect on optimisation.
 """
 
-import re
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import replace
@@ -12,8 +11,6 @@ from dataclasses import replace
 from nvshim.ir.model import Instruction, Module
 
 _MARK = "!nvshim.origins"
-_COLUMN = re.compile(r", column: (\d+)")
-_INLINED_AT = re.compile(r"inlinedAt: (!\d+)")
 _LAST_COLUMN = 2**16 - 1
 # A phi is no operation, and inlining gives a call's location to all of a callee that has none.
 _UNNUMBERED = ("phi", "br", "call")
@@ -35,9 +32,8 @@ def track(module: Module) -> None:
 
 def origin(instruction: Instruction) -> tuple[Hashable, int]:
     node = instruction.debug_location
-    text = instruction.block.function.module.metadata.texts[node] if node else ""
-    call, column = _INLINED_AT.search(text), _COLUMN.search(text)
-    return call and call[1], int(column[1]) if column else 0
+    fields = instruction.module.metadata[node].fields if node else {}
+    return fields.get("inlinedAt"), int(fields.get("column", 0))
 
 
 def erase(module: Module) -> bool:
@@ -46,5 +42,6 @@ def erase(module: Module) -> bool:
         return False
     del module.metadata[_MARK]
     for node in module.metadata.find("DILocation"):
-        module.metadata[node] = _COLUMN.sub("", module.metadata.texts[node])
+        location = module.metadata[node]
+        module.metadata[node] = replace(location, fields={**location.fields, "column": "0"})
     return True

@@ -1,15 +1,16 @@
 """Who calls whom, and private copies of the functions that kernels share."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 
+from nvshim.ir import reader
 from nvshim.ir.model import Function, Module
-from nvshim.support.graph import reverse_postorder
+from nvshim.support.graph import inverted, reachable, reverse_postorder
 
 _NODE = re.compile(r'"[^"]*"|!\d+')
 _GLOBAL = re.compile(r'@(?:[-\w$.]+|"[^"]*")')
 _DIRECT_CALL = re.compile(rf"({_GLOBAL.pattern})\(")
-_INDIRECT_CALL = re.compile(r'call [^@\n]* %(?:[-\w$.]+|"[^"]*")\(')
 COPY_MARK = "$copy"
 
 
@@ -27,38 +28,36 @@ class CallGraph:
             called = dict.fromkeys(_DIRECT_CALL.findall(body))
             self.callees[function.name] = [names[name] for name in called if name in devices]
             mentions.append(_DIRECT_CALL.sub("(", body))
-            if _INDIRECT_CALL.search(body):
+            if reader.calls_indirectly(body):
                 self.calls_indirectly.add(function.name)
         mentioned = devices.intersection(_GLOBAL.findall("\n".join(mentions)))
         self.address_taken = {names[name] for name in mentioned}
 
     def reach(self, roots: Iterable[str]) -> list[str]:
         """The roots, and all that they call directly."""
-        found: dict[str, None] = {}
-        pending = list(roots)[::-1]
-        while pending:
-            if (name := pending.pop()) not in found:
-                found[name] = None
-                pending += self.callees[name]
-        return list(found)
+        return reachable(roots, self.callees.__getitem__)
+
+    def reaching(self, names: Iterable[str]) -> list[str]:
+        """These functions, and all that may call them, by pointer too."""
+        return reachable(names, inverted(self._edges()).__getitem__)
 
     def callers_first(self, roots: Iterable[str]) -> list[str]:
         """All that the roots may call, by pointer too. Outside cycles, callers come first."""
-        edges = {
+        return reverse_postorder({"": list(roots)} | self._edges())[1:]
+
+    def _edges(self) -> dict[str, list[str]]:
+        return {
             name: [*callees, *sorted(self.address_taken if name in self.calls_indirectly else ())]
             for name, callees in self.callees.items()
         }
-        return reverse_postorder({"": list(roots)} | edges)[1:]
 
 
 def separate_kernels(module: Module, kernels: Iterable[Function]) -> None:
     """Give each of these kernels its own copy of every callee that something else may call."""
     graph = CallGraph(module)
-    exported = (f.name for f in module.definitions if f.linkage not in ("internal", "private"))
-    owners: dict[str, int] = {}
-    for root in {*exported, *graph.address_taken, *(kernel.name for kernel in module.kernels)}:
-        for name in graph.reach([root]):
-            owners[name] = owners.get(name, 0) + 1
+    exported = (f.name for f in module.definitions if not f.is_private)
+    roots = {*exported, *graph.address_taken, *(kernel.name for kernel in module.kernels)}
+    owners = Counter(name for root in roots for name in graph.reach([root]))
     for kernel in kernels:
         called = graph.reach([kernel.name])
         shared = [name for name in called[1:] if owners[name] > 1]
@@ -66,8 +65,7 @@ def separate_kernels(module: Module, kernels: Iterable[Function]) -> None:
         targets = {module.functions[name].reference: copies[name].reference for name in shared}
         for name in called if shared else ():
             _redirect(copies.get(name, module.functions[name]), targets)
-        for name in shared:
-            owners[name] -= 1
+        owners.subtract(shared)
 
 
 def _redirect(function: Function, targets: Mapping[str, str]) -> None:
@@ -95,19 +93,13 @@ def _with_own_debug_info(module: Module, function: Function, text: str) -> str:
     if "dbg" not in function.metadata:
         return text
     texts = module.metadata.texts
-    parents: dict[str, list[str]] = {}
-    pending = [("", node) for node in _nodes(text)]
-    while pending:
-        parent, node = pending.pop()
-        if node not in parents and "!DICompileUnit(" not in texts[node]:
-            pending += [(node, child) for child in _nodes(texts[node])]
-        parents.setdefault(node, []).append(parent)
-    copies: dict[str, str] = {}
-    inside = [function.metadata["dbg"]]
-    while inside:
-        if (node := inside.pop()) and node not in copies:
-            copies[node] = module.metadata.add("!{}")
-            inside += parents[node]
+
+    def children(node: str) -> list[str]:
+        return [] if "!DICompileUnit(" in texts[node] else _nodes(texts[node])
+
+    parents = inverted({node: children(node) for node in reachable(_nodes(text), children)})
+    inside = reachable([function.metadata["dbg"]], parents.__getitem__)
+    copies = {node: module.metadata.add("!{}") for node in inside}
 
     def renamed(old: str) -> str:
         return _NODE.sub(lambda match: copies.get(match[0], match[0]), old)

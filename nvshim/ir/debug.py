@@ -115,6 +115,10 @@ class Locations:
         return not (is_made_up or os.path.realpath(path).startswith(self._system))
 
 
+def has_debug_info(ir: str) -> bool:
+    return "\n!llvm.dbg.cu = " in ir
+
+
 def strip_debug_info(module: Module) -> None:
     """Remove every reference to debug information. LLVM drops the nodes when it reads the text."""
     for function in module.functions.values():

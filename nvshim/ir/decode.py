@@ -1,5 +1,6 @@
 """The grammar of instructions, as LLVM prints them."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -13,11 +14,23 @@ _remembered = lru_cache(maxsize=2**15)
 # These name a type, and not an operand, first.
 _LEADING_TYPE = frozenset({"load", "alloca", "getelementptr"})
 _NO_RESULT = frozenset({"store", "br", "switch", "ret", "unreachable", "fence", "indirectbr"})
+_PLACEHOLDER = re.compile(r"\$\$|\$\{:uid\}|\$\{(\d+)(?::\w+)?\}|\$(\d+)|\$([()|])")
 
 
 class Assembly(NamedTuple):
     template: str
     constraints: str
+
+
+def expand_template(template: str) -> str:
+    """Inline assembly without LLVM's escapes. `$1` becomes `%operand1`."""
+
+    def unescape(match: re.Match[str]) -> str:
+        if match[1] or match[2]:
+            return f"%operand{match[1] or match[2]}"
+        return {"$$": "$", "$(": "{", "$)": "}", "$|": "|"}.get(match[0], "0")
+
+    return _PLACEHOLDER.sub(unescape, template)
 
 
 @dataclass(frozen=True)

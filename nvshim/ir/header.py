@@ -7,7 +7,7 @@ from functools import cache
 from nvshim.ir import syntax
 from nvshim.ir.types import PTR, Type, read_type, starts_type
 from nvshim.ir.values import AttributeGroups, Attributes, Value
-from nvshim.ir.variable import take_linkage
+from nvshim.ir.variable import Symbol, take_linkage
 
 _CONVENTION = re.compile(r"ptx_kernel|ptx_device|\w+cc|cc\d+")
 _QUALIFIERS = ("dso_local", "dso_preemptable", "hidden", "protected")
@@ -55,7 +55,7 @@ def _split_header(header: str) -> tuple[tuple[str, ...], str, tuple[str, ...], t
     )
 
 
-class Header:
+class Header(Symbol):
     """Every field may be assigned."""
 
     def __init__(self, text: str, groups: AttributeGroups) -> None:
@@ -82,10 +82,6 @@ class Header:
         at = next((i for i, word in enumerate(parts) if _PLACEMENT.fullmatch(word)), len(parts))
         self.attributes = self._groups.expand(parts[:at])
         self.placement = " ".join(parts[at:])  # section, comdat and alignment
-
-    @property
-    def reference(self) -> str:
-        return syntax.identifier("@", self.name)
 
     @property
     def value(self) -> Value:

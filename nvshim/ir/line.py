@@ -24,6 +24,9 @@ _FLAGS = re.compile(
 class Line:
     __slots__ = ("_decoded", "_text", "opcode", "records", "result")
 
+    def __init__(self, text: str) -> None:
+        self._read(text)
+
     def _changed(self) -> None:
         """Tells whatever holds the instruction."""
 
@@ -77,11 +80,14 @@ class Line:
         """The attachments, such as {"dbg": "!12"}."""
         return dict(_ATTACHMENT.findall(self._text, self._body_end()))
 
+    def attachment(self, kind: str) -> str | None:
+        """One of them, found without decoding the others."""
+        _, found, rest = self._text.rpartition(f", !{kind} !")
+        return "!" + rest.partition(",")[0] if found else None
+
     @property
     def debug_location(self) -> str | None:
-        """The `!dbg` attachment, found without decoding the others."""
-        _, found, rest = self._text.rpartition(", !dbg !")
-        return "!" + rest.partition(",")[0] if found else None
+        return self.attachment("dbg")
 
     def attach(self, kind: str, node: str | None) -> None:
         """Set an attachment, or remove it with None."""
@@ -138,6 +144,11 @@ class Line:
         if any(flag in flags for flag in self.flags):
             self.body = self.expression({}, without=flags)
 
+    def set_scope(self, scope: str) -> None:
+        """Of an atomic update that has none."""
+        parts, end = self.operation.words, self.operation.spans[-1][1]
+        self.body = syntax.join_words([*parts[:end], f'syncscope("{scope}")', *parts[end:]])
+
     @property
     def predicate(self) -> str | None:
         """Of an `icmp` or an `fcmp`."""
@@ -187,6 +198,11 @@ class Line:
     def references(self) -> list[str]:
         """Every name that it uses, within constants too: values, labels, types and symbols."""
         return syntax.references(self._text)[bool(self.result) :]
+
+    @property
+    def has_pointer(self) -> bool:
+        """Whether any type in it is or holds one."""
+        return "ptr" in syntax.keywords(self._text)
 
     def set_operand(self, index: int, value: Value) -> None:
         """Replace one operand. Only a pointer or a call's argument may change its type."""

@@ -68,12 +68,28 @@ class Metadata:
         self[reference] = node
         return reference
 
+    def add_loop(self, *properties: str) -> str:
+        """Add the node of a loop, which starts with itself."""
+        reference = self.add("")
+        self[reference] = Node(items=(reference, *properties), distinct=True)
+        return reference
+
+    def append(self, name: str, item: str) -> None:
+        """To a named list, which is made if need be."""
+        self[name] = Node(items=(*(self[name].items if name in self else ()), item))
+
+    def reading(self, text: str) -> list[str]:
+        """The references of the nodes that have these contents."""
+        return [name for name, each in self.texts.items() if each == text]
+
     def replace(self, old: str, new: str) -> None:
-        """Gives every node that reads `old` other contents."""
-        for reference in [name for name, text in self.texts.items() if text == old]:
+        for reference in self.reading(old):
             self[reference] = new
 
     def find(self, kind: str) -> list[str]:
         """The references of the nodes of one kind, such as "DISubprogram"."""
         starts = (f"!{kind}(", f"distinct !{kind}(")
         return [name for name, text in self.texts.items() if text.startswith(starts)]
+
+    def __str__(self) -> str:
+        return "\n".join(f"{name} = {text}" for name, text in self.texts.items())

@@ -365,7 +365,20 @@ class Function(Header):
     def with_metadata(self, kind: str) -> list[Instruction]:
         """The instructions that have such an attachment."""
         candidates = self.get(_listed) if self._may_hold(f"!{kind} ") else ()
-        return [each for each in candidates if f"!{kind} " in each.text and kind in each.metadata]
+        return [each for each in candidates if each.attachment(kind)]
+
+    def indirect_calls(self) -> list[Instruction]:
+        calls = self.find("call") if reader.calls_indirectly(self.body or "") else ()
+        return [each for each in calls if not each.callee and not each.assembly]
+
+    def types(self, *opcodes: str) -> set[Type]:
+        """The first types of such instructions: what they load, compare, cast from or return."""
+        has_any = self._may_hold(*(f" {opcode} " for opcode in opcodes))
+        return reader.first_types(self.body or "", opcodes) if has_any else set()
+
+    def constants(self, *kinds: str) -> set[str]:
+        """Its `null`, or its constant expressions with these opcodes, within others too."""
+        return reader.constants(self.body or "", kinds)
 
     def uses_space(self, *address_spaces: int) -> bool:
         """Whether it has a pointer into one of these, other than a generic one."""
@@ -378,6 +391,23 @@ class Function(Header):
     def references(self) -> set[str]:
         """The functions and variables that the body names, as "@name"."""
         return reader.symbols(self.body or "")
+
+    def names(self, prefix: str = "%") -> list[str]:
+        """The values, labels and types that the body names and that start so, in order."""
+        names = syntax.references(self.body or "") if self._may_hold(prefix) else ()
+        return [name for name in dict.fromkeys(names) if name.startswith(prefix)]
+
+    def rename(self, wanted: Mapping[str, str]) -> None:
+        """Gives locals other names. One that is taken gains a number."""
+        if not wanted or not (body := self.body):
+            return
+        names, renamed = dict.fromkeys(syntax.references(body)), {}
+        taken = {*names, *(each.reference for each in self.parameters), *reader.labels(body)}
+        for number, old in enumerate(names):
+            if new := wanted.get(old):
+                renamed[old] = f"{new}.v{number}" if new in taken else new
+                taken.add(new)
+        self.body = syntax.substitute(body, renamed)
 
     def fresh_name(self, hint: str) -> str:
         """A local name, with its "%", that nothing in the function has."""
@@ -392,9 +422,17 @@ class Function(Header):
         """Replace the uses of many locals or globals, such as {"%old": "%new"}, in one sweep."""
         if self._blocks:
             for instruction in self.instructions():
-                instruction.substitute(replacements)
+                named = syntax.references(instruction.records + instruction.text)
+                if not replacements.keys().isdisjoint(named):
+                    instruction.substitute(replacements)
         elif self._body and (text := syntax.substitute(self._body, replacements)) != self._body:
             self.body = text
+
+    def replace_expression(self, old: str, new: str) -> bool:
+        """Replace a constant expression, within others too. Says if there was one."""
+        if found := old in (body := self.body or ""):
+            self.body = body.replace(old, new)
+        return found
 
     def users(self, reference: str) -> list[Instruction]:
         """The instructions that use a local or a global."""
@@ -437,7 +475,8 @@ def _definitions(function: Function) -> dict[str, Instruction]:
 
 class Module:
     def __init__(self) -> None:
-        self.header: list[str] = []  # source_filename, target, comdats and module asm
+        self.properties: dict[str, str] = {}  # such as "source_filename" and "target triple"
+        self.header: list[str] = []  # comdats and module asm
         self.types = TypeTable()
         self.globals: dict[str, Global] = {}  # by name, without "@"
         self.aliases: list[str] = []
@@ -478,6 +517,8 @@ class Module:
                 self.globals[variable.name] = variable
         elif line.startswith("attributes #"):
             self.attribute_groups.define(name.removeprefix("attributes "), rest[1:-1].strip())
+        elif line.startswith(("source_filename ", "target ")):
+            self.properties[name] = syntax.unquote(rest)
         else:
             self.header.append(line)
 
@@ -488,6 +529,10 @@ class Module:
     @property
     def kernels(self) -> list[Function]:
         return [function for function in self.definitions if function.is_kernel]
+
+    @property
+    def symbols(self) -> list[Function | Global]:
+        return [*self.functions.values(), *self.globals.values()]
 
     @property
     def version(self) -> object:
@@ -525,10 +570,8 @@ class Module:
         self.substitute(
             {syntax.identifier("@", old): syntax.identifier("@", new) for old, new in names.items()}
         )
-        for function in self.functions.values():
-            function.name = names.get(function.name, function.name)
-        for variable in self.globals.values():
-            variable.name = names.get(variable.name, variable.name)
+        for symbol in self.symbols:
+            symbol.name = names.get(symbol.name, symbol.name)
         self.functions = {function.name: function for function in self.functions.values()}
         self.globals = {variable.name: variable for variable in self.globals.values()}
 
@@ -548,12 +591,13 @@ class Module:
         variables = "\n".join([*map(str, self.globals.values()), *self.aliases])
         used = {name for text in (variables, *functions) for name in _GROUP.findall(text)}
         groups = [group for group in self.attribute_groups.texts.items() if group[0] in used]
+        properties = (f"{name} = {syntax.quote(text)}" for name, text in self.properties.items())
         sections = [
-            "\n".join(self.header),
+            "\n".join([*properties, *self.header]),
             "\n".join(f"{name} = type {body}" for name, body in self.types.definitions.items()),
             variables,
             *functions,
             "\n".join(f"attributes {name} = {{ {text} }}" for name, text in groups),
-            "\n".join(f"{name} = {text}" for name, text in self.metadata.texts.items()),
+            str(self.metadata),
         ]
         return "\n\n".join(filter(None, sections)) + "\n"

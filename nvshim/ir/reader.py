@@ -3,10 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from nvshim.ir import syntax
+from nvshim.ir.types import Type, parse_type
+
 _LABEL = re.compile(r'([-\w$.]+|"[^"]*"):')
 _SYMBOL = re.compile(r'@(?:[-\w$.]+|"[^"]*")|"[^"]*"')
 _POINTER = re.compile(r'ptr addrspace\((\d+)\)|"[^"]*"')
 _CONSTANT_CAST = re.compile(r'(addrspacecast|ptrtoint) \(?ptr(?: addrspace\((\d+)\))?|"[^"]*"')
+_INDIRECT_CALL = re.compile(rf"call [^@\n]* %{syntax.NAME}\(")
 
 
 def items(text: str) -> tuple[list[str], list[tuple[str, str | None, list[str]]]]:
@@ -66,6 +70,38 @@ def symbols(text: str) -> set[str]:
 def names_space(text: str, address_spaces: Iterable[int]) -> bool:
     wanted = {str(int(each)) for each in address_spaces if f"addrspace({int(each)})" in text}
     return bool(wanted) and any(each[1] in wanted for each in _POINTER.finditer(text))
+
+
+def first_types(body: str, opcodes: Iterable[str]) -> set[Type]:
+    """The first type in each instruction that has a result and one of these opcodes."""
+    start = rf"\n +%{syntax.NAME} = (?:tail )?(?:{'|'.join(opcodes)})(?: [\w()]+)*?"
+    found = set(re.findall(rf"{start} (?:({syntax.SCALAR_TYPE})|([%[<{{].*))", "\n" + body))
+    return {parse_type(scalar or syntax.words(rest)[0]) for scalar, rest in found}
+
+
+def constants(text: str, kinds: Iterable[str]) -> set[str]:
+    """Each `null`, or constant expression such as `inttoptr (...)`, of these kinds."""
+    marks = [" null" if kind == "null" else f"{kind} (" for kind in kinds]
+    pattern = "|".join(['"[^"]*"', *(re.escape(mark) for mark in marks if mark in text)])
+    starts = re.finditer(pattern, text) if "|" in pattern else ()
+    return {
+        "null" if each[0] == " null" else text[each.start() : syntax.closing(text, each.end())]
+        for each in starts
+        if each[0][0] != '"'
+    }
+
+
+def calls_indirectly(body: str) -> bool:
+    return bool(_INDIRECT_CALL.search(body))
+
+
+def labels(body: str) -> set[str]:
+    return {"%" + each for each in re.findall(rf"^({syntax.NAME}):", body, re.MULTILINE)}
+
+
+def has_string(ir: str, string: str) -> bool:
+    """Spares a module from being parsed for an attribute that it lacks."""
+    return syntax.quote(string) in ir
 
 
 def casts(text: str) -> set[tuple[str, int]]:

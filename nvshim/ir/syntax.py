@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+NAME = r'(?:[-\w$.]+|"[^"]*")'  # after "%" or "@"
+SCALAR_TYPE = r"(?:i\d+|half|b?float|double|fp128|ptr)\b(?: addrspace\(\d+\))?"
 _NESTING = re.compile(r'"[^"]*"|[][(){}<>]')
 _GROUP = re.compile(r'["[{<]|\((?!\d+\))')  # addrspace(1) holds neither a space nor a comma
 _WORD = re.compile(r"[^\s,]+|,")
@@ -10,6 +12,7 @@ _PLAIN_NAME = re.compile(r"[-a-zA-Z._][-\w.]*|\d+", re.ASCII)  # LLVM quotes any
 _NEEDS_ESCAPE = re.compile(rb"[^ !#-\[\]-~]")
 _ESCAPE = re.compile(rb"\\(\\|[0-9A-Fa-f]{2})")
 _NAME_OR_STRING = re.compile(r'[%@](?:[-\w$.]+|"[^"]*")|"[^"]*"')
+_INCIDENTAL = re.compile(r"[!#]\d+|\s*;[^\"\n]*$", re.MULTILINE)
 
 
 def _mask(text: str) -> str:
@@ -26,6 +29,16 @@ def _mask(text: str) -> str:
             pieces += (text[done:start], "_" * (match.end() - start))
             done = match.end()
     return "".join(pieces) + text[done:] if pieces else text
+
+
+def closing(text: str, inside: int) -> int:
+    """The index after the bracket that closes the group in which this one lies."""
+    depth = 1
+    for match in _NESTING.finditer(text, inside):
+        depth += (match[0] in "([{<") - (match[0] in ")]}>")
+        if not depth:
+            return match.end()
+    return len(text)
 
 
 def words(text: str) -> list[str]:
@@ -93,6 +106,11 @@ def references(text: str) -> list[str]:
 def keywords(text: str) -> str:
     """`text` without its names and strings, which may spell anything."""
     return _NAME_OR_STRING.sub("", text)
+
+
+def essence(text: str) -> str:
+    """`text` without what printing it again may change: comments, and the numbers of nodes."""
+    return _INCIDENTAL.sub("", text)
 
 
 def substitute(text: str, replacements: Mapping[str, str]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache, lru_cache
 
-from nvshim.ir.syntax import split_list
+from nvshim.ir.syntax import identifier, split_list, unquote
 
 _FLOAT_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "fp128": 128}
 _SEQUENCE = re.compile(r"[\[<](\d+) x (.*)[\]>]")
@@ -39,6 +39,11 @@ class Type:
     def scalar(self) -> "Type":
         """The element of a vector, or the type itself."""
         return self.members[0] if self.kind == "vector" else self
+
+    @property
+    def name(self) -> str:
+        """Of a named type, such as "struct.float2"."""
+        return unquote(self.text[1:]) if self.kind == "named" else ""
 
     def __str__(self) -> str:
         return self.text
@@ -107,6 +112,9 @@ class TypeTable:
         self.definitions[name] = body
         self._layouts.clear()
         return parse_type(name)
+
+    def add(self, name: str, body: str) -> Type:
+        return self.define(identifier("%", name), body)
 
     def resolve(self, type_: Type) -> Type:
         """The body of a named type, or the type itself."""

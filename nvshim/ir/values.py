@@ -6,8 +6,8 @@ from functools import cache
 from struct import unpack
 from typing import NamedTuple
 
-from nvshim.ir.syntax import quote, unquote, words
-from nvshim.ir.types import Type, read_type
+from nvshim.ir.syntax import quote, split_list, unquote, words
+from nvshim.ir.types import Type, parse_type, read_type
 
 _ATTRIBUTE = re.compile(r'("[^"]*"|[\w#]+)(?:\((.*)\)|[= ](.*))?')
 _EXPRESSIONS = frozenset(
@@ -42,6 +42,20 @@ class Value(NamedTuple):
         return self.text[0] == "%"
 
     @property
+    def expression(self) -> str | None:
+        """The opcode, if this is a constant expression."""
+        return opcode if (opcode := self.text.partition(" ")[0]) in _EXPRESSIONS else None
+
+    @property
+    def elements(self) -> "list[Value] | None":
+        """Those of a constant vector that lists them."""
+        return list(map(parse_value, split_list(self.text[1:-1]))) if self.text[0] == "<" else None
+
+    def cast(self, opcode: str, type_: Type) -> "Value":
+        """A constant, cast as a constant expression."""
+        return Value(type_, f"{opcode} ({self.bare} to {type_})")
+
+    @property
     def alignment(self) -> int:
         """What a call says of this argument."""
         return int(Attributes(self.attributes).get("align") or 1)
@@ -63,6 +77,16 @@ class Value(NamedTuple):
     def __str__(self) -> str:
         head = f"{self.type.text} {self.attributes}" if self.attributes else self.type.text
         return f"{head} {self.text}"
+
+
+def byte_array(data: bytes) -> Value:
+    return Value(parse_type(f"[{len(data)} x i8]"), "c" + quote(data))
+
+
+def parse_cast(text: str) -> tuple[Value, Type]:
+    """What a constant cast converts, and to which type."""
+    operand, _, type_ = text[text.index("(") + 1 : -1].rpartition(" to ")
+    return parse_value(operand), parse_type(type_)
 
 
 def value_end(parts: list[str], at: int) -> int:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from nvshim.ir import syntax
+from nvshim.ir import reader, syntax
 from nvshim.ir.types import Type, pointer_type, read_type
 from nvshim.ir.values import Value
 
@@ -18,8 +18,24 @@ def take_linkage(parts: list[str]) -> str:
     return parts.pop(0) if _LINKAGE.fullmatch(parts[0]) else "external"
 
 
+class Symbol:
+    """What functions and variables have in common."""
+
+    name: str
+    linkage: str
+
+    @property
+    def reference(self) -> str:
+        return syntax.identifier("@", self.name)
+
+    @property
+    def is_private(self) -> bool:
+        """Whether no other unit can name it."""
+        return self.linkage in ("internal", "private")
+
+
 @dataclass
-class Global:
+class Global(Symbol):
     name: str
     type: Type  # of the contents
     initializer: str | None = "zeroinitializer"  # None in a declaration
@@ -59,8 +75,25 @@ class Global:
         return variable
 
     @property
-    def reference(self) -> str:
-        return syntax.identifier("@", self.name)
+    def is_declaration(self) -> bool:
+        return self.initializer is None
+
+    @property
+    def string(self) -> str:
+        """The text in an array of bytes, without the zeros that end it."""
+        return syntax.unquote((self.initializer or "")[1:]).rstrip("\0")
+
+    def uses_space(self, *address_spaces: int) -> bool:
+        """Whether the initialiser has a pointer into one of these."""
+        return reader.names_space(self.initializer or "", address_spaces)
+
+    def casts(self) -> set[tuple[str, int]]:
+        """Each kind of cast of a pointer in the initialiser, with the address space cast from."""
+        return reader.casts(self.initializer or "")
+
+    def references(self) -> set[str]:
+        """The functions and variables that the initialiser names, as "@name"."""
+        return reader.symbols(self.initializer or "")
 
     @property
     def value(self) -> Value:

@@ -1,7 +1,7 @@
 """Merges the IR of units into one module."""
 
 import re
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterator, Set
 
 from nvshim.frontend.semantics import dynamic_shared
 from nvshim.ir import llvm
@@ -9,25 +9,16 @@ from nvshim.ir.model import Function, Global, Module
 from nvshim.support.demangle import demangle
 from nvshim.support.errors import NvshimError
 
-_LOCAL = ("internal", "private")
-_ASSEMBLY = re.compile(r'\basm [a-z ]*"([^"]*)"')
-_WORD = re.compile(r"[\w$]+")
+_WORD = re.compile(r"[\w$]+")  # of PTX
 
 
 def symbols(module: Module) -> Iterator[Function | Global]:
     """The functions and variables that other units can name."""
-    everything: list[Function | Global] = [*module.functions.values(), *module.globals.values()]
-    return (s for s in everything if s.linkage not in _LOCAL and not s.name.startswith("llvm."))
-
-
-def is_defined(symbol: Function | Global) -> bool:
-    if isinstance(symbol, Function):
-        return not symbol.is_declaration
-    return symbol.initializer is not None
+    return (s for s in module.symbols if not s.is_private and not s.name.startswith("llvm."))
 
 
 def is_strong(symbol: Function | Global) -> bool:
-    return is_defined(symbol) and symbol.linkage == "external"
+    return not symbol.is_declaration and symbol.linkage == "external"
 
 
 class Merger:
@@ -77,17 +68,12 @@ def internalize(module: Module, needed: Set[str]) -> None:
     Kernels and variables stay visible, since the host finds them by name.
     """
     functions = module.definitions
-    in_assembly = set(_assembly_words(functions))
+    statements = filter(None, (call.assembly for each in functions for call in each.assembly()))
+    in_assembly = {word for each in set(statements) for word in _WORD.findall(each.template)}
     for function in functions:
-        if function.linkage in _LOCAL or function.is_kernel:
+        if function.is_private or function.is_kernel:
             continue
         if function.name in needed or function.name in in_assembly:
             function.linkage = function.linkage.replace("linkonce", "weak")
         else:
             function.linkage, function.qualifiers = "internal", []
-
-
-def _assembly_words(functions: Iterable[Function]) -> Iterator[str]:
-    for function in functions:
-        for assembly in _ASSEMBLY.findall(function.body or ""):
-            yield from _WORD.findall(re.sub(r"\\[0-9A-F]{2}", " ", assembly))

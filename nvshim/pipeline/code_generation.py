@@ -25,7 +25,7 @@ def _machine(run: Run) -> binding.TargetMachine:
 @llvm_run("llvm-target-options", is_needed=True)
 def set_options(run: Run) -> None:
     """Sets the code generator's options for this module."""
-    options, against_faults = run.options, workarounds.llvm_options(str(run.code))
+    options, against_faults = run.options, workarounds.llvm_options(run.code.module())
     has_mma = any(has_opcode(each, _HAND_WRITTEN_MMA) for each in run.code.module().definitions)
     llvm.set_options(
         # Above level 0, plain arithmetic is printed without `.rn`, so that ptxas may fuse it too.

@@ -1,5 +1,6 @@
 """A front end's mark on a function that must come from nvcc's PTX to keep its meaning."""
 
+from nvshim.ir import reader
 from nvshim.ir.model import Function, Module
 
 _ATTRIBUTE = "nvshim-distrusted"
@@ -11,5 +12,5 @@ def mark(function: Function, reason: str) -> None:
 
 def reasons(ir: str) -> dict[str, str]:
     """By symbol."""
-    functions = Module.parse(ir).definitions if _ATTRIBUTE in ir else ()
+    functions = Module.parse(ir).definitions if reader.has_string(ir, _ATTRIBUTE) else ()
     return {each.name: why for each in functions if (why := each.attributes.get(_ATTRIBUTE))}

@@ -92,7 +92,7 @@ def _back_end_pass(run: Run, name: str) -> None:
 @llvm_run("llvm-options", is_needed=True)
 def set_options(run: Run) -> None:
     """Sets the options that keep LLVM from its faults on this module."""
-    llvm.set_options(*workarounds.llvm_options(str(run.code), optimized=False))
+    llvm.set_options(*workarounds.llvm_options(run.code.module(), optimized=False))
 
 
 @llvm_run("llvm-tidy", is_needed=True)

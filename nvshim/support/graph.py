@@ -20,6 +20,15 @@ def reachable(
     return found
 
 
+def inverted(successors: Mapping[_Node, Iterable[_Node]]) -> dict[_Node, list[_Node]]:
+    """The predecessors of each node."""
+    found: dict[_Node, list[_Node]] = {node: [] for node in successors}
+    for node, targets in successors.items():
+        for each in targets:
+            found.setdefault(each, []).append(node)
+    return found
+
+
 def reverse_postorder(successors: Mapping[_Node, Iterable[_Node]]) -> list[_Node]:
     """What the first key can reach. Outside cycles, a node comes before its successors."""
     entry = next(iter(successors))

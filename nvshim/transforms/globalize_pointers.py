@@ -11,7 +11,6 @@ unit, takes no generic address of a `__constant__`.
 
 from nvshim.analysis import inline_ptx
 from nvshim.analysis.effects import ATOMICS
-from nvshim.ir import reader
 from nvshim.ir.model import Function, Instruction, Module, Type
 from nvshim.ir.types import GLOBAL, PTR, AddressSpace
 from nvshim.transforms.transform import Context, kernels, transform
@@ -39,7 +38,7 @@ def globalize_pointers(kernel: Function, context: Context) -> None:
 def _takes_constant_address(module: Module) -> bool:
     """Apart from LLVM's lists of what to keep."""
     variables = [each for each in module.globals.values() if not each.name.startswith("llvm.")]
-    casts = [reader.casts(each.initializer or "") for each in variables]
+    casts = [each.casts() for each in variables]
     casts += [each.casts() for each in module.definitions]
     return any(space == AddressSpace.CONSTANT for each in casts for _, space in each)
 

@@ -2,6 +2,8 @@
 
 import ast
 import re
+from functools import cache
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -17,7 +19,12 @@ def documented_layers():
     return [name for row in rows for name in re.findall(r"`(\w+)", row)]
 
 
+@cache
 def imports(path):
+    return list(_imports(path))
+
+
+def _imports(path):
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -45,6 +52,51 @@ def test_imports_go_downwards():
         if name.startswith("nvshim.") and depth.get(name.split(".")[1], 99) < depth[layer]
     ]
     assert upward == []
+
+
+def test_no_imports_form_a_circle():
+    """Late imports and those under TYPE_CHECKING count too."""
+    paths = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in PACKAGE.rglob("*.py")
+    }
+    imported = {
+        module: {name if name in paths else name.rpartition(".")[0] for name in imports(path)}
+        for module, path in paths.items()
+    }
+    assert "nvshim.ir.line" in imported["nvshim.ir.model"]
+    TopologicalSorter(imported).prepare()
+
+
+def looks_at_text(source):
+    """The places where it reads IR as text. It may write an instruction's new body."""
+
+    def is_text(node):
+        return isinstance(node, ast.Attribute) and node.attr == "text"
+
+    for node in ast.walk(ast.parse(source)):
+        match node:
+            case ast.Attribute(attr="body", ctx=ast.Load()):
+                yield node
+            case ast.Attribute(attr="find" | "partition" | "replace" | "split" | "startswith"):
+                yield from [node] * is_text(node.value)
+            case ast.Compare(ops=[ast.In() | ast.NotIn()], comparators=[within]):
+                yield from [node] * is_text(within)
+
+
+def test_reading_text_is_recognised():
+    for source in ("f.body or ''", "'nsw' not in each.text", "each.text.replace('a', 'b')"):
+        assert list(looks_at_text(source))
+    assert not list(looks_at_text("each.body = f'add {x.text}'; x.text in names"))
+
+
+def test_transforms_analyses_and_workarounds_ask_the_model():
+    folders = ("transforms", "analysis", "backend/workarounds")
+    paths = {path for folder in folders for path in (PACKAGE / folder).rglob("*.py")}
+    lexical = re.compile(r"(?:re|nvshim\.ir\.(?:syntax|reader))(?:\.|$)")
+    found = [(path.name, name) for path in paths for name in imports(path) if lexical.match(name)]
+    found += [(path.name, at.lineno) for path in paths for at in looks_at_text(path.read_text())]
+    assert found == [("selection.py", "re")]  # for demangled C++ names
 
 
 def test_one_module_starts_processes():

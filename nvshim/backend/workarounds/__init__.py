@@ -3,7 +3,7 @@
 To go without one, take its row out of WORKAROUNDS. The table is read at each use.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from nvshim.backend.workarounds import (
@@ -28,8 +28,7 @@ _ISSUE = "https://github.com/llvm/llvm-project/issues/"
 class Workaround:
     name: str
     report: str | None
-    fault: str
-    options: Callable[[str, bool], str] | None = None  # takes what `llvm_options` does
+    options: Callable[[Sequence[Function], bool], str] | None = None  # see `llvm_options`
     # These two say if they changed anything.
     disguise: Callable[[Function], bool] | None = None  # for as long as `passes` run
     passes: tuple[str, ...] = ()
@@ -38,102 +37,54 @@ class Workaround:
 
 
 WORKAROUNDS = (
-    Workaround(
-        "guarded-shift",
-        f"{_PULL}201165",
-        "A test of a 64-bit shift count is dropped, though PTX reads only 32 bits of the count",
-        before_selection=shifts.hide_wide_guards,
-    ),
-    Workaround(
-        "top-bit-shift",
-        f"{_PULL}200924",
-        "A widened shift into the sign bit becomes a product with the wrong sign",
-        before_selection=shifts.let_top_bit_wrap,
-    ),
+    Workaround("guarded-shift", f"{_PULL}201165", before_selection=shifts.hide_wide_guards),
+    Workaround("top-bit-shift", f"{_PULL}200924", before_selection=shifts.let_top_bit_wrap),
     Workaround(
         "narrow-index",
         f"{_PULL}204278",
-        "An address is worked out from another as if an index of 8 or 16 bits could not wrap",
         disguise=indices.hide_narrow,
         passes=("slsr", "separate-const-offset-from-gep", "load-store-vectorizer"),
     ),
     Workaround(
         "wrapped-index",
         f"{_PULL}204278",
-        "The same, for a signed index of 32 bits",
         disguise=indices.hide_wrapping,
         passes=("slsr", "separate-const-offset-from-gep"),
     ),
     Workaround(
         "truncated-index",
         f"{_PULL}221381",
-        "A constant is moved out of an index that is truncated and extended again",
         disguise=indices.hide_truncation,
         passes=("separate-const-offset-from-gep",),
     ),
     Workaround(
         "false-neighbours",
         f"{_PULL}223500",
-        "Accesses are merged whose distance is small only in the width of their index",
         disguise=indices.hide_false_neighbours,
         passes=("load-store-vectorizer",),
     ),
     Workaround(
-        "two-views",
-        None,
-        "Accesses with one base and index are merged, though their elements differ in size",
-        disguise=views.hide_other_views,
-        passes=("load-store-vectorizer",),
+        "two-views", None, disguise=views.hide_other_views, passes=("load-store-vectorizer",)
     ),
     Workaround(
         "null-pointer",
         f"{_ISSUE}171890",
-        "Null does not stay null among shared or local pointers, and on its own breaks the IR",
         disguise=nulls.make_null_global,
         passes=("infer-address-spaces",),
     ),
-    Workaround(
-        "lost-move",
-        f"{_PULL}200469",
-        "A large memmove between two address spaces is deleted",
-        before_selection=copies.move_in_one_space,
-    ),
-    Workaround(
-        "late-load",
-        f"{_PULL}201177",
-        "A large load and its store become a loop that ignores overlap and the stores between",
-        before_selection=copies.load_before_storing,
-    ),
-    Workaround(
-        "short-negation",
-        f"{_ISSUE}160482",
-        "Negation is narrowed to 16 bits, where ptxas gets -32768 wrong",
-        after_printing=negation.negate_in_32_bits,
-    ),
-    Workaround(
-        "ordered-comparison",
-        None,
-        "A float is compared in a form that ptxas folds as if it could not be NaN",
-        after_printing=comparisons.negate_unordered,
-    ),
-    Workaround(
-        "narrow-store",
-        None,
-        "The low bits of a float are stored in a form that ptxas takes for a conversion",
-        after_printing=narrow_stores.cut_before_storing,
-    ),
-    Workaround(
-        "widened-address",
-        None,
-        "GVN aborts when two functions extend the same constant address",
-        options=gvn.spare_widened_addresses,
-    ),
+    Workaround("lost-move", f"{_PULL}200469", before_selection=copies.move_in_one_space),
+    Workaround("late-load", f"{_PULL}201177", before_selection=copies.load_before_storing),
+    Workaround("short-negation", f"{_ISSUE}160482", after_printing=negation.negate_in_32_bits),
+    Workaround("ordered-comparison", None, after_printing=comparisons.negate_unordered),
+    Workaround("narrow-store", None, after_printing=narrow_stores.cut_before_storing),
+    Workaround("widened-address", None, options=gvn.spare_widened_addresses),
 )
 
 
-def llvm_options(ir: str = "", optimized: bool = True) -> list[str]:
-    """For generating code from this IR, or for optimising it. Those for no IR undo them."""
-    return [each.options(ir, optimized) for each in WORKAROUNDS if each.options]
+def llvm_options(module: Module | None = None, optimized: bool = True) -> list[str]:
+    """For generating code from this module, or for optimising it. Those for none undo them."""
+    functions = module.definitions if module else []
+    return [each.options(functions, optimized) for each in WORKAROUNDS if each.options]
 
 
 def disguise(module: Module, only_for: str | None = None) -> bool:

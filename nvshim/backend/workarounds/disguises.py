@@ -1,60 +1,45 @@
 """Other spellings of a value, which one of LLVM's passes cannot see through, and their removal."""
 
-import re
-
+from nvshim.ir.builder import Builder
 from nvshim.ir.model import Function, Instruction, Value
+from nvshim.ir.types import GLOBAL, PTR
+from nvshim.ir.values import parse_cast
 
-_GLOBAL = "ptr addrspace(1)"
-_GLOBAL_NUMBER = re.compile(
-    r"addrspacecast \(ptr addrspace\(1\) "
-    r"(null|inttoptr \(i64 -?\d+ to ptr addrspace\(1\)\)) to ptr\)"
-)
 _IDENTITY = "llvm.expect."  # returns its first argument, which no analysis knows
 
 
-def as_global(number: Value) -> Value:
-    """Null or another number used as a pointer. A global address is also the generic one."""
-    pointer = number.text.replace("to ptr)", f"to {_GLOBAL})")
-    return number.named(f"addrspacecast ({_GLOBAL} {pointer} to ptr)")
+def as_global(function: Function) -> dict[str, str]:
+    """Null, and each number that it uses as a pointer. A global address is also the generic one."""
+    pointers = {"null": Value(GLOBAL, "null")}
+    for number, _ in map(parse_cast, function.constants("inttoptr")):
+        if number.integer is not None:
+            pointers[number.cast("inttoptr", PTR).text] = number.cast("inttoptr", GLOBAL)
+    return {plain: each.cast("addrspacecast", PTR).text for plain, each in pointers.items()}
 
 
 def hide_operand(user: Instruction, index: int) -> None:
-    value, function = user.operands[index], user.block.function
-    hidden = function.fresh_name("hidden")
-    user.insert_before(f"{hidden} = {_identity(function, value)}")
-    user.set_operand(index, value.named(hidden))
+    value, emit = user.operands[index], Builder(user, "hidden")
+    user.set_operand(index, value.named(emit(_identity(emit, value))))
 
 
 def hide_result(instruction: Instruction) -> None:
     """From all its users, so that what they have in common stays known."""
-    function = instruction.block.function
-    plain = instruction.value.named(function.fresh_name("plain"))
-    copy = instruction.insert_before(f"{plain.text} = {instruction.body}")
-    copy.attach("dbg", instruction.debug_location)
-    instruction.body = _identity(function, plain)
+    emit = Builder(instruction, "plain")
+    instruction.body = _identity(emit, instruction.value.named(emit(instruction.expression({}))))
 
 
-def _identity(function: Function, value: Value) -> str:
-    callee = function.module.declare(f"{_IDENTITY}{value.type}", value.type, [value.type] * 2)
-    return f"call {value.type} {callee.reference}({value}, {value.type} 0)"
+def _identity(emit: Builder, value: Value) -> str:
+    return emit.calling(f"{_IDENTITY}{value.type}", value.type, value, value.named("0"))
 
 
 def remove(function: Function) -> bool:
-    body, numbers = _GLOBAL_NUMBER.subn(
-        lambda cast: cast[1].replace(_GLOBAL, "ptr"), function.body or ""
-    )
-    if numbers:
-        function.body = body
-    if f"@{_IDENTITY}" not in body:
-        return bool(numbers)
-    plain = {}
-    for each in list(function.instructions()):
-        if (each.callee or "").startswith(_IDENTITY):
-            plain[each.value.text] = each.operands[0].text
-            each.erase()
-    for name in plain:
-        while plain[name] in plain:
-            plain[name] = plain[plain[name]]
-    function.body = function.body  # as one text, which is quicker to substitute in
-    function.substitute(plain)
-    return True
+    numbers = [function.replace_expression(old, new) for new, old in as_global(function).items()]
+    calls = function.calls(_IDENTITY)
+    plain = {each.name: each.operands[0].text for each in calls}
+    for each in calls:
+        each.erase()
+        while plain[each.name] in plain:
+            plain[each.name] = plain[plain[each.name]]
+    if calls:
+        function.substitute(plain)
+    return any(numbers) or bool(calls)

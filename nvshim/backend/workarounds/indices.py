@@ -1,24 +1,22 @@
 """Array indices that wrap, where LLVM works out one address from another as if they could not."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from nvshim.backend.workarounds import disguises
 from nvshim.ir.model import Function, Instruction
 from nvshim.ir.types import I32
+from nvshim.support.graph import reachable
 
 _Definitions = Mapping[str, Instruction]
 _EXTENSIONS = ("sext", "zext")
 _SUMS = ("add", "sub", "or")
 _MAY_WRAP = ("add", "sub", "mul", "shl", "trunc")
-_NARROW_EXTENSION = re.compile(r"= [sz]ext (?:nneg )?i(?:[2-9]|[12]\d|3[01]) ")
-_EXTENSION_OF_32 = re.compile(r"= [sz]ext (?:nneg )?i32 ")
 _FAR = 1 << 30  # bytes; twice this overflows an offset of 32 bits
 
 
 def hide_narrow(function: Function) -> bool:
     """Indices of under 32 bits are hidden whole: even the distance of two may not fit the type."""
-    if not _NARROW_EXTENSION.search(function.body or ""):
+    if not any(1 < each.bits < 32 for each in function.types(*_EXTENSIONS)):
         return False
     definitions = function.definitions()
     narrow = [
@@ -35,8 +33,7 @@ def hide_narrow(function: Function) -> bool:
 
 def hide_wrapping(function: Function) -> bool:
     """For SLSR and SeparateConstOffsetFromGEP, which take `sext(a + b)` for `sext(a) + sext(b)`."""
-    body = function.body or ""
-    if "= sext i32 " not in body:
+    if I32 not in function.types("sext"):
         return False
     definitions = function.definitions()
     sources = {
@@ -45,7 +42,7 @@ def hide_wrapping(function: Function) -> bool:
         if each.opcode == "sext" and each.operands[0].type == I32
     }
     # An index alone has no other to be taken from, but `inbounds` is read as "not negative".
-    if len(sources) < 2 and "= getelementptr inbounds " not in body:
+    if len(sources) < 2 and not any("inbounds" in e.flags for e in function.find("getelementptr")):
         return False
     steps = list(_wrapping_steps(sources, definitions))
     for step in steps:
@@ -55,7 +52,7 @@ def hide_wrapping(function: Function) -> bool:
 
 def hide_truncation(function: Function) -> bool:
     """For SeparateConstOffsetFromGEP, which moves a constant out of `ext(trunc(a + 3))`."""
-    if "= trunc " not in (function.body or ""):
+    if not function.find("trunc"):
         return False
     definitions = function.definitions()
     extended = [
@@ -78,18 +75,18 @@ def _may_lose_constant(cut: Instruction, definitions: _Definitions) -> bool:
     if not source or source.opcode not in (*_SUMS, *_EXTENSIONS, "trunc"):
         return False
     # As in an unrolled loop: the terms are no greater than their sum, which fits.
-    is_unsigned_sum = source.opcode == "or" or "nuw" in source.operation.flags
-    return not (is_unsigned_sum and {"nuw", "nsw"} <= set(cut.operation.flags))
+    is_unsigned_sum = source.opcode == "or" or "nuw" in source.flags
+    return not (is_unsigned_sum and {"nuw", "nsw"} <= set(cut.flags))
 
 
 def hide_false_neighbours(function: Function) -> bool:
     """For LoadStoreVectorizer, which finds the distance of two accesses in their index's width."""
-    if not _EXTENSION_OF_32.search(function.body or ""):
+    if I32 not in function.types(*_EXTENSIONS):
         return False
     definitions = function.definitions()
     suspects = []
     steps: dict[tuple[str, str], list[tuple[Instruction, bool]]] = {}
-    for address in (each for each in definitions.values() if each.opcode == "getelementptr"):
+    for address in function.find("getelementptr"):
         extension = definitions.get(address.operands[-1].text)
         if (
             not extension
@@ -101,7 +98,7 @@ def hide_false_neighbours(function: Function) -> bool:
         if index and _is_far_step(index, address):
             suspects.append(extension)
         elif index and index.opcode == "add" and index.operands[1].integer is not None:
-            is_exact = f"n{'s' if extension.opcode == 'sext' else 'u'}w" in index.operation.flags
+            is_exact = f"n{'s' if extension.opcode == 'sext' else 'u'}w" in index.flags
             key = extension.opcode, index.operands[0].text
             steps.setdefault(key, []).append((extension, is_exact))
     for siblings in steps.values():  # one that cannot wrap is taken as proof for the others
@@ -113,19 +110,17 @@ def hide_false_neighbours(function: Function) -> bool:
 
 
 def _is_far_step(index: Instruction, address: Instruction) -> bool:
-    element = address.operation.named_type
-    if index.opcode not in (*_SUMS, "xor") or not element:
+    if index.opcode not in (*_SUMS, "xor"):
         return False
-    stride = address.block.function.module.types.layout(element).size  # or more
+    stride = address.module.types.layout(address.named_type).size  # or more
     return abs(index.operands[1].integer or 0) * stride >= _FAR
 
 
 def _indices(function: Function) -> list[str]:
-    addresses = (each for each in function.instructions() if each.opcode == "getelementptr")
-    return [operand.text for each in addresses for operand in each.operands[1:]]
+    return [index.text for each in function.find("getelementptr") for index in each.operands[1:]]
 
 
-def _terms(names: Iterable[str], definitions: _Definitions) -> Iterator[Instruction]:
+def _terms(names: Iterable[str], definitions: _Definitions) -> list[Instruction]:
     """The sums and casts that make up these values."""
     return _reach(names, definitions, (*_SUMS, *_EXTENSIONS, "trunc"))
 
@@ -142,7 +137,7 @@ def _may_wrap(step: Instruction) -> bool:
     # Flipping the sign bit counts as adding it, and the least integer has no negation.
     if step.opcode in ("add", "sub", "xor") and step.operands[1].integer == -(1 << 31):
         return True
-    return step.opcode in _MAY_WRAP and "nsw" not in step.operation.flags
+    return step.opcode in _MAY_WRAP and "nsw" not in step.flags
 
 
 def _reach(
@@ -150,12 +145,12 @@ def _reach(
     definitions: _Definitions,
     opcodes: tuple[str, ...],
     past_wrapping: bool = True,
-) -> Iterator[Instruction]:
-    pending, seen = sorted(names), set()
-    while pending:
-        each = definitions.get(pending.pop())
-        if each and each not in seen and each.opcode in opcodes and each.type.kind == "integer":
-            seen.add(each)
-            yield each
-            if past_wrapping or not _may_wrap(each):
-                pending += [operand.text for operand in each.operands]
+) -> list[Instruction]:
+    def steps(names: Iterable[str]) -> Iterator[Instruction]:
+        found = filter(None, map(definitions.get, names))
+        return (each for each in found if each.opcode in opcodes and each.type.kind == "integer")
+
+    def sources(step: Instruction) -> Iterable[Instruction]:
+        return steps(e.text for e in step.operands) if past_wrapping or not _may_wrap(step) else ()
+
+    return reachable(steps(sorted(names)), sources)

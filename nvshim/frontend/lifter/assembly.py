@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable
 
+from nvshim.analysis.ptx_effects import Reach, Writes, effects_of
 from nvshim.formats.ptx import Function
 from nvshim.formats.ptx.operands import Integer, Real
 from nvshim.frontend.lifter.addresses import home_space, symbol_pointer
 from nvshim.frontend.lifter.builder import Builder
-from nvshim.frontend.lifter.effects import Reach, Writes, effects_of
 from nvshim.frontend.lifter.flow import Step
 from nvshim.frontend.lifter.operands import (
     Bundle,
@@ -19,7 +19,8 @@ from nvshim.frontend.lifter.operands import (
     Verbatim,
     registers,
 )
-from nvshim.frontend.lifter.values import Value, global_name, quoted
+from nvshim.frontend.lifter.values import Value, global_name
+from nvshim.ir.syntax import quote
 from nvshim.support.errors import Unsupported
 
 CONSTRAINTS = {
@@ -146,7 +147,7 @@ class _Statement:
         constraints += ["~{memory}"] if reach is Reach.MEMORY else []
         keyword = "asm" if reach is Reach.REGISTERS else "asm sideeffect"
         text = self._with_bytes(text) if self._bytes else text
-        callee = f'{keyword} {quoted(text)}, "{",".join(constraints)}"'
+        callee = f'{keyword} {quote(text)}, "{",".join(constraints)}"'
         ir_type = f"{{{', '.join(types)}}}" if len(types) > 1 else types[0] if types else "void"
         inputs = (value for _, value in self._inputs)
         result = b.call(ir_type, callee, *inputs, attributes=reach.value)

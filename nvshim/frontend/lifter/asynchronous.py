@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from nvshim.formats.ptx.operands import Integer
 from nvshim.frontend.lifter.flow import Block, Flow, Step
 from nvshim.frontend.lifter.operands import Bundle, Register, registers
+from nvshim.support.graph import inverted
 
 Pins = dict[Step, dict[Register, None]]
 
@@ -24,10 +25,7 @@ def pinned_registers(flow: Flow) -> Pins:
     pins: Pins = {}
     if not any(relevant.values()):
         return pins
-    predecessors: dict[Block, list[Block]] = {block: [] for block in flow.blocks}
-    for block in flow.blocks:
-        for successor in block.successors:
-            predecessors[successor].append(block)
+    predecessors = inverted({block: block.successors for block in flow.blocks})
     for start, wait in _COMPLETED_BY.items():
         for step, in_flight in _reaching(relevant, lambda block: block.successors, start, wait):
             pins[step] = _vector_registers(each.operands[:1] for each in in_flight)

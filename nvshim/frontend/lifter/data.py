@@ -14,9 +14,9 @@ from nvshim.frontend.lifter.values import (
     Value,
     global_name,
     integer,
-    quoted,
     with_width,
 )
+from nvshim.ir.syntax import quote
 from nvshim.support.errors import Unsupported
 
 MAX_INITIALISED_BYTES = 2**30
@@ -89,7 +89,7 @@ def _contents(variable: Variable, names: Names) -> Value:
 
 
 def _array(data: bytearray) -> Value:
-    return Value(f"[{len(data)} x i8]", f"c{quoted(bytes(data))}")
+    return Value(f"[{len(data)} x i8]", f"c{quote(bytes(data))}")
 
 
 def _bytes(constant: Initial, variable: Variable, size: int) -> bytes:

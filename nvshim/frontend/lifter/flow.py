@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from nvshim.analysis.flow import ControlFlow
 from nvshim.formats.ptx import Function, Prototype, PtxError, Variable
 from nvshim.formats.ptx.operands import Name
 from nvshim.formats.ptx.statements import (
@@ -16,7 +17,8 @@ from nvshim.formats.ptx.statements import (
 )
 from nvshim.frontend.lifter.names import Names
 from nvshim.frontend.lifter.operands import Operand, Storage, Symbol, Table, Target
-from nvshim.frontend.lifter.values import Malformed, local_name, quoted
+from nvshim.frontend.lifter.values import Malformed, local_name
+from nvshim.ir.syntax import quote
 
 # A hint about the next load, which would no longer be the next instruction.
 _DROPPED_PRAGMA = "used_bytes_mask"
@@ -77,21 +79,9 @@ class Flow:
     def steps(self) -> Iterator[Step]:
         return (step for block in self.blocks for step in block.steps)
 
-    def back_edges(self) -> list[tuple[Block, Block]]:
-        found, seen, on_path = [], {self.blocks[0]}, {self.blocks[0]}
-        path = [(self.blocks[0], iter(self.blocks[0].successors))]
-        while path:
-            block, remaining = path[-1]
-            successor = next(remaining, None)
-            if successor is None:
-                on_path.remove(path.pop()[0])
-            elif successor in on_path:
-                found.append((block, successor))
-            elif successor not in seen:
-                seen.add(successor)
-                on_path.add(successor)
-                path.append((successor, iter(successor.successors)))
-        return found
+    def control_flow(self) -> ControlFlow:
+        """By the blocks' names."""
+        return ControlFlow({b.name: [each.name for each in b.successors] for b in self.blocks})
 
     def _scope(self, scope: Scope, names: Names) -> None:
         # Labels are visible in their whole scope, other names only after their declaration.
@@ -130,9 +120,7 @@ class Flow:
         if text == "nounroll":
             block.no_unroll = True
         elif not text.startswith(_DROPPED_PRAGMA):
-            block.steps.append(
-                Step(f".pragma {quoted(text)}", (), None, self._line, self._location)
-            )
+            block.steps.append(Step(f".pragma {quote(text)}", (), None, self._line, self._location))
 
     def _variable(self, variable: Variable, names: Names) -> None:
         if variable.space == "reg":

@@ -1,6 +1,7 @@
 """One function: its parameters, its blocks and the branches between them."""
 
 from dataclasses import replace
+from functools import cache
 
 from nvshim.config.unit import CodeOptions
 from nvshim.formats.ptx import Function, PtxError, Variable
@@ -75,7 +76,7 @@ class FunctionLifter:
         locate = lines.locate if lines else lambda _: ""
         self._flow = Flow(function, symbols.module.filename, symbols.names, self._allocate, locate)
         self._pins = pinned_registers(self._flow)
-        self._loops: dict[Block, str] = {}
+        self._loops: dict[str, str] = {}  # the attachment of each latch, by its name
 
     def _allocate(self, variable: Variable) -> Storage:
         if variable.space not in ("local", "param"):
@@ -157,12 +158,11 @@ class FunctionLifter:
         for text in self._function.directives.get("pragma", ()):
             flow.add_pragma(str(text), flow.blocks[0])
         everywhere = flow.blocks[0].no_unroll or "nounroll" in self._symbols.module.pragmas
-        marks: dict[Block, str] = {}
-        for latch, header in flow.back_edges():
-            if header.no_unroll or everywhere:
-                if header not in marks:
-                    marks[header] = metadata.loop(metadata.node('!{!"llvm.loop.unroll.disable"}'))
-                self._loops[latch] = f", !llvm.loop {marks[header]}"
+        headers = {each.name for each in flow.blocks if each.no_unroll or everywhere}
+        mark = cache(lambda _: metadata.add_loop(metadata.add('!{!"llvm.loop.unroll.disable"}')))
+        for latch, header in flow.control_flow().retreating_edges if headers else ():
+            if header in headers:
+                self._loops[latch] = f", !llvm.loop {mark(header)}"
 
     def _block(self, block: Block) -> None:
         b, line = self._b, self._function.line
@@ -199,7 +199,7 @@ class FunctionLifter:
             lift_as_assembly(self._b, step, None)
 
     def _leave(self, block: Block) -> None:
-        b, jump, loop = self._b, block.jump, self._loops.get(block, "")
+        b, jump, loop = self._b, block.jump, self._loops.get(block.name, "")
         condition = b.read(jump.guard, "i1") if jump and jump.guard else None
         index = b.read(jump.operands[0], "i32") if jump and jump.opcode.startswith("brx") else None
         b.save_registers()

@@ -1,57 +1,33 @@
-"""The module's metadata, and `.loc` as line tables in it."""
+"""`.loc` as line tables in the module's metadata."""
 
 import re
+from functools import cache
 from pathlib import PurePosixPath
 
 from nvshim.formats.ptx import Function, Module
 from nvshim.formats.ptx.operands import Name
 from nvshim.formats.ptx.statements import Location, Position
-from nvshim.frontend.lifter.values import quoted
+from nvshim.ir.metadata import Metadata
+from nvshim.ir.syntax import quote
 
 _STRING_DATA = re.compile(r"([\w$]+)\s*:|\b(\d{1,3})\b")
 
 
-class Metadata:
-    def __init__(self) -> None:
-        self._nodes: list[str] = []
-        self._shared: dict[str, str] = {}
-        self._named: dict[str, list[str]] = {}
-
-    def node(self, text: str) -> str:
-        if text not in self._shared:
-            self._shared[text] = self._add(text)
-        return self._shared[text]
-
-    def distinct(self, text: str) -> str:
-        return self._add(f"distinct {text}")
-
-    def loop(self, *properties: str) -> str:
-        return self.distinct(f"!{{{', '.join([f'!{len(self._nodes)}', *properties])}}}")
-
-    def _add(self, text: str) -> str:
-        self._nodes.append(text)
-        return f"!{len(self._nodes) - 1}"
-
-    def name(self, name: str, node: str) -> None:
-        self._named.setdefault(name, []).append(node)
-
-    def lines(self) -> list[str]:
-        named = [f"!{name} = !{{{', '.join(nodes)}}}" for name, nodes in self._named.items()]
-        return named + [f"!{index} = {text}" for index, text in enumerate(self._nodes)]
-
-
 class LineTables:
     def __init__(self, module: Module, metadata: Metadata) -> None:
-        self._metadata = metadata
+        self._metadata, self._shared = metadata, cache(metadata.add)
         self._files = {index: self._describe_file(text) for index, text in module.files.items()}
         self._strings, self._labels = _debug_strings(module)
         self._inlined: dict[Name, str] = {}
-        self._unit = metadata.distinct(
-            f"!DICompileUnit(language: DW_LANG_C_plus_plus, file: {self._file(min(module.files))}, "
-            'producer: "nvshim", isOptimized: true, emissionKind: DebugDirectivesOnly)'
+        self._unit = metadata.add(
+            "distinct !DICompileUnit(language: DW_LANG_C_plus_plus, "
+            f'file: {self._file(min(module.files))}, producer: "nvshim", isOptimized: true, '
+            "emissionKind: DebugDirectivesOnly)"
         )
-        metadata.name("llvm.dbg.cu", self._unit)
-        metadata.name("llvm.module.flags", metadata.node('!{i32 2, !"Debug Info Version", i32 3}'))
+        metadata.append("!llvm.dbg.cu", self._unit)
+        metadata.append(
+            "!llvm.module.flags", self._shared('!{i32 2, !"Debug Info Version", i32 3}')
+        )
         self._function = ""
         self._latest: dict[Position, str] = {}
 
@@ -64,7 +40,7 @@ class LineTables:
 
     def locate(self, location: Location | None) -> str:
         if location is None:
-            return f", !dbg {self._metadata.node(f'!DILocation(line: 0, scope: {self._function})')}"
+            return f", !dbg {self._shared(f'!DILocation(line: 0, scope: {self._function})')}"
         scope, caller = self._function, None
         if location.function and location.inlined_at:
             # PTX names the call by its position, which the latest .loc for it has described.
@@ -76,13 +52,11 @@ class LineTables:
 
     def _location(self, position: Position, subprogram: str, caller: str | None) -> str:
         file = self._file(position.file)
-        scope = self._metadata.node(
+        scope = self._shared(
             f"!DILexicalBlockFile(scope: {subprogram}, file: {file}, discriminator: 0)"
         )
         place = f"line: {position.line % 2**32}, column: {position.column % 2**16}, scope: {scope}"
-        return self._metadata.node(
-            f"!DILocation({place}{f', inlinedAt: {caller}' if caller else ''})"
-        )
+        return self._shared(f"!DILocation({place}{f', inlinedAt: {caller}' if caller else ''})")
 
     def _inlined_function(self, label: Name, position: Position) -> str:
         if label not in self._inlined:
@@ -92,11 +66,11 @@ class LineTables:
         return self._inlined[label]
 
     def _subprogram(self, name: str, position: Position) -> str:
-        file, metadata = self._file(position.file), self._metadata
-        return metadata.distinct(
-            f"!DISubprogram(name: {quoted(name)}, linkageName: {quoted(name)}, scope: {file}, "
-            f"file: {file}, line: {position.line % 2**32}, unit: {self._unit}, "
-            f"type: {metadata.node('!DISubroutineType(types: !{})')}, "
+        file = self._file(position.file)
+        return self._metadata.add(
+            f"distinct !DISubprogram(name: {quote(name)}, linkageName: {quote(name)}, "
+            f"scope: {file}, file: {file}, line: {position.line % 2**32}, unit: {self._unit}, "
+            f"type: {self._shared('!DISubroutineType(types: !{})')}, "
             "spFlags: DISPFlagDefinition | DISPFlagOptimized)"
         )
 
@@ -105,8 +79,8 @@ class LineTables:
 
     def _describe_file(self, text: str) -> str:
         path = PurePosixPath(_unescaped(text))
-        name, folder = quoted(path.name), quoted(str(path.parent))
-        return self._metadata.node(f"!DIFile(filename: {name}, directory: {folder})")
+        name, folder = quote(path.name), quote(str(path.parent))
+        return self._shared(f"!DIFile(filename: {name}, directory: {folder})")
 
 
 def _unescaped(text: str) -> str:

@@ -10,7 +10,8 @@ from nvshim.frontend.lifter.data import LINKAGES
 from nvshim.frontend.lifter.function import FunctionLifter, declaration
 from nvshim.frontend.lifter.signatures import is_variadic, signature
 from nvshim.frontend.lifter.symbols import Symbols
-from nvshim.frontend.lifter.values import Value, global_name, quoted
+from nvshim.frontend.lifter.values import Value, global_name
+from nvshim.ir.syntax import quote
 from nvshim.support.errors import Unsupported
 
 _TARGET = (
@@ -44,13 +45,13 @@ def lift(module: Module, options: CodeOptions, keep_lines: bool) -> str:
     return "\n".join(
         [
             *_TARGET,
-            *(f"module asm {quoted(text)}" for text in symbols.assembly),
+            *(f"module asm {quote(text)}" for text in symbols.assembly),
             *symbols.variable_definitions(),
             *_kept(symbols.used),
             *(_alias(module, name) for name in module.aliases),
             *functions,
             *symbols.intrinsics.values(),
-            *symbols.metadata.lines(),
+            str(symbols.metadata),
             "",
         ]
     )
@@ -73,9 +74,8 @@ def _check(module: Module, options: CodeOptions) -> None:
 def _kept(pointers: list[Value]) -> list[str]:
     items = [f"ptr addrspacecast ({each} to ptr)" for each in pointers]
     array = f"[{len(items)} x ptr] [{', '.join(items)}]"
-    return [f'@llvm.compiler.used = appending global {array}, section "llvm.metadata"'] * bool(
-        items
-    )
+    variable = f'@llvm.compiler.used = appending global {array}, section "llvm.metadata"'
+    return [variable] if items else []
 
 
 def _alias(module: Module, name: str) -> str:

@@ -6,10 +6,11 @@ from graphlib import CycleError, TopologicalSorter
 from nvshim.formats.ptx import Module, PtxError, Variable
 from nvshim.formats.ptx.variables import OPAQUE_TYPES
 from nvshim.frontend.lifter import data
-from nvshim.frontend.lifter.lines import LineTables, Metadata
+from nvshim.frontend.lifter.lines import LineTables
 from nvshim.frontend.lifter.names import Names
 from nvshim.frontend.lifter.operands import Storage, Symbol, Verbatim
 from nvshim.frontend.lifter.values import Malformed, Value, global_name, pointer_type
+from nvshim.ir.metadata import Metadata
 from nvshim.support.errors import Unsupported
 
 _ARITHMETIC = re.compile(r"\b(?:add|sub|mul|fma|setp\.\w+)(?:\.rn)?(\.ftz)?\.f32")
@@ -61,8 +62,8 @@ class Symbols:
         if variable.space != "shared" and variable.linkage != "extern":
             self.used.append(storage.pointer)
         if variable.managed:
-            node = self.metadata.node(f'!{{{storage.pointer}, !"managed", i32 1}}')
-            self.metadata.name("nvvm.annotations", node)
+            node = self.metadata.add(f'!{{{storage.pointer}, !"managed", i32 1}}')
+            self.metadata.append("!nvvm.annotations", node)
         return storage
 
     def variable_definitions(self) -> list[str]:

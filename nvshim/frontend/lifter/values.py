@@ -1,12 +1,12 @@
 """IR values, and the IR spelling of PTX's types, spaces and constants."""
 
 import math
-import re
 import struct
 from typing import NamedTuple
 
 from nvshim.formats.ptx.operands import Integer, Real
 from nvshim.formats.ptx.variables import TYPE_BITS
+from nvshim.ir.syntax import quote
 
 ADDRESS_SPACES = {"generic": 0, "global": 1, "shared": 3, "const": 4, "local": 5, "cluster": 7}
 
@@ -74,14 +74,8 @@ def literal(constant: Integer | Real, ir_type: str) -> Value:
     raise NotNative
 
 
-def quoted(text: str | bytes) -> str:
-    data = text.encode(errors="surrogateescape") if isinstance(text, str) else text
-    escaped = re.sub(rb'[^ -~]|["\\]', lambda match: b"\\%02X" % match[0][0], data)
-    return f'"{escaped.decode()}"'
-
-
 def global_name(name: str) -> str:
-    return "@" + (quoted(name) if name.startswith("%") else name)
+    return "@" + (quote(name) if name.startswith("%") else name)
 
 
 def local_name(hint: str, number: int) -> str:

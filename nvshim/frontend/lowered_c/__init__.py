@@ -14,7 +14,6 @@ from nvshim.frontend.lowered_c.preprocessed import Preprocessed
 from nvshim.frontend.lowered_c.reader import Item, Kind, reachable, read_items
 from nvshim.frontend.lowered_c.shadowing import refuse_shadowing
 from nvshim.frontend.lowered_c.wide_integers import restore_wide_integers
-from nvshim.ir import syntax
 from nvshim.support.errors import Unsupported
 from nvshim.toolkit.toolchain import Toolchain
 
@@ -34,7 +33,7 @@ def translate(unit: Unit, reference: ptx.Module, toolchain: Toolchain, keep_line
         texts += clang.alignment_queries(kept)
     flags = _flags(unit, cicc, kept, reference.version, toolchain) + _debug_flags(unit, keep_lines)
     module = clang.compile_c(texts, flags, options, toolchain, unit.scratch / "lowered.c")
-    module.header[0] = f"source_filename = {syntax.quote(unit.source.name)}"
+    module.properties["source_filename"] = unit.source.name
     alignments = clang.take_alignments(module)
     symbols.adopt(module, kept, reference, options)
     symbols.let_host_fill_tables(module, reference, source)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from nvshim.backend import target
 from nvshim.config.unit import CodeOptions
-from nvshim.frontend.lowered_c import builtins
 from nvshim.frontend.lowered_c.reader import Item
 from nvshim.frontend.semantics.unset import ZEROED
 from nvshim.ir.model import Module
@@ -75,7 +74,7 @@ def compile_c(
     )
     if result.returncode:
         raise Unsupported(_first_error(result.stderr.decode(errors="replace")))
-    return Module.parse(builtins.scope_atomics(result.stdout.decode(errors="surrogateescape")))
+    return Module.parse(result.stdout.decode(errors="surrogateescape"))
 
 
 def _first_error(messages: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from string import digits
 
-from nvshim.analysis.inline_ptx import ARITHMETIC
+from nvshim.analysis.ptx_effects import effects_of
 from nvshim.frontend.lowered_c.reader import LITERAL
 from nvshim.support.errors import Unsupported
 
@@ -96,7 +96,7 @@ def _is_pure(template: str) -> bool:
     """
     text = re.sub(r"//.*?(?=\\n|$)|\\[ntr]", " ", template)
     opcodes = _OPCODE.findall(_BRACED_OPERANDS.sub("", text))
-    if not ARITHMETIC.issuperset(opcodes) or ".cc" in text or "[" in text:
+    if not all(effects_of(each).is_pure for each in opcodes) or ".cc" in text or "[" in text:
         return False
     declarations = _DECLARATION.findall(text)
     if declarations and not text.lstrip().startswith("{"):

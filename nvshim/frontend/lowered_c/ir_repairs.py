@@ -1,29 +1,31 @@
 """Repairs to clang's IR, where the same C means something else to nvcc."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from nvshim.analysis.effects import ATOMICS
 from nvshim.config.unit import CodeOptions
-from nvshim.ir import syntax
 from nvshim.ir.builder import Builder
 from nvshim.ir.model import Function, Instruction, Module, Type, parse_type
+from nvshim.ir.types import I32, I64
 from nvshim.support.errors import Unsupported
 
-_SATURATING_CAST = re.compile(r"llvm\.fpto([su])i\.sat\.i(\d+)\.f(32|64)")
-_ROW_STEP = re.compile(r"= getelementptr [a-z ]*(?:\[\d+ x )+%")
 _LARGEST_RESULT = 4096  # LLVM handles each member apart, in time that grows with their square
+_REFLECT = "__nvvm_reflect"
 _NOISE = ("frame-pointer", "stack-protector-buffer-size", "no-builtins", "nobuiltin", "optnone")
 
 
 def repair(module: Module, options: CodeOptions, alignments: Mapping[str, int]) -> None:
-    _resolve_reflection(module, options)
-    _convert_like_nvcc(module)
-    _give_empty_objects_a_byte(module)
-    module.metadata.texts.pop("!llvm.ident", None)  # libdevice's
     for function in module.definitions:
+        _resolve_reflection(function, options)
+        _convert_like_nvcc(function)
         _approximate_divisions(function, options)
         _ignore_restrict(function)
+        for atomic in function.find(*ATOMICS):
+            atomic.set_scope("device")  # clang knows only the system's
+    module.functions.pop(_REFLECT, None)
+    _give_empty_objects_a_byte(module)
+    module.metadata.texts.pop("!llvm.ident", None)  # libdevice's
     for function in module.functions.values():
         function.attributes.discard(*_NOISE, "target-cpu", "target-features")
         function.qualifiers = []
@@ -35,21 +37,10 @@ def repair(module: Module, options: CodeOptions, alignments: Mapping[str, int]) 
             _align_results(function, alignments)
 
 
-def _calls(module: Module, prefix: str) -> list[Instruction]:
-    """The calls of functions whose names start so. Other functions' bodies stay undecoded."""
-    return [
-        instruction
-        for function in module.definitions
-        if f"@{prefix}" in (function.body or "")
-        for instruction in function.instructions()
-        if f"@{prefix}" in instruction.text and (instruction.callee or "").startswith(prefix)
-    ]
-
-
 def _ignore_restrict(function: Function) -> None:
     """LLVM would take it to rule out other threads too, and drop stores between barriers.
 
-    optimizer/restrict.py has the remedy for a kernel's parameters.
+    semantics/restrict.py has the remedy for a kernel's parameters.
     """
     for parameter in () if function.is_kernel else function.parameters:
         if "sret" not in parameter.attributes:
@@ -64,7 +55,7 @@ def _approximate_divisions(function: Function, options: CodeOptions) -> None:
             each.body = Builder(each, "").calling(name, "float", *each.operands)
 
 
-def _resolve_reflection(module: Module, options: CodeOptions) -> None:
+def _resolve_reflection(function: Function, options: CodeOptions) -> None:
     """libdevice asks about the options. Left open, other tools would answer 0: approximate."""
     answers = {
         "__CUDA_FTZ": options.ftz,
@@ -72,64 +63,55 @@ def _resolve_reflection(module: Module, options: CodeOptions) -> None:
         "__CUDA_PREC_SQRT": options.prec_sqrt,
         "__CUDA_ARCH": options.sm * 10,
     }
-    for call in _calls(module, "__nvvm_reflect"):
-        string = module.globals[syntax.unquote(syntax.references(call.operands[0].text)[0][1:])]
-        question = syntax.unquote((string.initializer or "")[1:]).rstrip("\0")
-        call.body = f"add i32 0, {int(answers.get(question, 0))}"
-    module.functions.pop("__nvvm_reflect", None)
+    for call in function.calls(_REFLECT):
+        question = function.module.variable(call.operands[0])
+        assert question
+        call.body = f"add i32 0, {int(answers.get(question.string, 0))}"
 
 
-def _convert_like_nvcc(module: Module) -> None:
+def _convert_like_nvcc(function: Function) -> None:
     """nvcc converts a float with PTX's saturating `cvt` to at least 32 bits, then truncates."""
-    for call in _calls(module, "llvm.fpto"):
-        cast = _SATURATING_CAST.fullmatch(call.callee or "")
-        if not cast or int(cast[2]) > 64:
+    for call in function.calls("llvm.fpto"):
+        real, result, emit = call.operands[0], call.type, Builder(call, "converted")
+        if real.type.text not in ("float", "double") or result.bits > 64:
             raise Unsupported(f"it needs the conversion {call.callee}")
-        wide = max(int(cast[2]), 32)
-        kind = "u" * (cast[1] == "u") + ("i" if wide == 32 else "ll")
-        name = f"llvm.nvvm.{'f' if cast[3] == '32' else 'd'}2{kind}.rz"
-        operand = call.operands[0]
-        module.declare(name, f"i{wide}", [operand.type])
-        conversion = f"call i{wide} @{name}({operand})"
-        if int(cast[2]) == wide:
-            call.body = conversion
-        else:
-            result = call.block.function.fresh_name("converted")
-            call.insert_before(f"{result} = {conversion}").attach("dbg", call.metadata.get("dbg"))
-            call.body = f"trunc i32 {result} to i{cast[2]}"
+        wide = I32 if result.bits <= 32 else I64
+        kind = "u" * call.calls("llvm.fptoui") + ("i" if wide == I32 else "ll")
+        conversion = emit.calling(f"llvm.nvvm.{real.type.text[0]}2{kind}.rz", wide, real)
+        call.body = conversion if result == wide else f"trunc {wide} {emit(conversion)} to {result}"
 
 
 def _give_empty_objects_a_byte(module: Module) -> None:
     """An empty class has no size in GNU C. As a member it has padding; alone it needs a byte."""
-    empty = [name for name, body in module.types.definitions.items() if body == "{}"]
-    sized = {name: syntax.identifier("%", f"{syntax.unquote(name[1:])}.object") for name in empty}
-    for name in sized.values():
-        module.types.define(name, "{ i8 }")
+    empty = [parse_type(name) for name, body in module.types.definitions.items() if body == "{}"]
+    sized = {each.text: module.types.add(f"{each.name}.object", "{ i8 }").text for each in empty}
 
     def resized(type_: Type) -> Type:
-        return type_ if "{" in type_.text else parse_type(syntax.substitute(type_.text, sized))
+        if type_.kind == "array":
+            return parse_type(f"[{type_.count} x {resized(type_.members[0])}]")
+        return parse_type(sized.get(type_.text, type_.text))
 
     for variable in module.globals.values():
         if resized(variable.type) != variable.type:
             variable.type = resized(variable.type)
             variable.initializer = variable.initializer and "zeroinitializer"
-    for function in module.functions.values():
+    for function in module.functions.values() if sized else ():
         function.result = resized(function.result)
         for parameter in function.parameters:
             if (passed := parameter.attributes.get("byval")) in sized:
                 parameter.attributes.add(f"byval({sized[passed]})")
-        if function.body and not sized.keys().isdisjoint(syntax.references(function.body)):
-            lines = function.body.split("\n")
-            function.body = "\n".join(_resized_line(line, sized) for line in lines)
+        for each in () if sized.keys().isdisjoint(function.names()) else function.instructions():
+            if not sized.keys().isdisjoint(each.references):
+                _resize(each, sized)
 
 
-def _resized_line(line: str, sized: Mapping[str, str]) -> str:
+def _resize(user: Instruction, sized: Mapping[str, str]) -> None:
     """Member offsets stay as printed, and a store must not reach an overlapping member."""
-    words = line.split(None, 3)
-    if words[:1] == ["store"] and words[1] in sized:
-        return ""
-    is_object = words[:1] in (["ret"], ["call"]) or words[2:3] in (["alloca"], ["load"], ["call"])
-    return syntax.substitute(line, sized) if is_object or _ROW_STEP.search(line) else line
+    is_row_step = user.opcode == "getelementptr" and user.named_type.kind == "array"
+    if user.opcode == "store" and user.named_type.text in sized:
+        user.erase()
+    elif is_row_step or user.opcode in ("alloca", "load", "call", "ret"):
+        user.substitute(sized)
 
 
 def _check_aggregates(function: Function) -> None:
@@ -145,13 +127,13 @@ def _check_aggregates(function: Function) -> None:
 def _check_variadic(function: Function) -> None:
     """nvcc lays out the extra arguments otherwise, and the other side may be its code."""
     is_shared = function.variadic and function.linkage != "internal"
-    if is_shared or re.search(r"\.\.\.\) %", function.body or ""):
+    if is_shared or any(each.call.signature for each in function.indirect_calls()):
         raise Unsupported("under -rdc it shares a variadic function, or calls one by pointer")
 
 
 def _hides_bytes(type_: Type, module: Module, in_union: bool = False) -> bool:
     """LLVM passes a union as one of its members, whose padding may be another's data."""
-    in_union = in_union or type_.text.startswith(("%union.", '%"union.'))
+    in_union = in_union or type_.name.startswith("union.")
     if module.types.definitions.get(type_.text) == "opaque":
         return False
     body = module.types.resolve(type_)
@@ -167,13 +149,11 @@ def _align_results(function: Function, alignments: Mapping[str, int]) -> None:
 
     def attribute(type_: Type) -> str:
         # `%struct.float2` gains a number when libdevice has a type of the same name.
-        alignment = alignments.get(type_.text.split(".")[1], 0) if type_.kind == "named" else 0
+        alignment = alignments.get(type_.name.split(".")[1], 0) if type_.kind == "named" else 0
         is_raised = alignment > function.module.types.layout(type_).alignment
         return f"alignstack({alignment})" if is_raised else ""
 
     function.result_attributes.add(attribute(function.result))
-    if "call %" in (function.body or ""):
-        for instruction in function.instructions():
-            if instruction.opcode == "call" and (raised := attribute(instruction.call.type)):
-                call = instruction.call
-                instruction.call = replace(call, prefix=f"{call.prefix} {raised}")
+    for each in function.find("call") if any(map(attribute, function.types("call"))) else ():
+        if raised := attribute(each.type):
+            each.call = replace(each.call, prefix=f"{each.call.prefix} {raised}")

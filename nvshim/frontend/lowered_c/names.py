@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from nvshim.ir import syntax
-from nvshim.ir.model import Function, Module
+from nvshim.ir.model import Module
 from nvshim.support.demangle import demangle
 
 _LOCAL = re.compile(r"__cuda_local_var_\d+_\d+_(?:non_const|const)_")
@@ -13,7 +13,10 @@ _UNIT_PREFIX = re.compile(r"_INTERNAL_\w+::")
 
 def restore_names(module: Module) -> None:
     for function in module.definitions:
-        _name_locals(function)
+        lowered = function.names("%__cuda_local_var_")
+        function.rename(
+            {name: _LOCAL.sub("", name, 1) for name in lowered if _LOCAL.match(name, 1)}
+        )
     metadata = module.metadata
     for kind in ("DILocalVariable", "DISubprogram", "DIGlobalVariable", "DICompositeType"):
         for reference in metadata.find(kind):
@@ -29,22 +32,6 @@ def restore_names(module: Module) -> None:
         node = metadata[reference]
         fields = {**node.fields, "language": "DW_LANG_C_plus_plus", "producer": '"nvshim"'}
         metadata[reference] = replace(node, fields=fields)
-
-
-def _name_locals(function: Function) -> None:
-    body = function.body or ""
-    if "%__cuda_local_var_" not in body:
-        return
-    references = dict.fromkeys(syntax.references(body))
-    taken = {*references, *(each.reference for each in function.parameters), "%entry"}
-    taken |= {f"%{label}" for label in re.findall(r"^([\w.]+):", body, re.MULTILINE)}
-    renamed = {}
-    for number, reference in enumerate(references):
-        if reference[0] == "%" and _LOCAL.match(reference, 1):
-            name = _LOCAL.sub("", reference, 1)
-            renamed[reference] = name if name not in taken else f"{name}.v{number}"
-            taken.add(name)
-    function.body = syntax.substitute(body, renamed)
 
 
 def _source_name(symbol: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
+from nvshim.support import graph
 from nvshim.support.errors import Unsupported
 
 LITERAL = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"' + r"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'"
@@ -180,11 +181,9 @@ def reachable(items: list[Item], roots: Iterable[str]) -> list[Item]:
         for name in (item.name, *item.enumerators):
             by_name.setdefault(name, []).append(item)
     names = set(by_name)
-    kept = names.intersection(roots)
-    pending = list(kept)
-    while pending:
-        for item in by_name[pending.pop()]:
-            new = (item.words & names) - kept
-            kept |= new
-            pending += new
+
+    def needs(name: str) -> list[str]:
+        return [word for item in by_name[name] for word in item.words & names]
+
+    kept = set(graph.reachable(names.intersection(roots), needs))
     return [item for item in items if item.name in kept]

@@ -84,7 +84,7 @@ def _grid_constants(kernel: ptx.Function) -> set[str]:
 def _adopt_variables(
     module: Module, markers: Mapping[str, frozenset[str]], reference: ptx.Module
 ) -> None:
-    addresses, found_by_name, managed = {}, [], []
+    addresses, found_by_name = {}, []
     for variable in module.globals.values():
         if variable.name.startswith("llvm.") or variable.address_space:
             continue
@@ -103,12 +103,10 @@ def _adopt_variables(
             variable.externally_initialized = is_blank or not variable.constant
             found_by_name.append(variable.generic_address)
         if "__managed__" in words:
-            managed.append(variable)
+            entry = module.metadata.add(Node(items=(str(variable.value), '!"managed"', "i32 1")))
+            module.metadata.append("!nvvm.annotations", entry)
     module.substitute(addresses)
     module.keep(found_by_name)
-    if managed:
-        entries = (Node(items=(str(each.value), '!"managed"', "i32 1")) for each in managed)
-        module.metadata["!nvvm.annotations"] = Node(items=tuple(map(module.metadata.add, entries)))
 
 
 def _space(markers: frozenset[str]) -> AddressSpace:

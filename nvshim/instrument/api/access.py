@@ -1,55 +1,58 @@
 """Memory accesses, as passes see them."""
 
-from nvshim.instrument.api.insertion import Argument, Inserter
+from nvshim.analysis.memory.access import Condition, MemoryAccess
+from nvshim.instrument.api.insertion import Inserter
 from nvshim.instrument.api.instruction import Instruction
 from nvshim.instrument.api.workspace import Workspace
-from nvshim.instrument.touch import Condition, Touch
 from nvshim.ir import model
-from nvshim.ir.types import I1, I64, VOID, AddressSpace, Type, pointer_type
+from nvshim.ir.types import I1, I64, AddressSpace, pointer_type
 from nvshim.ir.values import Value
 
 
 class Access(Instruction):
-    """One range of memory that an instruction touches. A copy is two: a load and a store."""
+    """One range of memory that an instruction touches. A copy is two: a load and a store.
 
-    __slots__ = ("_address", "_touch")
+    Calls before and after it are made only if the access happens.
+    """
 
-    def __init__(self, workspace: Workspace, ir: model.Instruction, touch: Touch) -> None:
+    __slots__ = ("_access", "_address")
+
+    def __init__(self, workspace: Workspace, ir: model.Instruction, access: MemoryAccess) -> None:
         super().__init__(workspace, ir)
-        self._touch = touch
+        self._access = access
         self._address: Value | None = None
 
     @property
     def kind(self) -> str:
         """One of "load", "store" and "atomic"."""
-        return self._touch.kind
+        return self._access.kind
 
     @property
     def size(self) -> int | Value:
         """The bytes that one thread touches; a Value if that is known only when it runs."""
-        size = self._touch.size
+        size = self._access.size
         return size.integer if isinstance(size, Value) and size.integer is not None else size
 
     @property
     def address_space(self) -> AddressSpace:
         """Where the memory is; GENERIC if that is known only when it runs."""
-        if self._touch.space:
-            return AddressSpace(self._touch.space)
-        return self._workspace.spaces(self._ir.block.function).of(self._touch.base)
+        if self._access.space:
+            return AddressSpace(self._access.space)
+        return self._workspace.spaces(self._ir.function).of(self._access.base)
 
     @property
     def address(self) -> Value:
         """The first byte, as a pointer."""
         if self._address is None:
             inserter = self._inserter(self._ir)
-            address = Value(self._touch.base.type, self._touch.base.text)
-            type_ = pointer_type(self._touch.space or address.type.address_space)
+            address = self._access.base.bare
+            type_ = pointer_type(self._access.space or address.type.address_space)
             if address.type != type_:
                 # PTX reads a register as an address in the opcode's space, without converting it.
                 if address.type.kind == "pointer":
                     address = inserter.emit(f"ptrtoint {address} to i64", I64)
                 address = inserter.emit(f"inttoptr {address} to {type_}", type_)
-            if offset := self._touch.offset:
+            if offset := self._access.offset:
                 address = inserter.emit(f"getelementptr i8, {address}, i64 {offset}", address.type)
             self._address = address
         return self._address
@@ -62,34 +65,14 @@ class Access(Instruction):
     @property
     def is_predicated(self) -> bool:
         """Whether it is inline PTX that a predicate may switch off."""
-        return self._touch.condition is not None
+        return self._access.condition is not None
 
     def condition(self) -> Value | None:
         """If it is predicated, insert the i1 that says whether the access happens."""
-        condition = self._touch.condition
+        condition = self._access.condition
         return _evaluate(self._inserter(self._ir), condition) if condition else None
 
-    def call_before(
-        self,
-        function: str,
-        *arguments: Argument,
-        when: Value | None = None,
-        result: Type | str = VOID,
-    ) -> Value:
-        """As for any instruction, but only if the access happens."""
-        return super().call_before(function, *arguments, when=self._and(when), result=result)
-
-    def call_after(
-        self,
-        function: str,
-        *arguments: Argument,
-        when: Value | None = None,
-        result: Type | str = VOID,
-    ) -> Value:
-        """As for any instruction, but only if the access happened."""
-        return super().call_after(function, *arguments, when=self._and(when), result=result)
-
-    def _and(self, when: Value | None) -> Value | None:
+    def _when(self, when: Value | None) -> Value | None:
         own = self.condition()
         if own is None or when is None:
             return own or when

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from nvshim.analysis import memory
 from nvshim.analysis.flow import ControlFlow, Flow
-from nvshim.instrument import memory
+from nvshim.analysis.memory.access import Undecodable
 from nvshim.instrument.api.access import Access
 from nvshim.instrument.api.instruction import Instruction
 from nvshim.instrument.api.workspace import Workspace
-from nvshim.instrument.touch import Undecodable
 from nvshim.ir import model
 from nvshim.ir.calls import COPY_MARK
 from nvshim.ir.debug import Location
@@ -40,8 +40,7 @@ class Block:
     @property
     def terminator(self) -> Instruction:
         """The branch or return that ends the block, whoever inserted it."""
-        assert self._ir.last
-        return Instruction(self._workspace, self._ir.last)
+        return Instruction(self._workspace, self._ir.terminator)
 
     def accesses(self) -> list[Access]:
         """Every memory access, in order. One that cannot be decoded gives a warning."""
@@ -119,8 +118,8 @@ def _accesses(workspace: Workspace, instructions: Iterable[model.Instruction]) -
         if ir.opcode not in memory.OPCODES or workspace.is_inserted(ir):
             continue
         try:
-            for touch in memory.touches(ir):
-                yield Access(workspace, ir, touch)
+            for access in memory.accesses(ir):
+                yield Access(workspace, ir, access)
         except Undecodable as error:
             where = (
                 f"{place.file}:{place.line}: " if (place := workspace.locations.place(ir)) else ""

@@ -19,7 +19,7 @@ class Inserter(NamedTuple):
     beside: model.Instruction
 
     def emit(self, body: str, type_: Type) -> Value:
-        name = "" if type_ == VOID else self.position.block.function.fresh_name("hook")
+        name = "" if type_ == VOID else self.position.function.fresh_name("hook")
         text = body + self.workspace.attachments(self.beside)
         self.position.insert_before(f"{name} = {text}" if name else text)
         return Value(type_, name)
@@ -31,7 +31,7 @@ class Inserter(NamedTuple):
                 f"{name} takes {len(callee.parameters)} arguments, and was given {len(arguments)}"
             )
         leaks = any(map(_may_write_through, arguments, callee.parameters))
-        self.workspace.will_change(self.position.block.function, leaks)
+        self.workspace.will_change(self.position.function, leaks)
         values = map(self.convert, arguments, [parameter.type for parameter in callee.parameters])
         call = f"{callee.result.text} {callee.reference}({', '.join(map(str, values))})"
         return self.emit("call " + f"{callee.calling_convention} {call}".lstrip(), callee.result)
@@ -55,7 +55,7 @@ class Inserter(NamedTuple):
             argument = self._constant(argument, type_)
         source = argument.type
         if source == type_:
-            return Value(type_, argument.text) if argument.attributes else argument
+            return argument.bare
         if source.kind == "pointer" and source != PTR:
             return self.convert(self._cast("addrspacecast", argument, PTR), type_)
         if source.kind == type_.kind == "float" and source.bits == type_.bits:
@@ -63,7 +63,7 @@ class Inserter(NamedTuple):
         return self._cast(_cast_opcode(source, type_), argument, type_)
 
     def _cast(self, opcode: str, value: Value, type_: Type) -> Value:
-        return self.emit(f"{opcode} {value.type} {value.text} to {type_}", type_)
+        return self.emit(f"{opcode} {value.bare} to {type_}", type_)
 
     def _constant(self, constant: int | float | str | None, type_: Type) -> Value:
         if constant is None:
@@ -91,7 +91,7 @@ def _may_write_through(argument: Argument, parameter: model.Parameter) -> bool:
     return (
         isinstance(argument, Value)
         and argument.type.kind == "pointer"
-        and argument.text.startswith("%")
+        and argument.is_local
         and not argument.text.startswith("%local.")
         and "readnone" not in parameter.attributes
     )

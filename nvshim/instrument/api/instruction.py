@@ -8,6 +8,7 @@ from nvshim.instrument.api.insertion import Argument, Inserter
 from nvshim.instrument.api.workspace import Workspace
 from nvshim.ir import model
 from nvshim.ir.debug import Location
+from nvshim.ir.line import Line
 from nvshim.ir.types import I1, VOID, Type, parse_type
 from nvshim.ir.values import Value
 
@@ -67,8 +68,8 @@ class Instruction:
     @property
     def ptx(self) -> tuple[str, ...]:
         """The opcodes of inline PTX, such as ("ld.global.cs.f32",)."""
-        assembly = self._ir.call.assembly if self.opcode == "call" else None
-        return inline_ptx.opcodes(assembly[0]) if assembly else ()
+        assembly = self._ir.assembly
+        return inline_ptx.opcodes(assembly.template) if assembly else ()
 
     @property
     def location(self) -> Location | None:
@@ -105,7 +106,7 @@ class Instruction:
         The arguments are converted to the function's parameters. `result` is needed only for
         a function that neither the module nor a hook file has, such as an intrinsic.
         """
-        return self._inserter(self._ir, when).call(function, arguments, result)
+        return self._inserter(self._ir, self._when(when)).call(function, arguments, result)
 
     def call_after(
         self,
@@ -115,18 +116,19 @@ class Instruction:
         result: Type | str = VOID,
     ) -> Value:
         """Like `call_before`, but afterwards, so that `self.value` can be an argument."""
+        when = self._when(when)
         return self._inserter(self._following(self._ir), when).call(function, arguments, result)
 
     def insert_before(self, text: str, type: Type | str = VOID) -> Value:
         """Insert an instruction written as IR, without a result name, and return its result."""
         inserter = self._inserter(self._ir)
-        self._workspace.will_change(self._ir.block.function, leaks_pointer="ptr" in text)
+        self._workspace.will_change(self._ir.function, leaks_pointer=Line(text).has_pointer)
         return inserter.emit(text, parse_type(str(type)))
 
     def branch_before(self, condition: Value, rare: bool = False) -> "Instruction":
         """Insert an empty `if (condition)`. Calls before the returned instruction go inside it."""
         position = self._inserter(self._ir).position
-        function = position.block.function
+        function = position.function
         self._workspace.will_change(function)
         if condition.type != I1:
             raise TypeError(f"a condition must be an i1, not {condition.type}")
@@ -141,19 +143,23 @@ class Instruction:
     def set_operand(self, index: int, value: Argument) -> None:
         """Replace one operand, converted to the type of the old one."""
         type_ = self.operands[index].type
-        self._workspace.will_change(self._ir.block.function, type_.kind == "pointer")
+        self._workspace.will_change(self._ir.function, type_.kind == "pointer")
         self._ir.set_operand(index, self._inserter(self._ir).convert(value, type_))
 
     def replace(self, value: Argument) -> None:
         """Use `value`, converted, wherever the result was used, and erase the instruction."""
         result = self.value
         converted = self._inserter(self._ir).convert(value, result.type)
-        self._ir.block.function.replace_uses(result.text, converted.text)
+        self._ir.function.replace_uses(result.text, converted.text)
         self._ir.erase()
 
     def erase(self) -> None:
         """Remove the instruction. Nothing may still use its result when the pass ends."""
         self._ir.erase()
+
+    def _when(self, when: Value | None) -> Value | None:
+        """The whole condition of a call."""
+        return when
 
     def _inserter(self, position: model.Instruction, when: Value | None = None) -> Inserter:
         if self._ir.is_erased:

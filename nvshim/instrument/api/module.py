@@ -1,6 +1,5 @@
 """The module that a pass receives, and the decorator that makes a function a pass."""
 
-import gc
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -93,8 +92,9 @@ class Module:
         if name in module.globals or name in module.functions:
             raise ValueError(f"the module already has a symbol {name}")
         contents = "undef" if address_space == AddressSpace.SHARED else initializer
-        variable = model.Global(name, model.parse_type(str(type)), contents)
-        variable.address_space = address_space
+        variable = model.Global(
+            name, model.parse_type(str(type)), contents, "internal", address_space
+        )
         module.globals[name] = variable
         return variable.value
 
@@ -125,11 +125,6 @@ class Module:
 
 
 def run_pass(function: Callable[[Module], None], ir: str, context: Context, point: str) -> str:
-    thresholds = gc.get_threshold()
-    gc.set_threshold(1_000_000)  # the model is many small objects, and none of them is garbage
-    try:
-        module = Module(ir, context, point)
-        function(module)
-        return module._workspace.finish()
-    finally:
-        gc.set_threshold(*thresholds)
+    module = Module(ir, context, point)
+    function(module)
+    return module._workspace.finish()

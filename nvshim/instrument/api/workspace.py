@@ -8,9 +8,10 @@ from nvshim.analysis.spaces import Spaces
 from nvshim.config.unit import CodeOptions
 from nvshim.instrument import effects, fusion
 from nvshim.instrument.hooks import INSERTED, Hooks
-from nvshim.ir import llvm, model, syntax
+from nvshim.ir import llvm, model
 from nvshim.ir.debug import Locations
 from nvshim.ir.types import PTR, AddressSpace
+from nvshim.ir.values import byte_array
 from nvshim.support.errors import report
 
 
@@ -40,22 +41,21 @@ class Workspace:
 
     @cached_property
     def _mark(self) -> str:
-        existing = (name for name, text in self.module.metadata.texts.items() if text == INSERTED)
-        return next(existing, None) or self.module.metadata.add(INSERTED)
+        metadata = self.module.metadata
+        return (metadata.reading(INSERTED) or [metadata.add(INSERTED)])[0]
 
     def is_inserted(self, instruction: model.Instruction) -> bool:
         """Whether it belongs to instrumentation, which passes do not see."""
-        if "!annotation" not in instruction.text:
-            return False
-        return instruction.metadata.get("annotation") == self._mark
+        return (node := instruction.attachment("annotation")) is not None and node == self._mark
 
     def mark(self, instruction: model.Instruction, beside: model.Instruction) -> None:
-        instruction.text += self.attachments(beside)
+        instruction.attach("dbg", beside.debug_location)
+        instruction.attach("annotation", self._mark)
 
-    def attachments(self, beside: model.Instruction, hidden: bool = True) -> str:
+    def attachments(self, beside: model.Instruction) -> str:
         """The metadata for a new instruction: its neighbour's line, and the mark."""
         line = beside.debug_location
-        return (f", !dbg {line}" if line else "") + f", !annotation {self._mark}" * hidden
+        return (f", !dbg {line}" if line else "") + f", !annotation {self._mark}"
 
     def spaces(self, function: model.Function) -> Spaces:
         if function not in self._spaces:
@@ -76,8 +76,7 @@ class Workspace:
             number = len(self.module.globals)
             while (name := f"__nvshim_string_{number}") in self.module.globals:
                 number += 1
-            data = text.encode(errors="surrogateescape") + b"\0"
-            type_, contents = model.parse_type(f"[{len(data)} x i8]"), "c" + syntax.quote(data)
+            type_, contents, _ = byte_array(text.encode(errors="surrogateescape") + b"\0")
             variable = model.Global(name, type_, contents, "private", AddressSpace.GLOBAL, True)
             self.module.globals[name] = variable
             self._strings[text] = model.Value(PTR, variable.generic_address)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from nvshim import ControlFlow, Function, Instruction, Value
+from nvshim.support.graph import reachable
 
 Sum = dict[int, int]  # a count, as the weight of each counter
 REGISTER_COUNTERS = 8  # for each nest of loops; more would cost occupancy
@@ -75,13 +76,9 @@ class Counters:
 
     def _after(self, header: str) -> list[str]:
         """The first blocks outside any loop on each way out of a loop."""
-        seen, pending = {header: None}, [header]
-        while pending:
-            for label in self.flow.successors[pending.pop()]:
-                if label not in seen:
-                    seen[label] = None
-                    pending += [label] if self.flow.loops[label] else []
-        return [label for label in seen if not self.flow.loops[label]]
+        loops, successors = self.flow.loops, self.flow.successors
+        seen = reachable([header], lambda label: successors[label] if loops[label] else ())
+        return [label for label in seen if not loops[label]]
 
 
 class _Sets:

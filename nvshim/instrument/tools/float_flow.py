@@ -18,17 +18,8 @@ _SINKS = frozenset({"store", "ret", "atomicrmw", "cmpxchg", "load", "alloca", "b
 _ALWAYS_FINITE = frozenset({"sitofp", "uitofp"})
 # Intrinsics whose result comes from other threads or from memory, and those that only move bits.
 _FOREIGN = (
-    "shfl",
-    "vote",
-    "match",
-    "redux",
-    "read",
-    "activemask",
-    "tex",
-    "tld4",
-    "suld",
-    "mma",
-    "wmma",
+    *("shfl", "vote", "match", "redux", "read", "activemask"),
+    *("tex", "tld4", "suld", "mma", "wmma"),
 )
 _MOVES = ("fabs", "copysign", "min", "max", "fmin", "fmax", "canonicalize")
 
@@ -120,7 +111,7 @@ class FloatFlow:
 
     def _read(self, instruction: Instruction, block: str) -> None:
         name, opcode = instruction.name, instruction.opcode
-        operands = [operand for operand in instruction.operands if operand.text[0] == "%"]
+        operands = [operand for operand in instruction.operands if operand.is_local]
         if name:
             self._homes[name] = block
         if name and _is_pure(instruction) and (opcode != "phi" or self._is_join(block, operands)):

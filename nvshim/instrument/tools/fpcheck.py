@@ -140,7 +140,7 @@ class _Tests:
         return reduce(lambda a, b: self._insert(f"{opcode} {a}, {b.text}", a.type), values)
 
     def _lanes(self, number: Number) -> list[Value]:
-        value = Value(number.value.type, number.value.text)
+        value = number.value.bare
         if value.type.text != number.format:
             value = self._insert(f"bitcast {value} to {number.format}", number.format)
         if value.type.kind != "vector":

@@ -3,7 +3,6 @@
 A table lies in global memory, where PTX allows no such address as an initial value.
 """
 
-from nvshim.ir import reader
 from nvshim.ir.model import Function, Module
 from nvshim.ir.types import AddressSpace
 from nvshim.transforms.transform import Context, transform
@@ -11,7 +10,7 @@ from nvshim.transforms.transform import Context, transform
 
 def hold_shared_addresses(module: Module) -> bool:
     tables = (each for each in module.globals.values() if each.name.startswith("switch.table."))
-    return any(reader.names_space(each.initializer or "", [AddressSpace.SHARED]) for each in tables)
+    return any(each.uses_space(AddressSpace.SHARED) for each in tables)
 
 
 @transform("forbid-lookup-tables", required=True)

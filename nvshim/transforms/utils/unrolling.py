@@ -42,8 +42,7 @@ def set_hints(latches: Sequence[Block], *hints: str, replacing: str = "nvshim.")
     kept = [
         item for item, name in _properties(latches[0]).items() if not name.startswith(replacing)
     ]
-    node = metadata.add("")
-    metadata[node] = f"distinct !{{{', '.join([node, *kept, *map(metadata.add, hints)])}}}"
+    node = metadata.add_loop(*kept, *map(metadata.add, hints))
     for latch in latches:
         latch.terminator.attach("llvm.loop", node)
 

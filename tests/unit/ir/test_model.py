@@ -57,6 +57,20 @@ define ptx_kernel void @"k(1)"(ptr byval(%struct.S) align 16 %s, <4 x float> %x,
 attributes #0 = { nounwind "nvvm.maxntid"="256,1,1" memory(argmem: readwrite) }
 !0 = !{!"a, b", i32 1}
 """
+QUESTIONS = r"""
+%"a b" = type { i8 }
+define void @f(ptr %p, i16 %null, ptr %g) {
+entry:
+  %taken = load volatile [200 x i8], ptr %p
+  %"the name" = load atomic ptr addrspace(3), ptr inttoptr (i64 -1 to ptr) monotonic, align 8
+  %old.taken = zext nneg i16 %null to i64
+  %old.free = tail call fastcc %"a b" @h(ptr nonnull %p)
+  call void asm sideeffect "%x = zext i8 null inttoptr (", ""()
+  call void (...) %g(i64 ptrtoint (ptr getelementptr (i8, ptr @f, i64 1) to i64), i64 %old.taken)
+  ret void
+}
+declare fastcc %"a b" @h(ptr)
+"""
 DEBUG = """
 define internal float @helper(float %x) !dbg !5 {
   br label %loop, !dbg !8
@@ -205,3 +219,21 @@ def test_dominators_are_the_blocks_that_no_path_avoids():
             around = ControlFlow({**edges, first: []}).order
             for second in flow.order:
                 assert flow.dominates(first, second) == (second == first or second not in around)
+
+
+def test_quick_questions_are_not_fooled_by_names_and_strings():
+    function = Module.parse(QUESTIONS).functions["f"]
+    assert set(map(str, function.types("load"))) == {"[200 x i8]", "ptr addrspace(3)"}
+    assert function.types("sext", "zext") == {parse_type("i16")}
+    assert [each.name for each in function.types("call")] == ["a b"]
+    assert function.constants("null", "inttoptr") == {"inttoptr (i64 -1 to ptr)"}
+    assert function.constants("getelementptr") == {"getelementptr (i8, ptr @f, i64 1)"}
+    assert [each.call.target for each in function.indirect_calls()] == ["%g"]
+
+
+def test_a_local_gains_a_number_where_its_new_name_is_taken():
+    module = Module.parse(QUESTIONS)
+    function = module.functions["f"]
+    function.rename({name: name.replace("old.", "") for name in function.names("%old.")})
+    llvm.verify(str(module))
+    assert list(function.definitions()) == ["%taken", '%"the name"', "%taken.v3", "%free"]

@@ -86,7 +86,7 @@ def on_host(stages, tmp_path):
         body = re.sub(r" @(\d+)$", r", !dbg !DILocation(line: \1, scope: !4)", body, flags=re.M)
         ir = f"define ptx_kernel void @k(ptr %p) !dbg !4 {{\n{body}\n}}"
         module = Module.parse(stages(ir + DEBUG.replace("FOLDER", str(tmp_path)), tool)[tool])
-        module.header, module.functions["k"].calling_convention = [], ""
+        module.properties, module.functions["k"].calling_convention = {}, ""
         binding.initialize_native_target()
         binding.initialize_native_asmprinter()
         machine = binding.Target.from_default_triple().create_target_machine(opt=0)

@@ -1,6 +1,6 @@
 """The instructions that become IR instructions or intrinsics, by family."""
 
-from nvshim.frontend.lifter.native import (
+from nvshim.frontend.lifter.native import (  # noqa: F401 (each adds to the table of forms)
     atomics,
     bits,
     calls,
@@ -12,16 +12,3 @@ from nvshim.frontend.lifter.native import (
     moves,
     threads,
 )
-
-__all__ = [
-    "atomics",
-    "bits",
-    "calls",
-    "comparisons",
-    "conversions",
-    "floats",
-    "integers",
-    "memory",
-    "moves",
-    "threads",
-]

@@ -1,9 +1,9 @@
 """Integer arithmetic. It wraps, so nothing here has nsw or nuw."""
 
+from nvshim.analysis.ptx_effects import Reach
 from nvshim.formats.ptx.operands import Integer
 from nvshim.frontend.lifter.assembly import CONSTRAINTS
 from nvshim.frontend.lifter.builder import Builder
-from nvshim.frontend.lifter.effects import Reach
 from nvshim.frontend.lifter.forms import INTEGER, Opcode, form
 from nvshim.frontend.lifter.operands import Operand
 from nvshim.frontend.lifter.values import IR_TYPES, Malformed, NotNative, Value, integer

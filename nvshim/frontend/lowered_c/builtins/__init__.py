@@ -22,7 +22,6 @@ _FAMILIES = re.compile(
 _REPLACEABLE = re.compile(r"(?<=#ifndef NVSHIM_REPLACES_)\w+")
 _ALIGNED_CALL = re.compile(r'"(?:[^"\\\n]|\\.)*"|__gen_nvvm_(mem\w+)_aligned(\d+)\(')
 _TEXTURE_CALL = re.compile(r'__nv_tex_surf_handler\([(const char*)]*"__i(\w+)"\)*, ')
-_UNSCOPED_ATOMIC = re.compile(r"^( +%\S+ = (?:atomicrmw|cmpxchg) .*?) monotonic\b", re.MULTILINE)
 
 
 def macros(used: Set[str], defined: Set[str]) -> list[str]:
@@ -45,8 +44,3 @@ def rewrite(function: str) -> str:
 def _with_alignment_argument(call_or_string: re.Match[str]) -> str:
     operation, alignment = call_or_string.groups()
     return f"__nvshim_{operation}({alignment}, " if operation else call_or_string[0]
-
-
-def scope_atomics(ir: str) -> str:
-    """Gives the atomics in clang's IR the scope of the device; clang knows only the system's."""
-    return _UNSCOPED_ATOMIC.sub(r'\1 syncscope("device") monotonic', ir)

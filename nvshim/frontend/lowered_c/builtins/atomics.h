@@ -1,6 +1,6 @@
 /* atomicAdd and its kin: relaxed, at the scope of the device, a block or the system.
  *
- * Those of device scope are LLVM's own instructions; __init__.py adds the scope, which clang
+ * Those of device scope are LLVM's own instructions; ir_repairs.py adds the scope, which clang
  * cannot. The others are PTX, because LLVM 22 drops the scope of an atomicrmw, and its scoped
  * intrinsics compare unsigned values as signed.
  */

@@ -1,4 +1,4 @@
-"""The description of a memory access that the decoders give."""
+"""One range of memory that an instruction reads or writes."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from nvshim.ir.values import Value
 
 
 class Undecodable(Exception):
-    """An instruction touches memory in a way that a Touch cannot describe. Says which and why."""
+    """An instruction touches memory in a way that cannot be described. Says which and why."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Condition:
     negated: bool = False
 
 
-class Touch(NamedTuple):
+class MemoryAccess(NamedTuple):
     kind: str  # "load", "store" or "atomic"
     base: Value  # a pointer, or an integer in inline PTX
     size: int | Value
