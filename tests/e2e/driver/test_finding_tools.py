@@ -73,7 +73,7 @@ def test_help_has_examples(command, nvshim):
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("do", "doctor"), ("run --dump", "--dump-ir"), ("--frontend s", "source")],
+    [("do", "doctor"), ("run --dump-i", "--dump-ir"), ("--frontend s", "source")],
 )
 def test_completion(typed, offered, nvshim):
     words = {"COMP_WORDS": f"nvshim {typed}", "COMP_CWORD": str(len(typed.split()))}

@@ -42,30 +42,24 @@ def function():
     ],
 )
 def test_flags(text, flags):
-    assert _line(text).flags == flags
-
-
-def _line(text):
-    line = Line()
-    line.text = text
-    return line
+    assert Line(text).flags == flags
 
 
 def test_alignment_is_the_accesss_own():
-    line = _line('%x = load i32, ptr %"p, align 64", align 4, !align !0')
+    line = Line('%x = load i32, ptr %"p, align 64", align 4, !align !0')
     assert line.alignment == 4
     line.alignment = 16
     assert line.text == '%x = load i32, ptr %"p, align 64", align 16, !align !0'
 
 
 def test_an_expression_has_other_values_and_fewer_flags():
-    line = _line("%x = add nuw nsw i32 %nsw, %nsw.1, !dbg !3")
+    line = Line("%x = add nuw nsw i32 %nsw, %nsw.1, !dbg !3")
     assert line.expression({"%nsw": "%y"}, without=["nsw"]) == "add nuw i32 %y, %nsw.1"
 
 
 @pytest.mark.parametrize("kind", ["i32", "[2 x i32]", "{ i32, [2 x i8] }", "nnan float"])
 def test_a_phis_ways_are_read_and_replaced(kind):
-    line = _line(f'%" [ x" = phi {kind} [ %a, %"b, c ]" ], [ poison, %d ], !dbg !3')
+    line = Line(f'%" [ x" = phi {kind} [ %a, %"b, c ]" ], [ poison, %d ], !dbg !3')
     assert [(value.text, label) for value, label in line.incoming] == [
         ("%a", '%"b, c ]"'),
         ("poison", "%d"),
@@ -75,8 +69,8 @@ def test_a_phis_ways_are_read_and_replaced(kind):
 
 
 def test_a_label_in_a_name_is_no_successor():
-    assert _line('br i1 %"label %x", label %a, label %b').successors == ["%a", "%b"]
-    assert _line('%"label %x" = add i32 1, 2').successors == []
+    assert Line('br i1 %"label %x", label %a, label %b').successors == ["%a", "%b"]
+    assert Line('%"label %x" = add i32 1, 2').successors == []
 
 
 def test_searches_find_instructions_and_not_words(function):
@@ -113,7 +107,7 @@ def test_an_analysis_is_shared_until_an_edit(function, edit):
     assert len(function.find("load")) == sum(text.startswith("%new") for text in texts(function))
 
 
-def test_a_builder_gives_fresh_names_declarations_and_the_places_line():
+def test_a_builder_gives_fresh_names_declarations_and_the_placesLine():
     module = Module.parse("define i32 @f(i32 %new.4) {\nentry:\n  ret i32 0, !dbg !7\n}")
     function = module.functions["f"]
     build = Builder(function.start, "new")
