@@ -16,16 +16,21 @@ def matches(patterns: Patterns, symbol: str) -> bool:
     """Whether a kernel is selected. A pattern is the shell's, and must match a whole name.
 
     `void a::k<int>(int*)` is also known as `a::k<int>`, `a::k`, `k<int>`, `k` and by its symbol.
+    Spaces do not count, so that `k<1,2>` is `k<1, 2>`.
     """
     if patterns is None:
         return True
-    return any(n == each or fnmatchcase(n, each) for n in _names(symbol) for each in patterns)
+    names, wanted = ([e.replace(" ", "") for e in some] for some in (_names(symbol), patterns))
+    return any(name == each or fnmatchcase(name, each) for name in names for each in wanted)
 
 
 def nearest(pattern: str, symbols: Iterable[str], count: int) -> list[str]:
     from difflib import get_close_matches
 
-    names = {min(filter(None, _names(each)), key=len) for each in symbols}
+    def brevity(name: str) -> tuple[bool, int]:
+        return ("<" in name) != ("<" in pattern), len(name)
+
+    names = {min(filter(None, _names(each)), key=brevity) for each in symbols}
     return get_close_matches(pattern, names, count, cutoff=0)
 
 

@@ -43,6 +43,10 @@ class Setting:
     def names_kernels(self) -> bool:
         return self.placeholder.endswith(("KERNELS", "KERNELS]"))
 
+    @property
+    def names_steps(self) -> bool:
+        return self.placeholder.startswith("NAMES")
+
 
 Assignment = tuple[str, str]  # a setting's name and one value; "" switches it off
 
@@ -77,9 +81,14 @@ TABLE = {
         Setting("opt", "LEVEL[@KERNELS]", "The optimisation pipeline, 0 to 3.", repeats=True),
         Setting("bisect-limit", "N", "Stop optimising after N optional steps."),
         Setting(
-            "remarks", "NAMES", "Say what each step did, or those in =NAMES.", "all", optional=True
+            "remarks",
+            "NAMES",
+            "Say what each step did, or those in =NAMES.",
+            "all",
+            optional=True,
+            repeats=True,
         ),
-        Setting("dump-after", "NAMES|all", "Add the code after these steps to the dump.", "all"),
+        Setting("dump-after", "NAMES|all", "Dump the code after these steps.", "all", repeats=True),
         Setting("llvm-option", "OPTION", "An option for LLVM.", repeats=True),
         Setting("override-ir", "DIR", "Use edited files from a dump.", _DUMP),
         Setting("embed-ir", "", "Keep the IR in the object.", optional=True, choices=("1",)),
@@ -109,12 +118,21 @@ def nearest(name: str, names: Collection[str], cutoff: float) -> str | None:
     return next(iter(get_close_matches(name, names, n=1, cutoff=cutoff)), None)
 
 
-def reject_misspelt(name: str, spell: Callable[[str], str], cutoff: float) -> None:
-    """For a name that is not in the table. One that is near none may be someone else's."""
+def unknown_step(name: str, known: Collection[str]) -> str:
+    guess = nearest(name, known, cutoff=0.5)
+    hint = f"did you mean '{guess}'?" if guess else "`nvshim transforms --all` lists them"
+    return f"no step is named '{name}'; {hint}"
+
+
+def reject_misspelt(name: str, spell: Callable[[str], str], is_ours: bool) -> None:
+    """For a name that is not in the table. Unless it is ours, one that is near none passes."""
     if name.startswith("no-") and name[3:] in step_names.REQUIRED:
         raise NvshimError(f"{spell(name)}: {name[3:]} is required, and cannot be switched off")
-    if match := nearest(name, TABLE, cutoff):
+    if match := nearest(name, TABLE, cutoff=0.7):
         raise NvshimError(f"unknown setting {spell(name)}; did you mean {spell(match)}?")
+    if is_ours:
+        command = "transforms" if name.startswith("no-") else "--help"
+        raise NvshimError(f"unknown setting {spell(name)}; see `nvshim {command}`")
 
 
 def rejoined(pieces: Iterable[str], separator: str) -> list[str]:
@@ -130,6 +148,11 @@ def rejoined(pieces: Iterable[str], separator: str) -> list[str]:
     return patterns
 
 
+def listed(value: str) -> list[str]:
+    """The kernel patterns, or names of steps, that commas part."""
+    return list(filter(None, map(str.strip, rejoined(value.split(","), ","))))
+
+
 def assign(setting: Setting, value: str) -> Assignment:
     """Check a value and give "0" and "1" their meaning."""
     name = setting.name
@@ -138,7 +161,7 @@ def assign(setting: Setting, value: str) -> Assignment:
     value = setting.default if value == "1" and setting.default else value
     if expected := _expected(setting, value):
         raise NvshimError(f"{name} takes {expected}, not '{value}'")
-    for step in value.split(",") if setting.placeholder.startswith("NAMES") else ():
+    for step in listed(value) if setting.names_steps else ():
         _check_step(name, step)
     return name, value
 
@@ -147,10 +170,12 @@ def _expected(setting: Setting, value: str) -> str | None:
     """What the setting takes, if this is no such value."""
     if setting.name == "opt":
         level, at, kernels = value.partition("@")
-        is_valid = level in ("0", "1", "2", "3") and (kernels or not at)
+        is_valid = level in ("0", "1", "2", "3") and (listed(kernels) or not at)
         return None if is_valid else "0, 1, 2, 3 or LEVEL@KERNELS"
     if setting.name == "bisect-limit":
         return None if value.isdecimal() else "a number of steps"
+    if (setting.names_kernels or setting.names_steps) and not listed(value):
+        return setting.placeholder
     return None if value in setting.choices else ", ".join(setting.choices)
 
 
@@ -162,9 +187,7 @@ def _check_step(setting: str, step: str) -> None:
             f"{setting}: {step} is part of the front end; see a dump's 00-frontend.ll"
         )
     if step not in known:
-        raise NvshimError(
-            f"{setting}: no step is named '{step}'; did you mean {nearest(step, known, 0)}?"
-        )
+        raise NvshimError(f"{setting}: {unknown_step(step, known)}")
 
 
 def from_environment(environment: Mapping[str, str]) -> list[Assignment]:
@@ -185,9 +208,11 @@ def _values(setting: Setting, text: str) -> list[str]:
     import shlex
 
     try:
-        return rejoined(shlex.split(text), " ") if setting.names_kernels else shlex.split(text)
+        words = shlex.split(text)
     except ValueError as error:
         raise NvshimError(f"{setting.variable} is a list of shell words: {error}") from error
+    # Quotes say where each pattern ends, though one such as `k<int*` never closes its bracket.
+    return rejoined(words, " ") if setting.names_kernels and words == text.split() else words
 
 
 def _reject_misspelt_variables(environment: Mapping[str, str]) -> None:
@@ -195,7 +220,7 @@ def _reject_misspelt_variables(environment: Mapping[str, str]) -> None:
         if not variable.startswith("NVSHIM_") or variable in _VARIABLES | _NOT_SETTINGS:
             continue
         name = variable.removeprefix("NVSHIM_").lower().replace("_", "-")
-        reject_misspelt(name, _variable, cutoff=0 if name.startswith("no-") else 0.7)
+        reject_misspelt(name, _variable, is_ours=name.startswith("no-"))
 
 
 def overlay(weaker: Sequence[Assignment], stronger: Sequence[Assignment]) -> list[Assignment]:
@@ -204,7 +229,8 @@ def overlay(weaker: Sequence[Assignment], stronger: Sequence[Assignment]) -> lis
     every = [*(pair for pair in weaker if pair[0] not in named), *stronger]
     if dict(every).get("dump-after") and not dict(every).get("dump-ir"):
         every.append(("dump-ir", _DUMP))
-    off = {n: at for at, (n, value) in enumerate(every) if not value and TABLE[n].names_kernels}
+    clearable = {name for name, each in TABLE.items() if each.names_kernels or each.names_steps}
+    off = {name: at for at, (name, value) in enumerate(every) if not value and name in clearable}
     return [pair for at, pair in enumerate(every) if at >= off.get(pair[0], 0)]
 
 

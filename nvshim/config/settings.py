@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from nvshim.config.setting_table import SWITCHES, TRANSFORMS, Assignment, rejoined
+from nvshim.config.setting_table import SWITCHES, TRANSFORMS, Assignment, listed
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,6 @@ class Settings:
         return self.transforms_ir or bool(self.link_host)
 
 
-def _patterns(value: str) -> list[str]:
-    return list(filter(None, map(str.strip, rejoined(value.split(","), ","))))
-
-
 def resolve(assignments: Sequence[Assignment]) -> Settings:
     last = dict(assignments)
 
@@ -68,6 +64,9 @@ def resolve(assignments: Sequence[Assignment]) -> Settings:
     def every(name: str) -> list[str]:
         return [value for key, value in assignments if key == name and value]
 
+    def names(name: str) -> tuple[str, ...]:
+        return tuple(each for value in every(name) for each in listed(value))
+
     levels = [value.partition("@") for value in every("opt")]
     return Settings(
         dump_ir=path("dump-ir"),
@@ -75,12 +74,12 @@ def resolve(assignments: Sequence[Assignment]) -> Settings:
         transforms=tuple(Transform(n, v) for n, v in assignments if n in TRANSFORMS and v),
         link_ir=tuple(map(Path, every("link-ir"))),
         link_host=tuple(map(Path, every("link-host"))),
-        kernel=tuple(each for value in every("kernel") for each in _patterns(value)) or None,
+        kernel=names("kernel") or None,
         opt=int(["3", *(level for level, _, kernels in levels if not kernels)][-1]),
-        levels=tuple((int(n), each) for n, _, kernels in levels for each in _patterns(kernels)),
+        levels=tuple((int(n), each) for n, _, kernels in levels for each in listed(kernels)),
         bisect_limit=int(last["bisect-limit"]) if last.get("bisect-limit") else None,
-        dump_after=tuple(_patterns(last.get("dump-after", ""))),
-        remarks=tuple(_patterns(last.get("remarks", ""))),
+        dump_after=names("dump-after"),
+        remarks=names("remarks"),
         llvm_options=tuple(every("llvm-option")),
         override_ir=path("override-ir"),
         embed_ir=bool(last.get("embed-ir")),
@@ -88,9 +87,8 @@ def resolve(assignments: Sequence[Assignment]) -> Settings:
         nvcc=path("nvcc"),
         clang=path("clang"),
         disabled=tuple(
-            (name.removeprefix("no-"), pattern)
+            (name.removeprefix("no-"), "*" if each == "1" else each)
             for name in SWITCHES
-            for value in every(name)
-            for pattern in _patterns("*" if value == "1" else value)
+            for each in names(name)
         ),
     )

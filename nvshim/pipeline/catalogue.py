@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from nvshim.config.setting_table import nearest
+from nvshim.config.setting_table import unknown_step
 from nvshim.pipeline import lists, tuning
 from nvshim.pipeline.manager import LlvmRun, Peephole
 from nvshim.support.errors import NvshimError
@@ -46,7 +46,5 @@ def entries() -> dict[str, Entry]:
 
 def find(name: str) -> Entry:
     if name not in (known := entries()):
-        guess = nearest(name, known, cutoff=0.5)
-        hint = f"did you mean '{guess}'? " if guess else ""
-        raise NvshimError(f"no transform is named '{name}'; {hint}`nvshim transforms` lists them")
+        raise NvshimError(unknown_step(name, known))
     return known[name]

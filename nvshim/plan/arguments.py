@@ -158,12 +158,12 @@ def take_settings(
 
 def _setting_for(flag: str, short: bool) -> Setting | None:
     if flag.startswith(FLAG_PREFIX):
-        prefix, cutoff = FLAG_PREFIX, 0.0
+        prefix = FLAG_PREFIX
     elif short and flag.startswith("--") and flag not in VALUE_OPTIONS | _SWITCH_OPTIONS:
-        prefix, cutoff = "--", 0.7  # only a near miss: the others are for nvcc to judge
+        prefix = "--"  # only a near miss is rejected: the others are for nvcc to judge
     else:
         return None
     name = flag.removeprefix(prefix)
     if name not in TABLE:
-        reject_misspelt(name, prefix.__add__, cutoff)
+        reject_misspelt(name, prefix.__add__, is_ours=prefix == FLAG_PREFIX)
     return TABLE.get(name)

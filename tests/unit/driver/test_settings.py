@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from nvshim.analysis import selection
 from nvshim.config import step_names
 from nvshim.config.setting_table import SWITCHES, TABLE, from_environment, overlay, to_environment
 from nvshim.config.settings import Settings, resolve
@@ -72,7 +73,11 @@ def test_the_environment_keeps_order_text_and_absolute_paths(tmp_path, monkeypat
         (["--opt=4@k"], {}, "opt takes 0, 1, 2, 3 or LEVEL@KERNELS, not '4@k'"),
         (["--opt=2@"], {}, "opt takes 0, 1, 2, 3 or LEVEL@KERNELS"),
         (["--bisect-limit=-1"], {}, "bisect-limit takes a number of steps"),
-        (["--remarks=prefetch,unswich"], {}, "did you mean unswitch?"),
+        (["--remarks=prefetch,unswich"], {}, "did you mean 'unswitch'?"),
+        (["--remarks=foo"], {}, "no step is named 'foo'; `nvshim transforms --all` lists them"),
+        ([], {"NVSHIM_NO_COLOR": "1"}, "unknown setting NVSHIM_NO_COLOR; see `nvshim transforms`"),
+        (["--nvshim-zzz"], {}, "unknown setting --nvshim-zzz; see `nvshim --help`"),
+        (["--no-prefetch=,"], {}, "no-prefetch takes KERNELS, not ','"),
         (["--dump-after=wrap-overflow"], {}, "is part of the front end"),
         (["--pass"], {}, "--pass needs a value"),
         ([], {"NVSHIM_PASS": "'open"}, "NVSHIM_PASS is a list of shell words"),
@@ -135,6 +140,27 @@ def test_a_switch_in_each_spelling():
     assert settings(*words).disabled == expected
     assert settings(**to_environment(take_settings(words, short=True)[0])).disabled == expected
     assert settings(NVSHIM_NO_IF_CONVERT="a* void k<1, 2>(int, int) b").disabled == expected
+
+
+def test_a_pattern_with_an_open_bracket_reaches_a_build_alone():
+    variables = to_environment(take_settings(["--kernel=k<int*", "--kernel=g"], short=True)[0])
+    assert settings(**variables).kernel == ("k<int*", "g")
+
+
+def test_a_template_is_named_with_or_without_spaces():
+    symbol = "_Z1kIfLi2EEvPT_"  # void k<float, 2>(float*)
+    for pattern in ("k<float,2>", "k<float, 2>", "void k<float,2>(float *)"):
+        assert selection.matches((pattern,), symbol)
+    assert not selection.matches(("k<float,3>",), symbol)
+    assert selection.nearest("k<float,3>", [symbol], 3) == ["k<float, 2>"]
+    assert selection.nearest("kk", [symbol], 3) == ["k"]
+
+
+def test_names_of_steps_add_up():
+    found = settings("--remarks=prefetch", "--remarks=unswitch, vectorize", "--dump-after=all")
+    assert found.remarks == ("prefetch", "unswitch", "vectorize")
+    assert found == settings(NVSHIM_REMARKS="prefetch unswitch,vectorize", NVSHIM_DUMP_AFTER="1")
+    assert settings("--remarks", "--dump-after=all", "--remarks=0", "--dump-after=0") == Settings()
 
 
 def test_options_for_the_host_are_no_switches():
