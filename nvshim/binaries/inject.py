@@ -15,7 +15,7 @@ from nvshim.formats.cubin import Cubin
 from nvshim.formats.elf import Elf
 from nvshim.formats.fatbin import Entry
 from nvshim.formats.ir_section import UnitIr
-from nvshim.ir import llvm
+from nvshim.ir import files
 from nvshim.pipeline import optimize
 from nvshim.support.atomic import write_atomically
 from nvshim.support.demangle import demangle
@@ -128,9 +128,8 @@ class _Replacer:
         # With fmad off, only the IR's own `contract` flags let operations be fused.
         options = replace(self._options(arch), arch=str(arch), fmad=False)
         version = newest_ptx_version(self.job.ptxas)
+        ir = files.read(self.content, file)
         try:
-            is_text = file.suffix != ".bc"
-            ir = str(llvm.parse(text(self.content))) if is_text else llvm.from_bitcode(self.content)
             return raw(optimize.emit_ptx(ir, options, version, rewrite=self.job.optimize))
         except NvshimError as error:
             raise NvshimError(f"{file}: {error}") from None

@@ -20,7 +20,7 @@ from nvshim.support.errors import NvshimError
 from nvshim.toolkit.locate import find_nvcc
 from nvshim.toolkit.toolchain import NVSHIM, clang_command, version_of
 
-_PACKAGES = ("llvmlite", "lz4", "zstandard")
+_PACKAGES = ("llvmlite", "lz4", "pyelftools", "zstandard")
 _TRIAL = Path(__file__).with_name("trial.cu")
 
 

@@ -1,15 +1,12 @@
 """`nvshim inject`: other device code in an object."""
 
-import os
 from pathlib import Path
 
 import click
 
 from nvshim.cli.isolated import run_isolated
-from nvshim.config.setting_table import from_environment
-from nvshim.config.settings import resolve
+from nvshim.cli.options import find_ptxas
 from nvshim.formats.arch import Arch
-from nvshim.toolkit.locate import find_nvcc
 
 _SUFFIXES = (".ll", ".bc", ".ptx", ".cubin")
 
@@ -45,11 +42,8 @@ def inject(
 
     def work(scratch: Path) -> None:
         from nvshim.binaries.inject import Injection, inject
-        from nvshim.driver.context import find_toolchain
 
-        ptxas = find_toolchain(find_nvcc(resolve(from_environment(os.environ)).nvcc)).ptxas
-        inject(
-            Injection(host_object, file, output or host_object, wanted, ptxas, scratch, optimize)
-        )
+        target = output or host_object
+        inject(Injection(host_object, file, target, wanted, find_ptxas(), scratch, optimize))
 
     run_isolated(f"compiling {file}", work)

@@ -1,12 +1,13 @@
 """`nvshim inspect`: the device code in a file."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
 
+from nvshim.cli.table import aligned
 from nvshim.formats import container, fatbin, ptx
 from nvshim.formats.binary import reading, text
 from nvshim.formats.container import DeviceCode, Part
@@ -100,15 +101,4 @@ def _table(file: Path, number: int, record: Record) -> Iterator[str]:
                 [*start, *("-" if r is None else str(r) for r in resources), kernel["name"]]
             )
             start = [""] * len(start)
-    yield from _aligned(rows)
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """The first two columns and the last hold words, and those between hold numbers."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for *cells, last in rows:
-        padded = (
-            cell.ljust(widths[at]) if at < 2 else cell.rjust(widths[at])
-            for at, cell in enumerate(cells)
-        )
-        yield "  " + "  ".join([*padded, last])
+    yield from aligned(rows, left=(0, 1, len(rows[0]) - 1))

@@ -1,7 +1,6 @@
 """`nvshim opt`: chosen transforms, on a file of IR."""
 
 import json
-import os
 import sys
 from dataclasses import fields, replace
 from functools import cache, partial
@@ -11,15 +10,15 @@ from typing import TYPE_CHECKING
 import click
 
 from nvshim.cli.isolated import run_isolated
-from nvshim.config.setting_table import from_environment
-from nvshim.config.settings import Settings, resolve
+from nvshim.cli.options import find_ptxas
+from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
 from nvshim.device import dump
 from nvshim.device.isolation import isolated
+from nvshim.device.remarks import show
 from nvshim.formats.arch import Arch
 from nvshim.formats.binary import raw
 from nvshim.support.atomic import write_atomically
-from nvshim.support.demangle import demangle
 from nvshim.support.errors import NvshimError, report
 from nvshim.toolkit.architectures import architecture
 
@@ -29,7 +28,7 @@ if TYPE_CHECKING:
 
 _STREAM = Path("-")
 _DEFAULT_ARCH = "sm_90"
-_REFERENCE = "reference.ptx"
+_NOT_IR = (".cu", ".ptx", ".o", ".a", ".so", ".cubin", ".fatbin")
 
 
 @click.command(
@@ -67,7 +66,7 @@ _REFERENCE = "reference.ptx"
 @click.option(
     "--reference",
     type=click.Path(path_type=Path, exists=True, dir_okay=False),
-    help=f"nvcc's PTX, which retry-lean compares with. By default the dump's {_REFERENCE}.",
+    help=f"nvcc's PTX, which retry-lean compares with. By default the dump's {dump.REFERENCE}.",
 )
 def opt(
     file: Path,
@@ -96,27 +95,25 @@ def opt(
     if names and not words:
         raise click.BadParameter("needs a name", param_hint="--transform")
     steps = [catalogue.find(word).step for word in words]
+    if file.suffix in _NOT_IR:
+        raise NvshimError(
+            f"{file} is not IR; --dump-ir writes that of a source, and `nvshim extract` a binary's"
+        )
     title = "<stdin>" if file == _STREAM else str(file)
     data = sys.stdin.buffer.read() if file == _STREAM else file.read_bytes()
     options = _options(file, arch, {k: v for k, v in switches.items() if v is not None})
-    if not reference and file != _STREAM and (file.parent / _REFERENCE).exists():
-        reference = file.parent / _REFERENCE
+    if not reference and file != _STREAM and (file.parent / dump.REFERENCE).exists():
+        reference = file.parent / dump.REFERENCE
     if "retry-lean" in words and not reference:
         report("note", "retry-lean changes nothing without nvcc's PTX; give it with --reference")
 
     def work(scratch: Path) -> None:
-        try:
-            ir = by_hand.read(data, options)
-        except NvshimError as error:
-            raise NvshimError(f"{title}: {error}".replace("<string>:", f"{title}:")) from None
+        ir = by_hand.read(data, title, options)
         journal = Journal()
         job = cache(partial(_job, ir, options, journal, reference, scratch))
         result = raw(by_hand.run(steps, ir, options, journal, job, unrolls=not choose_only))
-        for each in dict.fromkeys(journal.remarks) if remarks else ():
-            place = f"{each.file}:{each.line}" if each.file else title
-            how = "" if each.fired else "missed: "
-            message = f"[{each.transform}] {how}{each.message}, in {demangle(each.function)}"
-            click.echo(f"{place}: remark: {message} ({options.arch})", err=True)
+        shown = Settings(remarks=("all",) * remarks)
+        show(list(dict.fromkeys(journal.remarks)), shown, Path(title), options.arch)
         if output == _STREAM:
             sys.stdout.buffer.write(result)
         else:
@@ -149,11 +146,9 @@ def _job(
     ir: str, options: CodeOptions, journal: "Journal", reference: Path | None, scratch: Path
 ) -> "Job":
     from nvshim.device.assemble import newest_ptx_version
-    from nvshim.driver.context import find_toolchain
     from nvshim.pipeline.trials import Job, Reference
-    from nvshim.toolkit.locate import find_nvcc
 
-    ptxas = find_toolchain(find_nvcc(resolve(from_environment(os.environ)).nvcc)).ptxas
+    ptxas = find_ptxas()
     return Job(
         *(options, Settings(), newest_ptx_version(ptxas), ptxas, scratch),
         reference=lambda: Reference(reference, options.relocatable) if reference else None,

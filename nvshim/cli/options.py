@@ -1,6 +1,7 @@
 """The table of settings, as options of click commands."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import click
@@ -13,7 +14,10 @@ from nvshim.config.setting_table import (
     from_environment,
     overlay,
 )
+from nvshim.config.settings import resolve
+from nvshim.driver.context import find_toolchain
 from nvshim.plan.arguments import take_settings
+from nvshim.toolkit.locate import find_nvcc
 
 _KEY = "nvshim.settings"
 _ANY_SWITCH = click.Option(
@@ -45,6 +49,11 @@ class SettingsCommand(click.Command):
 def given_settings() -> list[Assignment]:
     """The settings of the running command, over those of the environment."""
     return overlay(from_environment(os.environ), click.get_current_context().meta[_KEY])
+
+
+def find_ptxas() -> Path:
+    """For a command that takes no settings, other than from the environment."""
+    return find_toolchain(find_nvcc(resolve(from_environment(os.environ)).nvcc)).ptxas
 
 
 def _option(setting: Setting) -> click.Option:

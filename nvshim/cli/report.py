@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from nvshim.cli.table import aligned
 from nvshim.instrument import results
 from nvshim.instrument.results import SPACES, Counts, Finding, Place
 
@@ -75,9 +76,8 @@ def _as_json(
         return {"flops": line.flops, "bytes": moved, "intensity": line.intensity}
 
     def row(place: Place, line: Counts) -> dict[str, object]:
-        return {"file": place.file, "line": place.line, "executions": line.executions} | figures(
-            line
-        )
+        where = {"file": place.file, "line": place.line}
+        return {**where, "executions": line.executions, **figures(line)}
 
     return {
         "version": results.VERSION,
@@ -102,7 +102,7 @@ def _count_tables(counts: Mapping[Place, Counts]) -> Iterator[str]:
         for place, line in lines.items():
             rows.append([_where(place), f"{line.executions:,}", *_cells(line, spaces)])
         rows.append(["total", "", *_cells(total, spaces)])
-        yield from ("", kernel, *_table(rows))
+        yield from ("", kernel, *aligned(rows, left=(0,)))
 
 
 def _cells(line: Counts, spaces: Sequence[str]) -> list[str]:
@@ -120,21 +120,11 @@ def _finding_table(findings: Sequence[Finding]) -> list[str]:
         cells = [item.kind, f"{item.events:,}", str(item.device), *where, item.place.kernel]
         rows.append([_where(item.place), *cells])
     heading = "Lines that turned finite values into NaN or Inf, the earliest first"
-    return [heading, *_table(rows, left=(0, 6))]
+    return [heading, *aligned(rows, left=(0, 6))]
 
 
 def _where(place: Place) -> str:
     return f"{place.file.removeprefix(f'{Path.cwd()}/')}:{place.line}" if place.line else "unknown"
-
-
-def _table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = (
-            cell.ljust(widths[index]) if index in left else cell.rjust(widths[index])
-            for index, cell in enumerate(row)
-        )
-        yield ("  " + "  ".join(cells)).rstrip()
 
 
 def _annotated_source(counts: Mapping[Place, Counts], findings: Sequence[Finding]) -> Iterator[str]:
@@ -157,4 +147,4 @@ def _annotated_source(counts: Mapping[Place, Counts], findings: Sequence[Finding
             cells = [f"{figure:,}" if figure else "" for figure in figures]
             kinds = " ".join(sorted(made[file, number]))
             rows.append([*cells, kinds, str(number), text[number - 1].expandtabs()])
-        yield from ("", file, *_table(rows, left=(len(rows[0]) - 1,)))
+        yield from ("", file, *aligned(rows, left=(len(rows[0]) - 1,)))

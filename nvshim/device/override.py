@@ -17,17 +17,13 @@ class Edit:
 
     def checked_text(self) -> str:
         """The text as LLVM would print it, or as it is for PTX. A fault names the file."""
-        text = self.data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
-        if self.path.name == dump.DEVICE:
-            ptx.parse(text, str(self.path))
-            return text
-        from nvshim.ir import llvm
+        if self.path.name != dump.DEVICE:
+            from nvshim.ir import files
 
-        try:
-            llvm.verify(text)
-            return str(llvm.parse(text))
-        except NvshimError as error:
-            raise NvshimError(f"{self.path}: {error}") from error
+            return files.read(self.data, self.path)
+        text = self.data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+        ptx.parse(text, str(self.path))
+        return text
 
 
 def find_edits(root: Path | None, folder: Path, source_digest: str) -> dict[str, Edit]:

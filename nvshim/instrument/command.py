@@ -5,12 +5,10 @@ import sys
 from collections.abc import Sequence
 
 from nvshim.analysis import selection
-from nvshim.ir import llvm
+from nvshim.ir import files, llvm
 from nvshim.ir.model import Module
 from nvshim.support import process
 from nvshim.support.errors import NvshimError
-
-_BITCODE_MAGIC = b"BC\xc0\xde"
 
 
 def transform(words: Sequence[str], ir: str, pattern: selection.Patterns) -> str:
@@ -55,6 +53,4 @@ def _pipe(words: Sequence[str], ir: str) -> str:
     sys.stderr.write(messages)
     if not finished.stdout.strip():
         raise NvshimError(f"{shlex.join(words)} wrote no IR to its standard output")
-    if finished.stdout.startswith(_BITCODE_MAGIC):
-        return llvm.from_bitcode(finished.stdout)
-    return finished.stdout.decode(errors="replace")
+    return files.decode(finished.stdout)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from nvshim.ir import llvm
+from nvshim.ir import files, llvm
 from nvshim.ir.debug import strip_debug_info
 from nvshim.ir.model import Function, Module
 from nvshim.support.demangle import demangle
@@ -65,24 +65,15 @@ class Hooks:
                 except OSError as error:
                     raise NvshimError(f"link-ir: cannot read {path}: {error.strerror}") from error
                 except NvshimError as error:
-                    place = "" if path.suffix == ".cu" else f"{path}: "  # nvcc names it
-                    raise NvshimError(f"link-ir: {place}{error}") from error
+                    raise NvshimError(f"link-ir: {error}") from error
         return self._modules.values()
 
     def _load(self, path: Path) -> Module:
         data = path.read_bytes()
-        match path.suffix:
-            case ".cu":
-                text = self._compile_cuda(path)
-            case ".ll":
-                text = str(llvm.parse(data.decode("utf-8-sig", errors="replace")))
-            case ".bc":
-                text = llvm.from_bitcode(data)
-            case _:
-                raise NvshimError("hooks must be in a .cu, .ll or .bc file")
+        if path.suffix not in (".cu", ".ll", ".bc"):
+            raise NvshimError(f"{path}: hooks must be in a .cu, .ll or .bc file")
+        text = self._compile_cuda(path) if path.suffix == ".cu" else files.read(data, path)
         module = Module.parse(text)
-        if "nvptx64" not in (triple := module.properties.get("target triple", "nvptx64")):
-            raise NvshimError(f'this is not code for nvptx64: target triple = "{triple}"')
         module.properties = {}
         strip_debug_info(module)  # so that inlined hooks take the line of the code they watch
         module.metadata.texts.pop("!llvm.module.flags", None)

@@ -1,12 +1,10 @@
 """Runs the steps that a user names on a file of IR, with the others that those need."""
 
-import codecs
-import re
 from collections.abc import Callable, Iterator, Sequence
 
 from nvshim.backend import target
 from nvshim.config.unit import CodeOptions
-from nvshim.ir import llvm
+from nvshim.ir import files, llvm
 from nvshim.ir.model import Module
 from nvshim.pipeline import code_generation as codegen
 from nvshim.pipeline import lists, llvm_runs, manager, tuning
@@ -23,30 +21,12 @@ _UNROLLERS: dict[Step, Step] = {
     unroll_arrays: llvm_runs.unroll_fully,
     unroll_partial: llvm_runs.unroll_partly,
 }
-_BITCODE = b"BC\xc0\xde"
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 
-def read(data: bytes, options: CodeOptions) -> str:
-    """Bitcode, or text in any layout, as LLVM prints it for NVPTX."""
-    if data.startswith(_BITCODE):
-        ir = llvm.from_bitcode(data)
-    else:
-        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        ir = (
-            data.decode("utf-16", "replace")
-            if is_wide
-            else data.decode("utf-8-sig", "surrogateescape")
-        )
-        # LLVM's own escapes keep such a byte in a string, and do no harm in a comment.
-        ir = _NOT_TEXT.sub(lambda found: f"\\{ord(found[0]) % 256:02X}", ir)
-    module = llvm.parse(ir)
-    if module.triple and not module.triple.startswith("nvptx64"):
-        raise NvshimError(f"this IR is for {module.triple}, and not for {target.TRIPLE}")
-    if not module.data_layout:  # the parser takes unstated alignments from it
-        module = llvm.parse(f'target datalayout = "{target.machine(options).target_data}"\n{ir}')
-    module.triple = module.triple or target.TRIPLE
-    model = Module.parse(str(module))
+def read(data: bytes, name: str, options: CodeOptions) -> str:
+    """As LLVM prints it for NVPTX."""
+    model = Module.parse(files.read(data, name, str(target.machine(options).target_data)))
+    model.properties.setdefault("target triple", target.TRIPLE)
     for function in model.definitions:  # clang -O0 sets it, and LLVM would not even name values
         function.attributes.discard("optnone")
     return str(model)

@@ -38,11 +38,11 @@ def test_the_list_has_each_switch_once_and_in_order(nvshim):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "latin-1", "utf-16"])
 def test_any_editors_file_reads_alike(encoding):
     saved = BY_HAND.replace("\n", "\r\n").encode(encoding)
-    assert by_hand.read(saved, OPTIONS) == by_hand.read(BY_HAND.encode(), OPTIONS)
+    assert by_hand.read(saved, "k.ll", OPTIONS) == by_hand.read(BY_HAND.encode(), "k.ll", OPTIONS)
 
 
 def test_bitcode_is_read():
-    assert "define ptx_kernel void @k(" in by_hand.read(llvm.to_bitcode(BY_HAND), OPTIONS)
+    assert "define ptx_kernel void @k(" in by_hand.read(llvm.to_bitcode(BY_HAND), "k.ll", OPTIONS)
 
 
 def test_numbered_values_from_standard_input_are_transformed(nvshim, tmp_path):
@@ -79,3 +79,8 @@ def test_a_fault_is_one_error(nvshim, tmp_path, names, text, message):
     assert (result.returncode, result.stdout) == (1, "")
     assert result.stderr.startswith("nvshim: error: ")
     assert message in result.stderr
+
+
+def test_a_source_or_an_object_is_told_where_its_ir_is(nvshim):
+    result = nvshim("opt", "--transform=prefetch", "k.o", check=False)
+    assert result.returncode == 1 and "k.o is not IR; --dump-ir writes" in result.stderr

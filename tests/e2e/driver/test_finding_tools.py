@@ -59,7 +59,8 @@ def test_run_keeps_the_commands_words_and_status(nvshim):
 
 
 def test_doctor(nvshim):
-    assert "ok      trial compile: built from source and linked" in nvshim("doctor").stdout
+    said = nvshim("doctor").stdout
+    assert "ok      trial compile: built from source and linked" in said and "pyelftools" in said
     broken = nvshim("doctor", "--nvcc=/no/nvcc", "--clang=true", check=False)
     assert broken.returncode == 1
     assert "FAILED  nvcc: the nvcc setting names /no/nvcc" in broken.stdout

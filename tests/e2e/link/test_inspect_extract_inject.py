@@ -138,7 +138,7 @@ def test_injected_code_runs(
     target, file = request.getfixturevalue(target), tmp_path / f"edited{suffix}"
     if suffix in (".ll", ".bc"):
         ir = nvshim("extract", target).stdout.replace(", 1000", ", 2000")
-        file.write_bytes(ir.encode() if suffix == ".ll" else llvm.to_bitcode(ir))
+        file.write_bytes(ir.encode("utf-8-sig") if suffix == ".ll" else llvm.to_bitcode(ir))
     else:
         file.with_suffix(".ptx").write_text(ptx.replace(", 1000;", ", 2000;"), newline="\r\n")
     if suffix == ".cubin":
@@ -226,6 +226,8 @@ def test_inject_refuses(plain, ptx, nvshim, tmp_path, old, new, message):
     ("name", "content", "message"),
     [
         ("bad.ll", "define what", "bad.ll: invalid LLVM IR"),
+        ("typo.ll", "\n\nfaddd", "typo.ll:3:1: error"),
+        ("host.ll", 'target triple = "x86_64-pc-linux-gnu"', "host.ll: this IR is for x86_64"),
         ("bad.bc", "BC", "bad.bc: invalid LLVM bitcode"),
         ("bad.cubin", "text", "bad.cubin: not an ELF file"),
         ("late.ptx", ".version 8.0\n.target sm_90\n", "--arch replaces the code of one"),
