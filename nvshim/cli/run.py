@@ -19,7 +19,12 @@ from nvshim.config.settings import Settings, resolve
 from nvshim.support import process
 from nvshim.support.errors import report
 
-_FRONT_ENDS = {"source": "from source", "ptx": "lifted from PTX", "nvcc": "left to nvcc"}
+_FRONT_ENDS = {
+    "source": "from source",
+    "ptx": "lifted from PTX",
+    "nvcc": "left to nvcc",
+    "link": "merged at a -dlto link",
+}
 _OTHER_BUILDS = {"ptx": "lifted from nvcc's PTX", "nvcc": "taken from nvcc's PTX"}
 _NAMES_SHOWN = 3
 _NOTHING_COMPILED = (

@@ -10,15 +10,12 @@ OPTIONAL = """
     pool-literals retry-lean limit-registers
 """.split()
 FRONT_END = "keep-math-calls wrap-overflow expand-fragments llvm-tidy llvm-tidy-fragments".split()
-REQUIRED = (
-    FRONT_END
-    + """
-    separate-float-bits inline-math resume-unrolling
-    reload-after-waits fuse-reciprocals round-carried-products drop-fills allow-vectors fold-guards
-    fold-shift-clamps fuse-like-nvcc keep-flushing-signs reconverge join-entries mend-ptx
-    llvm-options llvm-optimize llvm-infer-spaces llvm-name-values
-    llvm-unroll-fully llvm-unroll-partly llvm-merge-accesses llvm-target-options llvm-lower
-    llvm-select round-staged-products
+REQUIRED = """
+    separate-float-bits round-staged-products inline-math resume-unrolling reload-after-waits
+    fuse-reciprocals round-carried-products drop-fills allow-vectors fold-guards fold-shift-clamps
+    fuse-like-nvcc keep-flushing-signs reconverge join-entries mend-ptx forbid-lookup-tables
+    llvm-options llvm-optimize llvm-infer-spaces llvm-name-values llvm-unroll-fully llvm-combine
+    llvm-unroll-partly llvm-merge-accesses llvm-target-options llvm-lower llvm-select
 """.split()
-)
+REQUIRED += FRONT_END
 CANDIDATE = "candidate"  # no step: the remark on the build that a kernel comes from

@@ -154,7 +154,7 @@ def compile_linked(ir: str, job: Job, output: Path, is_changed: bool, toolchain:
     stages.dump.remarks[:] = remarks.in_order(stages.dump.remarks, None)
     if settings.dump_ir and (reference := job.reference()):
         stages.dump.write(dump.REFERENCE, reference.file.read_text("utf-8", "surrogateescape"))
-    stages.dump.finish("link", None, ptx.parse(text))
+    (job.scratch / dump.RECORD).write_bytes(stages.dump.finish("link", None, ptx.parse(text)))
     return text
 
 

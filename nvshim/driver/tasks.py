@@ -44,8 +44,13 @@ def compile_unit(unit: Unit, ptx: str, context: Context) -> None:
 
     device.compile_unit(unit, context.settings, context.toolchain)
     publish(ptx, unit.ptx.read_bytes())
-    if log := os.environ.get(LOG_VARIABLE):
-        write_atomically(Path(log, f"{os.urandom(8).hex()}.json"), unit.record.read_bytes())
+    _log(unit.record)
+
+
+def _log(record: Path) -> None:
+    """For the summary of `nvshim run`. A link that merges nothing has no record."""
+    if (log := os.environ.get(LOG_VARIABLE)) and record.exists():
+        write_atomically(Path(log, f"{os.urandom(8).hex()}.json"), record.read_bytes())
 
 
 def assemble(unit: Unit, ptxas: Command) -> int:
@@ -98,8 +103,10 @@ def attach_host_code(
 
 def link_time_optimize(nvlink: Command, output: Path, scratch: Path, context: Context) -> int:
     from nvshim import link
+    from nvshim.device.dump import RECORD
 
     scratch.mkdir()
-    return link.link_time_optimize(
-        nvlink.values, output, scratch, context.settings, context.toolchain
-    )
+    settings, toolchain = context.settings, context.toolchain
+    status = link.link_time_optimize(nvlink.values, output, scratch, settings, toolchain)
+    _log(scratch / RECORD)
+    return status

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from nvshim.config.setting_table import unknown_step
-from nvshim.pipeline import lists, tuning
+from nvshim.pipeline import lists, llvm_runs, tuning
 from nvshim.pipeline.manager import LlvmRun, Peephole
 from nvshim.support.errors import NvshimError
+from nvshim.transforms.required.lookup_tables import forbid_lookup_tables
 from nvshim.transforms.transform import Step, Transform
 
 _STAGES = {
@@ -15,6 +16,7 @@ _STAGES = {
     "optimizer": lists.TUNED.steps,
     "codegen": lists.CODEGEN.steps,
     "tuning": lists.TUNING,
+    "occasional": (llvm_runs.combine, forbid_lookup_tables),  # for lifted code, and for a retry
 }
 
 

@@ -29,7 +29,8 @@ def test_the_list_has_each_switch_once_and_in_order(nvshim):
     names = [*dict.fromkeys(each.name for each in lists.EVERY_STEP if not each.required)]
     assert [line.split()[0] for line in nvshim("transforms").stdout.splitlines()] == names
     every = json.loads(nvshim("transforms", "--all", "--json").stdout)
-    assert {each["name"] for each in every} == {each.name for each in lists.EVERY_STEP}
+    steps = (*lists.EVERY_STEP, *lists.LIFTED.steps, *lists.BY_LEVEL[1].steps)
+    assert {each["name"] for each in every} >= {each.name for each in steps}
     assert [each["name"] for each in every if not each["required"]] == names
     assert {each["name"]: each["stage"] for each in every}["vectorize"] == "codegen"
     assert "\n\nLegal because " in nvshim("transforms", "vectorize").stdout

@@ -104,10 +104,12 @@ def test_a_level_for_some_kernels_leaves_the_others_and_every_identity(build, pl
     assert sum("ticket" in each for each in mixed.functions) == 2
 
 
-def test_a_link_takes_over_the_choices_of_its_units(shim, tmp_path):
+def test_a_link_takes_over_the_choices_of_its_units(shim, nvshim, tmp_path):
     choices = "--nvshim-opt=0@first", "--nvshim-no-unroll-partial", "--nvshim-pass=count"
     shim(*OPTIONS, "-dlto", "-dc", SOURCE, *choices)
-    shim(*OPTIONS, "-dlto", "-dlink", "steering.o", "--nvshim-dump-ir=ir")
+    link = ("nvcc", *OPTIONS, "-dlto", "-dlink", "steering.o")
+    summary = nvshim("run", "--dump-ir=ir", "--no-prefetch=frist", "--", *link).stderr
+    assert "1 unit: 1 merged at a -dlto link" in summary and "the nearest: first" in summary
     record = json.loads(next(tmp_path.glob("ir/*.link/*/unit.json")).read_text())
     said = {(each["transform"], each["function"]): each["message"] for each in record["remarks"]}
     assert said["candidate", "first"].startswith("opt=0")

@@ -9,7 +9,7 @@ from nvshim.analysis import selection
 from nvshim.config import step_names
 from nvshim.config.setting_table import SWITCHES, TABLE, from_environment, overlay, to_environment
 from nvshim.config.settings import Settings, resolve
-from nvshim.pipeline.lists import EVERY_STEP
+from nvshim.pipeline import catalogue
 from nvshim.plan.arguments import VALUE_OPTIONS, scan, take_settings
 from nvshim.support.errors import NvshimError
 
@@ -127,8 +127,9 @@ def test_the_manual_lists_every_setting(root):
 
 
 def test_the_names_of_steps_are_those_of_the_pipelines():
+    steps = [each.step for each in catalogue.entries().values()]
     for names, required in ((step_names.OPTIONAL, False), (step_names.REQUIRED, True)):
-        assert set(names) == {each.name for each in EVERY_STEP if each.required == required}
+        assert set(names) == {each.name for each in steps if each.required == required}
 
 
 def test_a_switch_in_each_spelling():
