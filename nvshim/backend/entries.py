@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from string import digits
 
 from nvshim.backend.call_graph import instructions
+from nvshim.backend.loops import body_and_loops
 from nvshim.formats import ptx
 from nvshim.formats.ptx.listing import Listing
 from nvshim.formats.ptx.operands import Name
-from nvshim.formats.ptx.statements import Instruction, Label
 from nvshim.toolkit.architectures import WARP, WARPS_IN_BLOCK
 
 _LIMITS = ("maxnreg", "maxntid", "reqntid", "minnctapersm")
@@ -56,23 +56,19 @@ def most_loads_in_a_loop(kernel: ptx.Function, at_least: int = 1) -> int:
     text = kernel.text
     if "bra" not in text or text.count("ld.global") + text.count("ld.shared") < at_least:
         return 0  # without parsing it
-    most, counts = 0, Counter[str]()
-    before: dict[str, Counter[str]] = {}
-    for each in kernel.statements():
-        if isinstance(each, Label):
-            before[each.name] = counts.copy()
-        elif isinstance(each, Instruction):
-            words = each.opcode.split(".")
-            target = each.operands[0] if words[0] == "bra" else None
-            if isinstance(target, Name) and target.text in before:
-                inside = counts - before[target.text]
-                is_busy = 2 * inside["arithmetic"] > 3 * inside["shared"]
-                most = max(most, inside["global"] + inside["shared"] * is_busy)
-            elif words[0] == "ld":
-                counts[words[1].partition("::")[0]] += 1
-            elif words[-1] in ("f32", "f64"):
-                counts["arithmetic"] += 1
+    body, loops = body_and_loops(kernel)
+    most, kinds = 0, [_kind(each.opcode.split(".")) for each in body]
+    for inside in (Counter(kinds[loop]) for loop in loops):
+        is_busy = 2 * inside["arithmetic"] > 3 * inside["shared"]
+        most = max(most, inside["global"] + inside["shared"] * is_busy)
     return most
+
+
+def _kind(words: list[str]) -> str:
+    """For a load, the space that it reads."""
+    if words[0] == "ld":
+        return words[1].partition("::")[0]
+    return "arithmetic" if words[-1] in ("f32", "f64") else ""
 
 
 def with_register_limits(text: str, limits: Mapping[str, int]) -> str:

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from functools import cache
 
 from nvshim.backend.call_graph import INDIRECT, PtxCallGraph, instructions
+from nvshim.backend.loops import body_and_loops
 from nvshim.formats import ptx
 from nvshim.formats.ptx.operands import Address, Group, Name, Negated, Operand
-from nvshim.formats.ptx.statements import Instruction, Label
+from nvshim.formats.ptx.statements import Instruction
 from nvshim.support.graph import reachable
 
 # Loads that a compiler repeats, and that need not be served from the multiprocessor's own cache.
@@ -79,20 +80,9 @@ def _names(*operands: Operand) -> Iterator[str]:
 
 def _with_loops(function: ptx.Function) -> Iterator[tuple[Instruction, bool]]:
     """Each instruction, and whether a branch leads back across it, as one must in any cycle."""
-    body: list[Instruction] = []
-    labels: dict[str, int] = {}
-    changes = Counter[int]()
-    for each in function.statements():
-        if isinstance(each, Label):
-            labels[each.name] = len(body)
-        elif isinstance(each, Instruction):
-            body.append(each)
-            operation = each.opcode.partition(".")[0]
-            target = labels.get(next(_names(*each.operands), "")) if operation == "bra" else None
-            if operation == "brx" or target is not None:
-                changes[target or 0] += 1
-                changes[len(body)] -= 1
-    depth = 0
-    for position, instruction in enumerate(body):
-        depth += changes[position]
-        yield instruction, depth > 0
+    body, loops = body_and_loops(function)
+    loops += [slice(0, at) for at, each in enumerate(body, 1) if each.opcode.startswith("brx")]
+    repeated = [False] * len(body)
+    for loop in loops:
+        repeated[loop] = [True] * (loop.stop - loop.start)
+    return zip(body, repeated, strict=True)
