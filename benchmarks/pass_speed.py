@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from nvshim.config.settings import Settings, Transform
+from nvshim.config.settings import Settings, UserPass
 from nvshim.config.unit import CodeOptions
 from nvshim.instrument.session import Session
 from nvshim.ir import llvm
@@ -50,7 +50,7 @@ def generate(instructions: int) -> str:
 
 def seconds(name: str, ir: str) -> float:
     """CPU time to parse the module, run the pass, print the result and verify it."""
-    settings = Settings(transforms=(Transform("pass", name),))
+    settings = Settings(passes=(UserPass("pass", name),))
     with tempfile.TemporaryDirectory() as scratch:
         toolchain = Toolchain(*[Path(scratch)] * 5)
         session = Session(settings, toolchain, CodeOptions("sm_90"), "timed", Path(scratch))

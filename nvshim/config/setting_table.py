@@ -106,7 +106,7 @@ FLAG_PREFIX = "--nvshim-"
 LOG_VARIABLE = "NVSHIM_UNIT_LOG"  # the folder where `nvshim run` collects each unit's record
 CACHE_LIMIT_VARIABLE = "NVSHIM_CACHE_LIMIT"
 _NOT_SETTINGS = {LOG_VARIABLE, CACHE_LIMIT_VARIABLE, "NVSHIM_PYTHON"}
-TRANSFORMS = ("pass", "pass-command")
+PASS_KINDS = ("pass", "pass-command")
 # Two variables cannot say how passes and commands alternate, so a third one does.
 _ORDER_VARIABLE = "NVSHIM_TRANSFORM_ORDER"
 _VARIABLES = {setting.variable for setting in TABLE.values()} | {_ORDER_VARIABLE}
@@ -245,7 +245,7 @@ def to_environment(assignments: Sequence[Assignment]) -> dict[str, str]:
         TABLE[name].variable: shlex.join(filter(None, given)) if TABLE[name].repeats else given[-1]
         for name, given in values.items()
     }
-    order = [name for name, value in assignments if name in TRANSFORMS and value]
+    order = [name for name, value in assignments if name in PASS_KINDS and value]
     if len(set(order)) > 1:
         environment[_ORDER_VARIABLE] = " ".join(order)
     return environment

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from nvshim.config.setting_table import SWITCHES, TRANSFORMS, Assignment, listed
+from nvshim.config.setting_table import PASS_KINDS, SWITCHES, Assignment, listed
 
 
 @dataclass(frozen=True)
-class Transform:
+class UserPass:
     kind: str  # "pass" or "pass-command"
     value: str
 
@@ -17,7 +17,7 @@ class Transform:
 class Settings:
     dump_ir: Path | None = None
     frontend: str = "auto"
-    transforms: tuple[Transform, ...] = ()  # in the order given
+    passes: tuple[UserPass, ...] = ()  # in the order given
     link_ir: tuple[Path, ...] = ()
     link_host: tuple[Path, ...] = ()
     kernel: tuple[str, ...] | None = None
@@ -47,7 +47,7 @@ class Settings:
 
     @property
     def transforms_ir(self) -> bool:
-        return bool(self.transforms or self.link_ir)
+        return bool(self.passes or self.link_ir)
 
     @property
     def instruments(self) -> bool:
@@ -71,7 +71,7 @@ def resolve(assignments: Sequence[Assignment]) -> Settings:
     return Settings(
         dump_ir=path("dump-ir"),
         frontend=last.get("frontend") or "auto",
-        transforms=tuple(Transform(n, v) for n, v in assignments if n in TRANSFORMS and v),
+        passes=tuple(UserPass(n, v) for n, v in assignments if n in PASS_KINDS and v),
         link_ir=tuple(map(Path, every("link-ir"))),
         link_host=tuple(map(Path, every("link-host"))),
         kernel=names("kernel") or None,

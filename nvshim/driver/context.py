@@ -37,13 +37,13 @@ def cuda_major_of(plan: Plan) -> int:
     return int(next(filter(None, versions), 0))
 
 
-def find_toolchain(nvcc: Path, clang: Path | None = None) -> Toolchain:
+def find_toolchain(nvcc: Path) -> Toolchain:
     """The toolchain behind an nvcc, for commands that have no plan of their own."""
     run = process.capture([nvcc, "--dryrun", "-E", "-x", "cu", os.devnull])
     plan = parse_plan(os.fsdecode(run.stderr), os.environ)
     if run.returncode:
         raise NvshimError(f"{nvcc} does not work: {plan.messages.strip()}")
-    return toolchain_of(plan, nvcc, clang)
+    return toolchain_of(plan, nvcc, clang=None)
 
 
 def toolchain_of(plan: Plan, nvcc: Path, clang: Path | None) -> Toolchain:

@@ -38,7 +38,6 @@ class Input:
 @dataclass(frozen=True)
 class Request:
     output: Path | None
-    embedded: Path | None
     inputs: tuple[Input, ...]
     style: Style
     compress_cubins: bool
@@ -71,7 +70,6 @@ def parse(arguments: Sequence[str], cuda_major: int = 13) -> Request | None:
     level = _LEVELS[mode] if compress == "true" else None
     return Request(
         output=Path(options["create"]) if "create" in options else None,
-        embedded=Path(options["embedded-fatbin"]) if "embedded-fatbin" in options else None,
         inputs=tuple(inputs),
         style=Style(options.get("ident", ""), options.get("cmdline", ""), "g" in options, level),
         compress_cubins=mode == "size" or bool(options.keys() & {"compress-all", "device-c", "g"}),

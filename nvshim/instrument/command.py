@@ -31,7 +31,7 @@ def _expose(module: Module, keep: set[str], keep_variables: bool) -> None:
     for function in module.definitions:
         function.linkage, function.placement = "external", ""
         if function.name not in keep:
-            function.body, function.metadata = None, {}
+            function.undefine()
     for name, variable in list(module.globals.items()):
         if variable.linkage != "appending":
             variable.linkage = "external"

@@ -30,7 +30,7 @@ def link_id(output: Path) -> str:
 def hook_name(settings: Settings, module_id: str) -> str | None:
     """The weak function that the unit's registration must call with its fatbin's handle."""
     # With a cache it is always there, so that adding a pass does not recompile the host code.
-    wanted = settings.transforms or settings.link_host or settings.cache
+    wanted = settings.passes or settings.link_host or settings.cache
     return f"__nvshim_register_{unit_tag(module_id)}" if wanted else None
 
 

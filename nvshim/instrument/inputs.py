@@ -1,4 +1,4 @@
-"""How transforms are written, and the files that they read. Cheap to import."""
+"""How passes are named, and the files that they read. Cheap to import."""
 
 import os
 import re
@@ -31,13 +31,13 @@ def input_files(settings: Settings) -> list[Path]:
     """The files whose change must rebuild device code, as absolute paths."""
     sources = (*settings.link_ir, *settings.link_host)
     files = [file for source in sources for file in with_headers(source)[0]]
-    for transform in settings.transforms:
-        if transform.kind == "pass":
+    for given in settings.passes:
+        if given.kind == "pass":
             from nvshim.instrument.loading import source_files
 
-            files += source_files(transform.value)
+            files += source_files(given.value)
         else:
-            files += _command_files(split_command(transform.value)[1])
+            files += _command_files(split_command(given.value)[1])
     return list(dict.fromkeys(file.absolute() for file in files))
 
 

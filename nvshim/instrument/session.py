@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nvshim.analysis import selection
 from nvshim.config import cache
-from nvshim.config.settings import Settings, Transform
+from nvshim.config.settings import Settings, UserPass
 from nvshim.config.unit import CodeOptions
 from nvshim.instrument import buffers, command, host, inputs, loading, origins
 from nvshim.instrument.api.module import run_pass
@@ -74,15 +74,15 @@ class Session:
 
     @cached_property
     def _steps(self) -> list[_Step]:
-        return [step for item in self._settings.transforms for step in self._steps_of(item)]
+        return [step for item in self._settings.passes for step in self._steps_of(item)]
 
-    def _steps_of(self, transform: Transform) -> Iterator[_Step]:
-        if transform.kind == "pass":
-            for found in loading.load(transform.value):
+    def _steps_of(self, given: UserPass) -> Iterator[_Step]:
+        if given.kind == "pass":
+            for found in loading.load(given.value):
                 run = partial(run_pass, found.function, context=self._context, point=found.point)
                 yield _Step(found.name, found.point, run)
         else:
-            point, words = inputs.split_command(transform.value)
+            point, words = inputs.split_command(given.value)
             yield _Step(Path(words[0]).name, point, partial(self._run_command, words, point))
 
     def _run_command(self, words: list[str], point: str, ir: str) -> str:

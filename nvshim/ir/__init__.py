@@ -1,1 +1,1 @@
-"""LLVM IR as editable text, and llvmlite's parser, verifier and linker."""
+"""The model of LLVM IR, and llvmlite's parser, verifier and linker."""

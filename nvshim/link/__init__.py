@@ -26,8 +26,6 @@ from nvshim.pipeline.trials import Job
 from nvshim.support.errors import Unsupported, report
 from nvshim.toolkit.toolchain import Toolchain
 
-__all__ = ["link_time_optimize"]
-
 _EMPTY_PTX = ".version {}.{}\n.target {arch}\n.address_size 64\n"
 
 
@@ -39,7 +37,7 @@ def link_time_optimize(
     found, merger = inputs.sort(linker.parts, linker.nvlink.arch), merge.Merger()
     carrier = None
     if not found.units:
-        if settings.transforms:
+        if settings.passes:
             report("note", "no input to this link has bitcode from -dlto, so no link pass runs")
         outcome = linker.run({}, found.needs_nvidia_lto)
     else:

@@ -15,8 +15,8 @@ from nvshim.formats.fatbin import Fatbin, Linkage
 from nvshim.formats.ir_section import UnitIr
 from nvshim.support.errors import report
 
-# A device link's object lists here, as "def ID", the units that it has linked. A unit lists its ID.
 _HOST_LTO = b".gnu.lto_.asm"
+# A device link's object lists here, as "def ID", the units that it has linked. A unit lists its ID.
 _MODULE_IDS = "__nv_module_id"
 _LINKED_PREFIX = b"def "
 # ptxas options that name the input's form or choose messages, and leave the code alone.

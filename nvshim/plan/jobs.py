@@ -93,10 +93,9 @@ class Jobs:
         index: int,
         work: process.Command | Callable[[], int],
         env: Mapping[str, str] | None = None,
-        stdin: int | None = None,
     ) -> None:
         (out, out_writer), (err, err_writer) = os.pipe(), _channel_like(2)
-        streams = (self._null if stdin is None else stdin, out_writer, err_writer)
+        streams = (self._null, out_writer, err_writer)
         if callable(work):
             pid = process.fork(partial(self._in_child, work), streams, self._janitor)
         else:

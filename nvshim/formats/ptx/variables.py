@@ -52,7 +52,6 @@ class Variable:
     declared_align: int | None = None
     managed: bool = False
     pointee_space: str | None = None  # from `.ptr`, which alone means "generic"
-    pointee_align: int | None = None
     written_initializer: Initial | Excerpt | None = field(default=None, repr=False)
 
     @property
@@ -106,10 +105,8 @@ def _parameter(tokens: Tokens) -> Variable:
     line = tokens.line
     if plain := tokens.take_match(_PLAIN_PARAMETER):
         type_, pointee_align, name = plain.groups()
-        pointee = ("generic", int(pointee_align)) if pointee_align else (None, None)
-        return Variable(
-            name, "param", type_, line, pointee_space=pointee[0], pointee_align=pointee[1]
-        )
+        space = "generic" if pointee_align else None
+        return Variable(name, "param", type_, line, pointee_space=space)
     return _declarator(tokens, _specifiers(tokens, ""))
 
 
@@ -135,8 +132,9 @@ def _specifier(tokens: Tokens, variable: Variable) -> Variable:
         return replace(variable, declared_align=_alignment(tokens))
     if tokens.accept(".ptr"):
         space = tokens.take()[1:] if tokens.current in SPACES else "generic"
-        align = _alignment(tokens) if tokens.accept(".align") else None
-        return replace(variable, pointee_space=space, pointee_align=align)
+        if tokens.accept(".align"):
+            _alignment(tokens)  # a promise that no reader needs
+        return replace(variable, pointee_space=space)
     if tokens.accept(".attribute"):
         for token in ("(", ".managed", ")"):
             tokens.expect(token)

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from nvshim.frontend.lifter.builder import Builder
 from nvshim.frontend.lifter.operands import Operand
-from nvshim.frontend.lifter.values import Malformed, NotNative
+from nvshim.frontend.lifter.values import IR_TYPES, Malformed, NotNative, Value
 
 Opcode = re.Match[str]
 Handler = TypeVar("Handler", bound=Callable[..., None])
@@ -51,6 +51,11 @@ def form(pattern: str) -> Callable[[Handler], Handler]:
         return handler
 
     return register
+
+
+def read(b: Builder, op: Opcode, *operands: Operand) -> list[Value]:
+    """The operands, in the type that the opcode names."""
+    return [b.read(operand, IR_TYPES[op["type"]]) for operand in operands]
 
 
 @cache

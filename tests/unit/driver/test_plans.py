@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from nvshim.config.settings import Settings, Transform
+from nvshim.config.settings import Settings, UserPass
 from nvshim.driver.context import Context, cuda_major_of
 from nvshim.driver.rewrite import rewrite
 from nvshim.plan.arguments import scan
@@ -137,7 +137,7 @@ def test_a_ptx_input_is_lifted_only_on_request(plans):
 
 
 def test_passes_get_lines_without_changing_what_the_user_asked(plans):
-    (unit,) = units(rewritten(plans, COMPILE, Settings(transforms=(Transform("pass", "count"),))))
+    (unit,) = units(rewritten(plans, COMPILE, Settings(passes=(UserPass("pass", "count"),))))
     assert "-generate-line-info" in unit.cicc.command
     assert not unit.options.line_info
 

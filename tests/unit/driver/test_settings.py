@@ -53,7 +53,7 @@ def test_the_environment_keeps_order_text_and_absolute_paths(tmp_path, monkeypat
     monkeypatch.chdir(folder)
     words = ["--pass=a b.py:f", "--pass-command=optimized:./x -l=../y './z'", "--pass=count"]
     found = settings(**to_environment(take_settings([*words, "--link-ir=h.cu"], short=True)[0]))
-    first, command, last = (transform.value for transform in found.transforms)
+    first, command, last = (given.value for given in found.passes)
     assert (first, last, found.link_ir) == (f"{folder}/a b.py:f", "count", (folder / "h.cu",))
     from nvshim.instrument.inputs import split_command
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from nvshim.config.settings import Settings, Transform
+from nvshim.config.settings import Settings, UserPass
 from nvshim.config.unit import CodeOptions
 from nvshim.instrument.session import Session
 from nvshim.ir import llvm
@@ -22,11 +22,11 @@ def stages(tmp_path):
         if hooks:
             (tmp_path / "hooks.ll").write_text(hooks)
             settings["link_ir"] = (tmp_path / "hooks.ll",)
-        items = [t if isinstance(t, Transform) else Transform("pass", str(t)) for t in transforms]
+        items = [t if isinstance(t, UserPass) else UserPass("pass", str(t)) for t in transforms]
         toolchain = Toolchain(*[Path("/toolkit")] * 5)
         options = CodeOptions("sm_90", **(options or {}))
         session = Session(
-            Settings(transforms=tuple(items), **settings), toolchain, options, "u", tmp_path
+            Settings(passes=tuple(items), **settings), toolchain, options, "u", tmp_path
         )
         return dict(session.run(point, str(llvm.parse(HEADER + ir))))
 

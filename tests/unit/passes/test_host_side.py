@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from nvshim.config.settings import Settings, Transform
+from nvshim.config.settings import Settings, UserPass
 from nvshim.driver.context import find_toolchain
 from nvshim.instrument import host, results
 from nvshim.support.errors import NvshimError
@@ -40,7 +40,7 @@ def build(run, root, real_nvcc, tmp_path):
     toolchain = find_toolchain(real_nvcc)
 
     def link(*link_host, flags=()):
-        settings = Settings(transforms=(Transform("pass", "any"),), link_host=link_host)
+        settings = Settings(passes=(UserPass("pass", "any"),), link_host=link_host)
         objects = [tmp_path / "first.o", tmp_path / "second.o"]
         for path, extra in zip(objects, (MAIN, ""), strict=True):
             text = UNIT.replace("HOOK", host.hook_name(settings, path.stem)) + extra

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from nvshim.config.settings import Transform
+from nvshim.config.settings import UserPass
 from nvshim.ir.model import Module
 from nvshim.support.errors import NvshimError
 
@@ -32,7 +32,7 @@ HOOK = "define void @on_load() {\n  call void @llvm.nvvm.membar.gl()\n  ret void
 
 
 def command(text):
-    return Transform("pass-command", f"optimized:{text}")
+    return UserPass("pass-command", f"optimized:{text}")
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 from nvshim.formats.ptx.operands import Integer
 from nvshim.frontend.lifter.builder import Builder
-from nvshim.frontend.lifter.forms import UNTYPED, Opcode, form
+from nvshim.frontend.lifter.forms import UNTYPED, Opcode, form, read
 from nvshim.frontend.lifter.operands import Operand
 from nvshim.frontend.lifter.values import IR_TYPES, NotNative, integer
 
@@ -11,8 +11,7 @@ _LOGICAL = r"(?P<type>pred|b16|b32|b64)"
 
 @form(rf"(?P<name>and|or|xor)\.{_LOGICAL}")
 def _logic(b: Builder, op: Opcode, d: Operand, x: Operand, y: Operand) -> None:
-    ir_type = IR_TYPES[op["type"]]
-    b.write(d, b.binary(op["name"], b.read(x, ir_type), b.read(y, ir_type)))
+    b.write(d, b.binary(op["name"], *read(b, op, x, y)))
 
 
 @form(rf"not\.{_LOGICAL}")

@@ -1,7 +1,7 @@
 """Comparisons and selection."""
 
 from nvshim.frontend.lifter.builder import Builder
-from nvshim.frontend.lifter.forms import FTZ, Opcode, form
+from nvshim.frontend.lifter.forms import FTZ, Opcode, form, read
 from nvshim.frontend.lifter.native.floats import has_ambient_flush
 from nvshim.frontend.lifter.operands import Bundle, Operand
 from nvshim.frontend.lifter.values import IR_TYPES, Malformed, NotNative, Value
@@ -34,11 +34,10 @@ def _set_predicates(b: Builder, op: Opcode, d: Operand, test: Value, other: Oper
 def _compare_integers(
     b: Builder, op: Opcode, d: Operand, x: Operand, y: Operand, other: Operand | None = None
 ) -> None:
-    test, ir_type = op["test"], IR_TYPES[op["type"]]
+    test = op["test"]
     if test not in ("eq", "ne"):
         test = _UNSIGNED.get(test, op["type"][0] + test)
-    result = b.compare(f"icmp {test}", b.read(x, ir_type), b.read(y, ir_type))
-    _set_predicates(b, op, d, result, other)
+    _set_predicates(b, op, d, b.compare(f"icmp {test}", *read(b, op, x, y)), other)
 
 
 @form(rf"setp\.(?P<test>{'|'.join(_FLOAT_TESTS)}){_COMBINED}{FTZ}\.(?P<type>f16|f32|f64)")
@@ -47,8 +46,7 @@ def _compare_floats(
 ) -> None:
     if not has_ambient_flush(b, op):
         raise NotNative
-    ir_type = IR_TYPES[op["type"]]
-    result = b.compare(f"fcmp {_FLOAT_TESTS[op['test']]}", b.read(x, ir_type), b.read(y, ir_type))
+    result = b.compare(f"fcmp {_FLOAT_TESTS[op['test']]}", *read(b, op, x, y))
     _set_predicates(b, op, d, result, other)
 
 

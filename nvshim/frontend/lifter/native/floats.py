@@ -7,9 +7,9 @@ instructions flush subnormals as the whole function does; one that differs must 
 
 from nvshim.formats.ptx.operands import Real
 from nvshim.frontend.lifter.builder import Builder
-from nvshim.frontend.lifter.forms import FTZ, Opcode, form
+from nvshim.frontend.lifter.forms import FTZ, Opcode, form, read
 from nvshim.frontend.lifter.operands import Operand
-from nvshim.frontend.lifter.values import IR_TYPES, Malformed, NotNative, Value, real
+from nvshim.frontend.lifter.values import Malformed, NotNative, Value, real
 
 FLOAT = r"\.(?P<type>f32|f64)"
 _ANY = r"\.(?P<type>f16|f16x2|f32|f64)"
@@ -28,14 +28,10 @@ def has_ambient_flush(b: Builder, op: Opcode) -> bool:
     return not op["ftz"] and not b.ftz  # In that mode the back end flushes halves as well.
 
 
-def _read(b: Builder, op: Opcode, *operands: Operand) -> list[Value]:
-    return [b.read(operand, IR_TYPES[op["type"]]) for operand in operands]
-
-
 def _read_plain(b: Builder, op: Opcode, *operands: Operand) -> list[Value]:
     if not has_ambient_flush(b, op):
         raise NotNative
-    return _read(b, op, *operands)
+    return read(b, op, *operands)
 
 
 def _generic(b: Builder, op: Opcode, name: str, *values: Value) -> Value:
@@ -58,7 +54,7 @@ def _fusable(b: Builder, op: Opcode, d: Operand, x: Operand, y: Operand) -> None
 
 @form(rf"(?P<name>add|sub|mul){_ROUNDING}{FTZ}{FLOAT}")
 def _unfusable(b: Builder, op: Opcode, d: Operand, x: Operand, y: Operand) -> None:
-    left, right = _read(b, op, x, y)
+    left, right = read(b, op, x, y)
     if op["name"] == "sub":
         if op["type"] == "f64" or (b.ftz and not op["ftz"]):
             raise NotNative  # A negation would change the sign of a NaN, or flush.
@@ -68,7 +64,7 @@ def _unfusable(b: Builder, op: Opcode, d: Operand, x: Operand, y: Operand) -> No
 
 @form(rf"(?:fma|mad){_ROUNDING}{FTZ}{_ANY}")
 def _fused(b: Builder, op: Opcode, d: Operand, x: Operand, y: Operand, z: Operand) -> None:
-    values = _read(b, op, x, y, z)
+    values = read(b, op, x, y, z)
     *factors, term = (value.text for value in values)
     if op["rounding"] == "rn" and (term == _NEUTRAL_TERM or _UNIT_FACTORS.intersection(factors)):
         raise NotNative  # LLVM would reduce it to a product or a sum, and then fuse that anew.
@@ -81,31 +77,31 @@ def _fused(b: Builder, op: Opcode, d: Operand, x: Operand, y: Operand, z: Operan
 @form(rf"div{_ROUNDING}{FTZ}{FLOAT}")
 def _divide(b: Builder, op: Opcode, d: Operand, x: Operand, y: Operand) -> None:
     if op["rounding"] == "rn" and has_ambient_flush(b, op):
-        b.write(d, b.binary("fdiv", *_read(b, op, x, y)))
+        b.write(d, b.binary("fdiv", *read(b, op, x, y)))
     else:
-        b.write(d, _rounded(b, op, "div", *_read(b, op, x, y)))
+        b.write(d, _rounded(b, op, "div", *read(b, op, x, y)))
 
 
 @form(rf"(?P<name>rcp|sqrt){_ROUNDING}{FTZ}{FLOAT}")
 def _reciprocal_or_root(b: Builder, op: Opcode, d: Operand, x: Operand) -> None:
     if op["rounding"] != "rn" or not has_ambient_flush(b, op):
-        b.write(d, _rounded(b, op, op["name"], *_read(b, op, x)))
+        b.write(d, _rounded(b, op, op["name"], *read(b, op, x)))
     elif op["name"] == "sqrt":
-        b.write(d, _generic(b, op, "sqrt", *_read(b, op, x)))
+        b.write(d, _generic(b, op, "sqrt", *read(b, op, x)))
     else:
-        b.write(d, b.binary("fdiv", *_read(b, op, Real.of(1.0), x)))
+        b.write(d, b.binary("fdiv", *read(b, op, Real.of(1.0), x)))
 
 
 @form(rf"div\.(?P<kind>approx|full){FTZ}\.(?P<type>f32)")
 def _divide_roughly(b: Builder, op: Opcode, d: Operand, x: Operand, y: Operand) -> None:
     name = f"nvvm.{op[0].removesuffix('.f32')}{'.f' if op['kind'] == 'approx' else ''}"
-    b.write(d, b.intrinsic("float", name, *_read(b, op, x, y)))
+    b.write(d, b.intrinsic("float", name, *read(b, op, x, y)))
 
 
 @form(r"(?:(?:sin|cos|lg2|ex2|sqrt|rsqrt)\.approx(?:\.ftz)?|rcp\.approx\.ftz)\.(?P<type>f32)")
 @form(r"(?:rsqrt\.approx(?:\.ftz)?|rcp\.approx\.ftz)\.(?P<type>f64)")
 def _approximate(b: Builder, op: Opcode, d: Operand, x: Operand) -> None:
-    (value,) = _read(b, op, x)
+    (value,) = read(b, op, x)
     name = op[0] if op[0].startswith("ex2") else f"{op[0][:-3]}{value.type[0]}"
     b.write(d, b.intrinsic(value.type, f"nvvm.{name}", value))
 
@@ -119,7 +115,7 @@ def _extreme(b: Builder, op: Opcode, d: Operand, x: Operand, y: Operand) -> None
 @form(rf"abs{FTZ}{FLOAT}")
 def _absolute(b: Builder, op: Opcode, d: Operand, x: Operand) -> None:
     if op["ftz"] and op["type"] == "f32":  # llvm.fabs only clears a bit
-        b.write(d, _generic(b, op, "nvvm.fabs.ftz", *_read(b, op, x)))
+        b.write(d, _generic(b, op, "nvvm.fabs.ftz", *read(b, op, x)))
     else:
         b.write(d, _generic(b, op, "fabs", *_read_plain(b, op, x)))
 
@@ -134,4 +130,4 @@ def _negate(b: Builder, op: Opcode, d: Operand, x: Operand) -> None:
 def _copy_sign(b: Builder, op: Opcode, d: Operand, sign: Operand, x: Operand) -> None:
     if b.ftz and op["type"] == "f32":
         raise NotNative  # With a known sign it would become abs.ftz.
-    b.write(d, _generic(b, op, "copysign", *_read(b, op, x, sign)))
+    b.write(d, _generic(b, op, "copysign", *read(b, op, x, sign)))

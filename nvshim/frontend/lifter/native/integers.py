@@ -4,24 +4,20 @@ from nvshim.analysis.ptx_effects import Reach
 from nvshim.formats.ptx.operands import Integer
 from nvshim.frontend.lifter.assembly import CONSTRAINTS
 from nvshim.frontend.lifter.builder import Builder
-from nvshim.frontend.lifter.forms import INTEGER, Opcode, form
+from nvshim.frontend.lifter.forms import INTEGER, Opcode, form, read
 from nvshim.frontend.lifter.operands import Operand
-from nvshim.frontend.lifter.values import IR_TYPES, Malformed, NotNative, Value, integer
+from nvshim.frontend.lifter.values import Malformed, NotNative, Value, integer
 
 _HIGH_HALVES = {"s16": "s", "u16": "us", "s32": "i", "u32": "ui", "s64": "ll", "u64": "ull"}
 
 
-def _read(b: Builder, op: Opcode, *operands: Operand) -> list[Value]:
-    return [b.read(operand, IR_TYPES[op["type"]]) for operand in operands]
-
-
 @form(rf"(?P<name>add|sub)\.{INTEGER}")
 def _add(b: Builder, op: Opcode, d: Operand, x: Operand, y: Operand) -> None:
-    b.write(d, b.binary(op["name"], *_read(b, op, x, y)))
+    b.write(d, b.binary(op["name"], *read(b, op, x, y)))
 
 
 def _product(b: Builder, op: Opcode, x: Operand, y: Operand) -> Value:
-    left, right = _read(b, op, x, y)
+    left, right = read(b, op, x, y)
     if op["part"] == "lo":
         return b.binary("mul", left, right)
     if op["part"] == "hi":
@@ -45,12 +41,12 @@ def _multiply_add(b: Builder, op: Opcode, d: Operand, x: Operand, y: Operand, z:
 
 @form(r"mul24\.lo\.(?P<type>[su]32)")
 def _multiply_24(b: Builder, op: Opcode, d: Operand, x: Operand, y: Operand) -> None:
-    b.write(d, b.intrinsic("i32", f"nvvm.mul24.{_HIGH_HALVES[op['type']]}", *_read(b, op, x, y)))
+    b.write(d, b.intrinsic("i32", f"nvvm.mul24.{_HIGH_HALVES[op['type']]}", *read(b, op, x, y)))
 
 
 @form(rf"(?P<name>div|rem)\.{INTEGER}")
 def _divide(b: Builder, op: Opcode, d: Operand, x: Operand, y: Operand) -> None:
-    dividend, divisor = _read(b, op, x, y)
+    dividend, divisor = read(b, op, x, y)
     if not isinstance(y, Integer):
         # PTX does not trap on a divisor of 0 or -1, where LLVM would assume the code unreachable.
         # An empty statement keeps LLVM from learning anything about the divisor, at no cost.
@@ -63,22 +59,22 @@ def _divide(b: Builder, op: Opcode, d: Operand, x: Operand, y: Operand) -> None:
 
 @form(rf"(?P<name>min|max)\.{INTEGER}")
 def _extreme(b: Builder, op: Opcode, d: Operand, x: Operand, y: Operand) -> None:
-    left, right = _read(b, op, x, y)
+    left, right = read(b, op, x, y)
     b.write(d, b.intrinsic(left.type, f"{op['sign']}{op['name']}.{left.type}", left, right))
 
 
 @form(r"abs\.(?P<type>s16|s32|s64)")
 def _absolute(b: Builder, op: Opcode, d: Operand, x: Operand) -> None:
-    (value,) = _read(b, op, x)
+    (value,) = read(b, op, x)
     b.write(d, b.intrinsic(value.type, f"abs.{value.type}", value, integer(1, False)))
 
 
 @form(r"neg\.(?P<type>s16|s32|s64)")
 def _negate(b: Builder, op: Opcode, d: Operand, x: Operand) -> None:
-    b.write(d, b.binary("sub", *_read(b, op, Integer(0), x)))
+    b.write(d, b.binary("sub", *read(b, op, Integer(0), x)))
 
 
 @form(r"dp4a\.(?P<left>[su])32\.(?P<type>(?P<right>[su])32)")
 def _dot_product(b: Builder, op: Opcode, d: Operand, x: Operand, y: Operand, z: Operand) -> None:
     name = f"nvvm.idp4a.{op['left']}.{op['right']}"
-    b.write(d, b.intrinsic("i32", name, *_read(b, op, x, y, z)))
+    b.write(d, b.intrinsic("i32", name, *read(b, op, x, y, z)))
