@@ -84,7 +84,7 @@ def _grid_constants(kernel: ptx.Function) -> set[str]:
 def _adopt_variables(
     module: Module, markers: Mapping[str, frozenset[str]], reference: ptx.Module
 ) -> None:
-    addresses, found_by_name = {}, []
+    addresses, found_by_name, managed = {}, [], []
     for variable in module.globals.values():
         if variable.name.startswith("llvm.") or variable.address_space:
             continue
@@ -103,9 +103,11 @@ def _adopt_variables(
             variable.externally_initialized = is_blank or not variable.constant
             found_by_name.append(variable.generic_address)
         if "__managed__" in words:
-            entry = module.metadata.add(Node(items=(str(variable.value), '!"managed"', "i32 1")))
-            module.metadata.append("!nvvm.annotations", entry)
+            managed.append(variable)
     module.substitute(addresses)
+    for variable in managed:  # only now, since the annotation takes the variable's own address
+        entry = module.metadata.add(Node(items=(str(variable.value), '!"managed"', "i32 1")))
+        module.metadata.append("!nvvm.annotations", entry)
     module.keep(found_by_name)
 
 
