@@ -1,6 +1,5 @@
 """The statements of an inline PTX template. Its operands are `%operand0` and so on."""
 
-from collections.abc import Iterator
 from functools import cache
 
 from nvshim.formats.ptx import PtxError, statements
@@ -13,17 +12,10 @@ from nvshim.ir.model import Function
 def parse(template: str) -> tuple[statements.Instruction | statements.Label, ...] | None:
     try:
         text = without_comments(expand_template(template), "inline PTX")
-        return tuple(_flatten(statements.parse_body(text)))
+        body = statements.parse_body(text).flattened()
     except PtxError:  # such as a brace that another asm statement closes
         return None
-
-
-def _flatten(scope: statements.Scope) -> Iterator[statements.Instruction | statements.Label]:
-    for statement in scope.statements:
-        if isinstance(statement, statements.Scope):
-            yield from _flatten(statement)
-        elif isinstance(statement, statements.Instruction | statements.Label):
-            yield statement
+    return tuple(e for e in body if isinstance(e, statements.Instruction | statements.Label))
 
 
 @cache

@@ -45,22 +45,13 @@ class Function:
         return parse_body(self.source) if self.source else Scope(())
 
     def statements(self) -> Iterator[Statement]:
-        """Every statement in order, those of inner scopes too."""
-        return _flattened(self.body)
+        return self.body.flattened()
 
     @property
     def prototypes(self) -> list[Prototype]:
         if ".callprototype" not in self.text:
             return []
         return [each for each in self.statements() if isinstance(each, Prototype)]
-
-
-def _flattened(scope: Scope) -> Iterator[Statement]:
-    for statement in scope.statements:
-        if isinstance(statement, Scope):
-            yield from _flattened(statement)
-        else:
-            yield statement
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The statements of a function's body."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from nvshim.formats.ptx.operands import Address, Group, Integer, Name, Negated, Operand, operand
@@ -75,6 +76,14 @@ class Location:
 @dataclass(frozen=True)
 class Scope:
     statements: tuple["Statement", ...]
+
+    def flattened(self) -> Iterator["Statement"]:
+        """Every statement in order, those of inner scopes too."""
+        for statement in self.statements:
+            if isinstance(statement, Scope):
+                yield from statement.flattened()
+            else:
+                yield statement
 
 
 Statement = Instruction | Label | Variable | Prototype | Targets | Pragma | Location | Scope

@@ -22,16 +22,9 @@ from nvshim.frontend.lifter.operands import (
 from nvshim.frontend.lifter.values import Value, global_name
 from nvshim.ir.syntax import quote
 from nvshim.support.errors import Unsupported
+from nvshim.transforms.utils import opaque
 
-CONSTRAINTS = {
-    "i1": "b",
-    "i16": "h",
-    "i32": "r",
-    "i64": "l",
-    "i128": "q",
-    "float": "f",
-    "double": "d",
-}
+CONSTRAINTS = {**opaque.CONSTRAINTS, "i1": "b", "i128": "q"}
 _PARAMETER_SPACE = re.compile(r"(?<!isspacep)\.param(::entry)?\b")
 
 

@@ -14,7 +14,7 @@ from nvshim.formats.ptx.operands import Integer, Name, Operand
 from nvshim.ir.calls import CallGraph
 from nvshim.ir.model import Module
 from nvshim.pipeline import distrust
-from nvshim.support.graph import reachable
+from nvshim.support.graph import inverted, reachable
 
 _ROTATION, _SHIFTS = "rotation", "shifts"
 
@@ -27,11 +27,7 @@ class Rotations:
 
     @cached_property
     def _callers(self) -> dict[str, list[str]]:
-        callers = defaultdict(list)
-        for name, callees in CallGraph(self._module).callees.items():
-            for callee in callees:
-                callers[callee].append(name)
-        return callers
+        return inverted(CallGraph(self._module).callees)
 
     def _wrap_in(self, name: str) -> bool:
         """Asked only of a function that has the idiom with an unbounded count."""
@@ -40,13 +36,13 @@ class Rotations:
         clamping = [each for each in holders if _SHIFTS in self._forms(each)]
         if clamping and not any(_ROTATION in self._forms(each) for each in holders):
             return False
-        for each in reachable(clamping, self._callers.__getitem__):
+        for each in self._above(*clamping):
             reason = "a rotation that nvcc may have left as two shifts"
             distrust.mark(self._module.functions[each], reason)
         return True
 
-    def _above(self, name: str) -> list[str]:
-        return reachable([name], self._callers.__getitem__)
+    def _above(self, *names: str) -> list[str]:
+        return reachable(names, self._callers.__getitem__)
 
 
 def _forms(function: ptx.Function) -> set[str]:
