@@ -113,7 +113,7 @@ class _Builder:
             self._assembled_by[ptxas] = unit
         yield reference
         self.units[str(unit.ptx)] = unit
-        yield _device_step(unit, reference.outputs, ptx, step, self.context)
+        yield _device_step(unit, (*reference.inputs, *reference.outputs), ptx, step, self.context)
 
     def _with_inputs_lifted(self, step: Step) -> Iterator[Step]:
         """Send the user's .ptx inputs of a ptxas or fatbinary step through the device compiler."""

@@ -70,6 +70,12 @@ def test_host_and_device_do_not_wait_for_each_other(plans):
     assert {Kind.HOST, Kind.DEVICE, Kind.PTXAS, Kind.FATBINARY} <= waits_for(steps, steps[-1])
 
 
+def test_the_device_step_declares_the_source_that_it_reads(plans):
+    """Under -objtemp the plan removes it, as soon as its last reader has ended."""
+    (device,) = of_kind(steps := rewritten(plans, COMPILE), Kind.DEVICE)
+    assert str(units(steps)[0].cicc.preprocessed) in device.inputs
+
+
 @pytest.mark.parametrize("flag", ["-flto", "--coverage", "-gsplit-dwarf"])
 def test_host_flags_that_need_the_real_output_get_the_real_fatbin(plans, flag):
     steps = rewritten(plans, COMPILE, edit=("-Wno-psabi", flag))
