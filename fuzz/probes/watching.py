@@ -7,7 +7,8 @@ from typing import Any
 from fuzz.probes import FIRED
 from fuzz.probes.patching import Function, patch
 from nvshim.ir import model
-from nvshim.transforms.transform import Remark
+from nvshim.ir.calls import CallGraph
+from nvshim.transforms.transform import Context, Remark
 
 _Code = model.Function | model.Module | str
 _DEFINITION = re.compile(
@@ -17,14 +18,23 @@ _DEFINITION = re.compile(
 
 
 def watch_remarks() -> None:
-    make = Remark.__init__
+    make, fired = Remark.__init__, Context.fired
 
     def watched(remark: Remark, *arguments: Any, **keywords: Any) -> None:
         make(remark, *arguments, **keywords)
         if remark.fired:
             _report(remark.transform, _kernel_names(remark.function))
 
+    def in_callers(context: Context, place: model.Instruction | model.Function, text: str) -> None:
+        """A change to a function of libdevice counts for the kernels that reach it."""
+        fired(context, place, text)
+        if not _kernel_names(name := context.remarks[-1].function):
+            graph = context.get(CallGraph)
+            callers = (k.name for k in context.module.kernels if name in graph.reach([k.name]))
+            _report(context.name, _kernel_names(" ".join(callers)))
+
     Remark.__init__ = watched  # type: ignore[assignment, method-assign]
+    Context.fired = in_callers  # type: ignore[assignment, method-assign]
 
 
 def _report(name: str, kernels: set[str]) -> None:

@@ -39,6 +39,21 @@ entry:
   ret void
 }
 
+; REMARK: [reconverge] the warp meets again after this call, in volatile_arithmetic
+; CHECK-LABEL: define {{.*}} @volatile_arithmetic(
+; CHECK: bar.warp.sync(
+define ptx_kernel void @volatile_arithmetic(i32 %x) {
+entry:
+  call void @shifts(i32 %x)
+  ret void
+}
+
+define void @shifts(i32 %x) {
+  %y = call i32 asm sideeffect "shf.r.clamp.b32 $0, $1, $1, $1;", "=r,r"(i32 %x)
+  call void @shifts(i32 %y)
+  ret void
+}
+
 ; CHECK-LABEL: define void @deep(
 define void @deep() {
   call void @deep()

@@ -22,7 +22,8 @@ def _transform_of(path):
 
 @pytest.fixture(scope="module")
 def failures(root):
-    command, env = [sys.executable, HERE / "run_lines.py"], {**os.environ, "PYTHONPATH": str(root)}
+    path = os.pathsep.join(filter(None, (str(root), os.environ.get("PYTHONPATH"))))
+    command, env = [sys.executable, HERE / "run_lines.py"], {**os.environ, "PYTHONPATH": path}
     pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
     with subprocess.Popen(command, env=env, text=True, **pipes) as runner:
 

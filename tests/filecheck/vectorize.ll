@@ -79,8 +79,8 @@ entry:
 ; CHECK: i64 0
 ; CHECK: store <4 x i32>
 ; CHECK: wide.0.no:
-; CHECK-NEXT: store i32 7,
-; CHECK-NEXT: store i32 6,
+; CHECK-NEXT: store volatile i32 7,
+; CHECK-NEXT: store volatile i32 6,
 define ptx_kernel void @lanes_overlap(ptr addrspace(1) %array) {
 entry:
   %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()

@@ -10,11 +10,12 @@ The lane's own bit changes nothing, but keeps ptxas from dropping the wait as ne
 enter a call together all leave it or exit, unless one waits there for another: such calls are left.
 """
 
-from nvshim.analysis import synchronisation
-from nvshim.analysis.effects import REGISTER, is_empty_assembly
+from nvshim.analysis import inline_ptx, synchronisation
+from nvshim.analysis.effects import REGISTER
+from nvshim.analysis.ptx_effects import Reach, effects_of
 from nvshim.ir.builder import Builder
 from nvshim.ir.calls import CallGraph
-from nvshim.ir.model import Function, Module
+from nvshim.ir.model import Function, Instruction, Module
 from nvshim.ir.types import I32
 from nvshim.toolkit.architectures import architecture
 from nvshim.transforms.transform import Context, kernels, transform
@@ -51,7 +52,15 @@ def _may_poll(function: Function) -> bool:
     return any(
         each.result
         if synchronisation.is_ordered_access(each)
-        else synchronisation.is_point(each) and not is_empty_assembly(each)
+        else synchronisation.is_point(each) and not _is_arithmetic(each)
         for each in function.instructions()
         if each.callee != "vprintf"
     )
+
+
+def _is_arithmetic(call: Instruction) -> bool:
+    """Inline PTX that touches no memory, though it be `volatile`, as the toolkit's often is."""
+    if not (assembly := call.assembly) or inline_ptx.parse(assembly.template) is None:
+        return False
+    opcodes = inline_ptx.opcodes(assembly.template)
+    return all(effects_of(each).reach is not Reach.MEMORY for each in opcodes)

@@ -37,7 +37,7 @@ class Diamond:
     """Splits a block at `place` into the test, the two forms of the accesses, and the rest."""
 
     def __init__(self, place: Instruction, runs: list[Run], as_warp: bool) -> None:
-        """With `as_warp`, all lanes take the same arm."""
+        """With `as_warp`, all lanes take the same arm, and stores stay in order."""
         self._place, self._runs, self._as_warp = place, runs, as_warp
         self._head = place.block
         function = self._head.function
@@ -78,7 +78,9 @@ class Diamond:
         stores = [each for each in (*self._head, *self._tail) if each in members]
         vectors.sort(key=lambda vector: stores.index(vector[1][0].instruction))
         for store in stores:
-            self._narrow.append(str(store))
+            copy = self._narrow.append(str(store))
+            if self._as_warp:  # ptxas would order them by the registers that the vector needs
+                copy.body = f"store volatile {copy.body.removeprefix('store ')}"
 
     def _split(self) -> None:
         head, tail, function = self._head, self._tail, self._head.function

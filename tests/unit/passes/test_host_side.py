@@ -46,9 +46,8 @@ def build(run, root, real_nvcc, tmp_path):
             text = UNIT.replace("HOOK", host.hook_name(settings, path.stem)) + extra
             run("g++", "-x", "c++", "-c", "-", "-o", path, stdin=text)
             host.attach(path, path.stem, [tmp_path], ["g++"], settings, toolchain, tmp_path)
-        run(
-            "g++", *objects, fake, "-ldl", f"-Wl,-rpath,{tmp_path}", *flags, "-o", tmp_path / "main"
-        )
+        rpath = f"-Wl,--disable-new-dtags,-rpath,{tmp_path}"  # ahead of a real driver
+        run("g++", *objects, fake, "-ldl", rpath, *flags, "-o", tmp_path / "main")
         return tmp_path / "main"
 
     return link
