@@ -1,6 +1,6 @@
 """Times compiles with nvshim beside nvcc, on two cores.
 
-.venv/bin/python benchmarks/builds.py [small thrust cub three-arch start-up scaling]
+.venv/bin/python benchmarks/builds.py [small thrust cub three-arch start-up]
 """
 
 import argparse
@@ -37,12 +37,6 @@ PASS = """import nvshim
 def edit(module):
     module.text += "@edit_{} = addrspace(1) global i32 0\\n"
 """
-KERNEL = """__global__ void k{0}(float *y, const float *x, int n) {{
-  float sum = 0;
-  for (int i = threadIdx.x; i < n; i += {0} + 1) sum += x[i] * x[i + {0}];
-  y[threadIdx.x] = sqrtf(sum);
-}}
-"""
 
 
 @dataclass(frozen=True)
@@ -70,7 +64,7 @@ def side_by_side(commands: list[list], repeat: int) -> list[Times]:
     ]
 
 
-def peak_megabytes(command: list, programs: tuple[str, ...] = ("",)) -> float:
+def peak_megabytes(command: list) -> float:
     """The largest sum of resident sizes in the process tree. Sampling disturbs a timed run."""
     child = subprocess.Popen(command, start_new_session=True)
     peak = 0
@@ -78,9 +72,8 @@ def peak_megabytes(command: list, programs: tuple[str, ...] = ("",)) -> float:
         pages = 0
         for stat in Path("/proc").glob("[0-9]*/stat"):
             with suppress(OSError, IndexError):
-                name, _, rest = stat.read_text().partition("(")[2].rpartition(")")
-                fields = rest.split()
-                if int(fields[3]) == child.pid and name.startswith(programs):
+                fields = stat.read_text().rpartition(")")[2].split()
+                if int(fields[3]) == child.pid:
                     pages += int(fields[21])
         peak = max(peak, pages)
         time.sleep(0.01)
@@ -119,33 +112,24 @@ def start_up(nvcc: Path, repeat: int) -> None:
         print(f"{name}: nvcc {theirs.wall * 1000:.0f} ms; nvshim adds {added:.0f} ms")
 
 
-def scaling() -> None:
-    for count in (40, 400):
-        Path("many.cu").write_text("".join(map(KERNEL.format, range(count))))
-        command = [SHIM, "-arch=sm_90", "-c", "many.cu"]
-        table = subprocess.check_output([*command, "--time=-"], text=True)
-        rows = [line.split(" , ") for line in table.splitlines()[1:]]
-        seconds = sum(float(row[-2]) for row in rows if row[-3] == "nvshim") / 1000
-        memory = peak_megabytes(command, ("python", "zig"))
-        print(f"{count} kernels: nvshim's own steps {seconds:.2f} s, {memory:.0f} MB")
+def real_nvcc() -> Path:
+    return find_nvcc(Path(name) if (name := os.environ.get("NVSHIM_NVCC")) else None)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=[*FILES, "start-up", "scaling"])
+    parser.add_argument("cases", nargs="*", default=[*FILES, "start-up"])
     parser.add_argument("--repeat", type=int, default=3)
     parser.add_argument("--measure", action="append", choices=MEASURES, help="default: all")
     options = parser.parse_args()
     compileall.compile_dir(ROOT / "nvshim", quiet=1)  # as after set-up, whatever was edited since
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-    nvcc = find_nvcc(Path(name) if (name := os.environ.get("NVSHIM_NVCC")) else None)
+    nvcc = real_nvcc()
     for case in options.cases:
         with TemporaryDirectory() as folder:
             os.chdir(folder)
             if case == "start-up":
                 start_up(nvcc, options.repeat)
-            elif case == "scaling":
-                scaling()
             else:
                 commands = [[program, "-c", *FILES[case]] for program in (nvcc, SHIM)]
                 for measure in options.measure or MEASURES:
