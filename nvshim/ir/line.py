@@ -4,16 +4,15 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
-from nvshim.ir import syntax
+from nvshim.ir import reader, syntax
 from nvshim.ir.decode import Assembly, Call, Operation, decode_call, decode_operation, decode_phi
 from nvshim.ir.types import Type
 from nvshim.ir.values import Value
 
-_HEAD = re.compile(r'(?:(%(?:[-\w$.]+|"[^"]*")) = )?(?:(?:must|no)?tail )?(\w+)')
 _ATTACHMENT = re.compile(r", !([-\w.]+) (!\d+)")
 _ATTACHMENTS = re.compile(r"(?:, ![-\w.]+ !\d+)+$")
-_PLAIN_CALLEE = re.compile(r'[^"(]* @([-\w.]+)\(')
-_SUCCESSOR = re.compile(r'label (%(?:[-\w$.]+|"[^"]*"))|"[^"]*"')
+_PLAIN_CALLEE = re.compile(r'[^"(@]*+(?<= )@([-.0-9A-Z_a-z]++)\(')
+_SUCCESSOR = re.compile(rf'label (%{syntax.NAME})|"[^"]*"')
 _ALIGNMENT = re.compile(r", align (\d+)")
 # Up to the first type, which is far quicker to find than the operands.
 _FLAGS = re.compile(
@@ -41,12 +40,8 @@ class Line:
         self._changed()
 
     def _read(self, text: str) -> None:
-        head = _HEAD.match(text)
-        if not head:
-            raise ValueError(f"not an LLVM instruction: {text}")
         self._text: str = text
-        self.result: str | None = head[1]  # such as "%sum"
-        self.opcode: str = head[2]
+        self.result, self.opcode = reader.head(text)  # such as "%sum" and "add"
         self._decoded: Call | Operation | None = None
 
     def _body_end(self) -> int:
@@ -56,7 +51,8 @@ class Line:
     @property
     def body(self) -> str:
         """The text between the result and the metadata. Assigning keeps both of those."""
-        return self._text[len(self.result) + 3 if self.result else 0 : self._body_end()]
+        text = self._text[: self._body_end()] if "!" in self._text else self._text
+        return text[len(self.result) + 3 :] if self.result else text
 
     @body.setter
     def body(self, body: str) -> None:
@@ -137,6 +133,8 @@ class Line:
         """The words after the opcode, such as "nsw", "volatile" or a predicate."""
         if self.opcode in ("call", "phi"):
             return ()
+        if isinstance(self._decoded, Operation):
+            return self._decoded.flags
         plain = '"' not in self._text and _FLAGS.match(self._text)
         return tuple(plain[1].split()) if plain else self.operation.flags
 

@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -37,6 +38,7 @@ __all__ = [
 _GROUP = re.compile(r"#\d+")
 _KEPT = "llvm.compiler.used"
 _Result = TypeVar("_Result")
+_words = lru_cache(maxsize=2**14)(syntax.words)  # a variable is read again after each run of LLVM
 
 
 class Instruction(Line):
@@ -276,15 +278,23 @@ class Function(Header):
 
     def _split_blocks(self, body: str) -> Iterator[Block]:
         numbers = [int(p.reference[1:]) for p in self.parameters if p.reference[1:].isdigit()]
+        new, head = Instruction.__new__, reader.head
         for label, lines in reader.blocks(body, f"%{max(numbers, default=-1) + 1}"):
-            block = Block(label, self)
-            for text, records in lines:
-                each = Instruction(text, block, records)
-                if last := block.last:
-                    last.next, each.previous = each, last
+            block, last, records = Block(label, self), None, ""
+            for text in lines:
+                if text[0] == "#":
+                    records += f"    {text}\n"
+                    continue
+                each = new(Instruction)  # its constructor would take as long as all the rest
+                each.result, each.opcode = head(text)
+                each._text, each.block, each.previous, each.records = text, block, last, records
+                each.next = each._decoded = None
+                if last:
+                    last.next = each
                 else:
                     block.first = each
-                block.last = each
+                last, records = each, ""
+            block.last = last
             yield block
 
     def _with_heads(self, blocks: list[Block]) -> Iterator[Block]:
@@ -334,6 +344,11 @@ class Function(Header):
         """In instructions."""
         return len(self.get(_listed))
 
+    def is_longer_than(self, size: int) -> bool:
+        """Spares most bodies from being split."""
+        is_short = self._printed_at == self.edits and len(self._body or "") < len("\nret ") * size
+        return not is_short and self.size > size
+
     def instructions(self) -> Iterator[Instruction]:
         return chain.from_iterable(list(self.blocks))
 
@@ -343,12 +358,11 @@ class Function(Header):
 
     def _may_hold(self, *words: str) -> bool:
         """Spares most bodies from being split for a question that a glance answers."""
-        is_current = self._printed_at == self.edits
-        return not is_current or any(word in (self._body or "") for word in words)
+        return self._printed_at != self.edits or any(map((self._body or "").__contains__, words))
 
     def find(self, *opcodes: str) -> list[Instruction]:
         """The instructions with these opcodes, in order."""
-        if not self._may_hold(*(f" {opcode}" for opcode in opcodes)):
+        if not self._may_hold(*[f" {opcode}" for opcode in opcodes]):
             return []
         return [each for each in self.get(_listed) if each.opcode in opcodes]
 
@@ -457,9 +471,9 @@ class Function(Header):
 
     def index_uses(self, instruction: Instruction) -> None:
         """Called by instructions when they change. Stale entries are filtered out on use."""
-        if self._users is not None:
-            for name in syntax.references(instruction.records + instruction.text):
-                self._users[name].append(instruction)
+        if (users := self._users) is not None:
+            for name in syntax.references(instruction.records + instruction._text):
+                users[name].append(instruction)
 
     def __str__(self) -> str:
         return "\n".join([*self.comments, self.with_body(self.body)])
@@ -509,7 +523,7 @@ class Module:
             name, _, body = line.partition(" = type ")
             self.types.define(name, body)
         elif line[0] == "@":
-            parts = syntax.words(line)
+            parts = list(_words(line))
             if "alias" in parts or "ifunc" in parts:
                 self.aliases.append(line)
             else:

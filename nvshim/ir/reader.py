@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from nvshim.ir import syntax
 from nvshim.ir.types import Type, parse_type
 
-_LABEL = re.compile(r'([-\w$.]+|"[^"]*"):')
-_SYMBOL = re.compile(r'@(?:[-\w$.]+|"[^"]*")|"[^"]*"')
+_LABEL = re.compile(f"({syntax.NAME}):")
+_HEAD = re.compile(rf"(?:(%{syntax.NAME}) = )?(?:(?:must|no)?tail )?(\w+)")
+_SYMBOL = re.compile(rf'@{syntax.NAME}|"[^"]*"')
 _POINTER = re.compile(r'ptr addrspace\((\d+)\)|"[^"]*"')
 _CONSTANT_CAST = re.compile(r'(addrspacecast|ptrtoint) \(?ptr(?: addrspace\((\d+)\))?|"[^"]*"')
 _INDIRECT_CALL = re.compile(rf"call [^@\n]* %{syntax.NAME}\(")
@@ -15,20 +16,19 @@ _INDIRECT_CALL = re.compile(rf"call [^@\n]* %{syntax.NAME}\(")
 
 def items(text: str) -> tuple[list[str], list[tuple[str, str | None, list[str]]]]:
     """The lines outside functions; and each function's header, body and the comments above it."""
-    lines, others = text.split("\n"), []
+    text, others = text + "\n", []
     functions: list[tuple[str, str | None, list[str]]] = []
     comments: list[str] = []
     at = 0
-    while at < len(lines):
-        line = lines[at]
-        at += 1
+    while (end := text.find("\n", at)) >= 0:
+        line, at = text[at:end], end + 1
         if line.startswith(";"):
             comments += [] if line.startswith(("; Function Attrs", "; ModuleID")) else [line]
             continue
         if line.startswith("define "):
-            end = lines.index("}", at)
-            functions.append((line, "\n".join([*lines[at:end], ""]), comments))
-            at = end + 1
+            end = text.index("\n}\n", end)
+            functions.append((line, text[at : end + 1], comments))
+            at = end + 3
         elif line.startswith("declare "):
             functions.append((line, None, comments))
         elif line.strip():
@@ -37,27 +37,33 @@ def items(text: str) -> tuple[list[str], list[tuple[str, str | None, list[str]]]
     return others, functions
 
 
-def blocks(body: str, label: str) -> Iterator[tuple[str, list[tuple[str, str]]]]:
-    """Each label with its instructions and their debug records. The entry's may be unwritten."""
-    found: list[tuple[str, str]] = []
-    records, lines = "", iter(body.split("\n"))
+def head(text: str) -> tuple[str | None, str]:
+    """An instruction's result and opcode."""
+    parts = text.split(" ", 3)  # for most, and far quicker than the pattern
+    if len(parts) == 4 and parts[1] == "=" and '"' not in parts[0] and "tail" not in parts[2]:
+        return parts[0], parts[2]
+    if not (found := _HEAD.match(text)):
+        raise ValueError(f"not an LLVM instruction: {text}")
+    return found[1], found[2]
+
+
+def blocks(body: str, label: str) -> Iterator[tuple[str, list[str]]]:
+    """Each label with its instructions and debug records. The entry's may be unwritten."""
+    found: list[str] = []
+    lines = iter(body.split("\n"))
     for line in lines:
-        text = line.strip()
-        if not text or text[0] == ";":
+        if not (text := line.strip()) or text[0] == ";":
             continue
-        if text[0] == "#":
-            records += line + "\n"
-        elif line[0] != " " and (next_label := _LABEL.match(text)):
+        if line[0] != " " and (next_label := _LABEL.match(text)):
             if found:
                 yield label, found
             label, found = "%" + next_label[1], []
-        else:
-            if text[-1] == "[":  # a switch goes on to the line with its "]"
-                while "]" not in (line := next(lines)).rpartition('"')[2]:
-                    text += "\n" + line
+            continue
+        if text[-1] == "[":  # a switch goes on to the line with its "]"
+            while "]" not in (line := next(lines)).rpartition('"')[2]:
                 text += "\n" + line
-            found.append((text, records))
-            records = ""
+            text += "\n" + line
+        found.append(text)
     if found:
         yield label, found
 
@@ -96,7 +102,7 @@ def calls_indirectly(body: str) -> bool:
 
 
 def labels(body: str) -> set[str]:
-    return {"%" + each for each in re.findall(rf"^({syntax.NAME}):", body, re.MULTILINE)}
+    return {"%" + each for each in re.findall(rf"\n({syntax.NAME}):", "\n" + body)}
 
 
 def has_string(ir: str, string: str) -> bool:

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
-NAME = r'(?:[-\w$.]+|"[^"]*")'  # after "%" or "@"
+BARE_NAME = r"[-$.0-9A-Z_a-z]++"  # spelt out, since `\w` is several times slower
+NAME = rf'(?:{BARE_NAME}|"[^"]*")'  # after "%" or "@"
 SCALAR_TYPE = r"(?:i\d+|half|b?float|double|fp128|ptr)\b(?: addrspace\(\d+\))?"
 _NESTING = re.compile(r'"[^"]*"|[][(){}<>]')
 _GROUP = re.compile(r'["[{<]|\((?!\d+\))')  # addrspace(1) holds neither a space nor a comma
 _WORD = re.compile(r"[^\s,]+|,")
 _PLAIN_NAME = re.compile(r"[-a-zA-Z._][-\w.]*|\d+", re.ASCII)  # LLVM quotes any other, "$" too
-_NEEDS_ESCAPE = re.compile(rb"[^ !#-\[\]-~]")
+_SPELLINGS = [chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in range(256)]
 _ESCAPE = re.compile(rb"\\(\\|[0-9A-Fa-f]{2})")
-_NAME_OR_STRING = re.compile(r'[%@](?:[-\w$.]+|"[^"]*")|"[^"]*"')
+_NAME_OR_STRING = re.compile(rf'([%@]{NAME}|"[^"]*")')
+_BARE_REFERENCE = re.compile(f"([%@]{BARE_NAME})")
 _INCIDENTAL = re.compile(r"[!#]\d+|\s*;[^\"\n]*$", re.MULTILINE)
 
 
@@ -79,7 +82,7 @@ def split_call(word: str) -> tuple[str, list[str]]:
 def quote(text: str | bytes) -> str:
     """Any text as an LLVM string literal."""
     data = text if isinstance(text, bytes) else text.encode(errors="surrogateescape")
-    return '"' + _NEEDS_ESCAPE.sub(lambda match: b"\\%02X" % match[0][0], data).decode() + '"'
+    return '"' + data.decode("latin-1").translate(_SPELLINGS) + '"'
 
 
 def unquote(literal: str) -> str:
@@ -93,6 +96,7 @@ def unquote(literal: str) -> str:
     return data.decode(errors="surrogateescape")
 
 
+@lru_cache(maxsize=2**14)
 def identifier(sigil: str, name: str) -> str:
     """A name as it is written after `@` or `%`, quoted if need be."""
     return sigil + (name if _PLAIN_NAME.fullmatch(name) else quote(name))
@@ -100,6 +104,8 @@ def identifier(sigil: str, name: str) -> str:
 
 def references(text: str) -> list[str]:
     """Every `%name` and `@name` outside strings, as written."""
+    if '"' not in text:
+        return _BARE_REFERENCE.findall(text)
     return [token for token in _NAME_OR_STRING.findall(text) if token[0] != '"']
 
 
@@ -115,4 +121,7 @@ def essence(text: str) -> str:
 
 def substitute(text: str, replacements: Mapping[str, str]) -> str:
     """Replace whole `%name` and `@name` tokens outside strings."""
-    return _NAME_OR_STRING.sub(lambda match: replacements.get(match[0], match[0]), text)
+    parts = (_NAME_OR_STRING if '"' in text else _BARE_REFERENCE).split(text)
+    names = parts[1::2]
+    parts[1::2] = map(replacements.get, names, names)
+    return "".join(parts)

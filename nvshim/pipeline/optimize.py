@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from nvshim.config.unit import CodeOptions
+from nvshim.ir.model import Module
 from nvshim.pipeline import lists, llvm_runs, manager
 from nvshim.pipeline.journal import Journal
 from nvshim.pipeline.manager import Pipeline
@@ -16,9 +17,9 @@ def level(options: CodeOptions, asked: int) -> int:
     return 0 if options.debug else min(asked, _LEVEL_FOR_FAST_COMPILE[options.fast_compile])
 
 
-def canonicalize(ir: str, options: CodeOptions) -> str:
+def canonicalize(ir: str, options: CodeOptions) -> Module:
     """A front end's raw IR, with builtin wrappers inlined and locals in registers."""
-    return str(manager.run(lists.CANONICAL, ir, options).code)
+    return manager.run(lists.CANONICAL, ir, options).code.module()
 
 
 def clean_up(ir: str, options: CodeOptions) -> str:

@@ -30,7 +30,7 @@ def lifted(text, keep_lines=False, **options):
     options = CodeOptions(module.target, **options)
     ir = lift(module, options, keep_lines)
     llvm.verify(ir)
-    return optimize.canonicalize(ir, options)
+    return str(optimize.canonicalize(ir, options))
 
 
 def round_trip(text, keep_lines=False, **options):

@@ -31,7 +31,7 @@ def of_source(module: Module, own: set[str], reference: ptx.Module, options: Cod
     """Canonical IR from clang's. `own` names the functions that are not nvshim's or libdevice's."""
     dynamic_shared.unite(module)
     if options.debug:  # nothing is optimised
-        return optimize.canonicalize(str(module), options)
+        return str(optimize.canonicalize(str(module), options))
     for name in own & module.functions.keys():
         unset.carry_scalars(module.functions[name])
         unset.fill_locals(module.functions[name])
@@ -43,7 +43,7 @@ def of_source(module: Module, own: set[str], reference: ptx.Module, options: Cod
         if function.name in own:
             division.guard_divisors(function)
             shifts.clamp_counts(function, options, rotations.wrap_in)
-    module = Module.parse(optimize.canonicalize(str(module), options))
+    module = optimize.canonicalize(str(module), options)
     if options.fmad:
         fused.hide_neutral_operands(module)
         for function in module.definitions:
@@ -56,10 +56,10 @@ def of_lifted(ir: str, reference: ptx.Module, options: CodeOptions) -> str:
     module = Module.parse(ir)
     dynamic_shared.unite(module)
     if options.debug:
-        return optimize.canonicalize(str(module), options)
+        return str(optimize.canonicalize(str(module), options))
     module = _with_registers(module, options)
     joins.keep_joins(module)
-    module = Module.parse(optimize.canonicalize(str(module), options))
+    module = optimize.canonicalize(str(module), options)
     for function in () if options.fmad else module.definitions:
         contraction.drop_flags(function)  # ptxas is told not to fuse even PTX that allows it
     return _with_other_threads(module, reference, options)
