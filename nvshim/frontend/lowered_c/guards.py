@@ -75,6 +75,6 @@ def _dropped_attributes(source: Preprocessed) -> Iterator[str]:
 def _grid_constant_queries(kept: list[Item], source: Preprocessed) -> Iterator[str]:
     """The libraries only ask where an object lies, but a user may rely on the answer."""
     if any(item.kind is Kind.PROTOTYPE and _GRID_CONSTANT_QUERY.match(item.name) for item in kept):
-        files = {file for file, _ in source.lines_matching(re.compile("grid_constant"))}
+        files = {file for file, _ in source.lines_holding("grid_constant")}
         if not all(map(source.is_library, files)):
             yield "it asks about a __grid_constant__, which the lowered C drops"

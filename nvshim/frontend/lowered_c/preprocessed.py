@@ -1,6 +1,7 @@
 """The preprocessed C++ that cicc read, for what its lowered C no longer shows."""
 
 import re
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -38,9 +39,21 @@ class Preprocessed:
 
     def lines_matching(self, *patterns: re.Pattern[str]) -> set[tuple[str, int]]:
         """A pattern that starts with plain text is found many times faster than a choice."""
-        places = sorted(match.start() for each in patterns for match in each.finditer(self.text))
+        return self._lines(m.start() for each in patterns for m in each.finditer(self.text))
+
+    def lines_holding(self, *texts: str) -> set[tuple[str, int]]:
+        """Faster still."""
+        return self._lines(self._places(texts))
+
+    def _places(self, texts: Iterable[str]) -> Iterator[int]:
+        for each in texts:
+            place = -1
+            while (place := self.text.find(each, place + 1)) >= 0:
+                yield place
+
+    def _lines(self, places: Iterable[int]) -> set[tuple[str, int]]:
         found, file, number, position = set(), "", 0, 0
-        for place in places:
+        for place in sorted(places):
             if marker := self._marker_before(place, position):
                 file, number, position = marker[2], int(marker[1]) - 1, marker.end()
             if position <= place and file:  # otherwise within the marker, or before any
@@ -57,10 +70,14 @@ class Preprocessed:
 
     def lines_naming(self, *names: str) -> set[tuple[str, int]]:
         """Where any of these is an identifier: not a part of one, or of a string."""
-        lines = self.lines_matching(*map(re.compile, names))
-        return {
-            each for each in lines if not set(_TOKEN.findall(self.line(*each))).isdisjoint(names)
-        }
+        text = self.text
+
+        def is_named(place: int) -> bool:
+            end = text.find("\n", place)
+            words = _TOKEN.findall(text, text.rfind("\n", 0, place), len(text) if end < 0 else end)
+            return not set(words).isdisjoint(names)
+
+        return self._lines(filter(is_named, self._places(names)))
 
     def user_names(self, *names: str) -> bool:
         """Whether any of these identifiers occurs outside the libraries' headers."""

@@ -21,7 +21,7 @@ _REASON = "it uses 128-bit integers, which the lowered C prints as 64-bit"
 _SPELLINGS = (
     "int128",
     "_TI__",
-    r"\(TI\)",
+    "(TI)",
     "iota_view",
     "views::iota",
     "__make_nbit_",
@@ -79,7 +79,7 @@ def _widened(member: str) -> str:
 
 def _may_reach(suspects: list[Item], source: Preprocessed, reference: ptx.Module) -> bool:
     """The cheap test before the second run. The standard headers spell the type in every unit."""
-    spelt = source.lines_matching(*map(re.compile, _SPELLINGS))
+    spelt = source.lines_holding(*_SPELLINGS)
     return (
         not all(map(source.is_library, {file for file, _ in spelt}))
         or any((file, line) in spelt for item in suspects for file, line, _ in item.lines())
