@@ -167,11 +167,15 @@ class Tokens:
         """What lies between the current `{` and its partner."""
         if self.current != "{":
             raise self.expected("'{'")
+        text, start = self._text, self._match.end()
+        end = text.find("}", start)
+        if end >= 0 and text.find("{", start, end) == text.find('"', start, end) == -1:
+            return self._skip(start, end, end + 1)  # as for most, and far quicker than a search
         depth = 0
-        for brace in _BRACE.finditer(self._text, self._match.start(1)):
+        for brace in _BRACE.finditer(text, start - 1):
             depth += (brace[0] == "{") - (brace[0] == "}")
             if depth == 0:
-                return self._skip(self._match.end(), brace.start(), brace.end())
+                return self._skip(start, brace.start(), brace.end())
         raise self.error("this '{' is never closed")
 
     def _skip(self, start: int, end: int, resume: int) -> Excerpt:

@@ -1,9 +1,10 @@
 """Declarations of variables, parameters and registers, and their initialisers."""
 
+import json
 import math
 import re
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 
 from nvshim.formats.ptx.operands import Constant, Integer, constant, integer_constant, reference
 from nvshim.formats.ptx.tokens import Excerpt, Tokens, is_name
@@ -20,8 +21,7 @@ TYPE_BITS = {
 _PLAIN_PARAMETER = re.compile(
     r"\.param \.([bsuf](?:32|64)) (?:\.ptr \.align (1) )?([A-Za-z_][\w$]*)(?=\s*[,)])", re.ASCII
 )
-_DECIMAL = r"\s*(?:0|[1-9][0-9]{0,17})\s*"
-_DECIMALS = re.compile(rf"(?:{_DECIMAL},)*+{_DECIMAL}", re.ASCII)
+_DIGITS = re.compile(r"[0-9, \n]*+")
 
 
 @dataclass(frozen=True)
@@ -74,11 +74,22 @@ class Variable:
         return self.element_size * math.prod(self.shape)
 
     @cached_property
+    def data(self) -> bytes | None:
+        """The contents of an array of bytes, if they are written as plain numbers."""
+        written = self.written_initializer
+        is_flat = self.element_size == 1 and len(self.dimensions) == 1
+        if not (is_flat and isinstance(written, Excerpt) and _DIGITS.fullmatch(written.text)):
+            return None
+        try:
+            data = bytes(json.loads(f"[{written.text}]"))  # far quicker than `split` and `int`
+        except ValueError:
+            return None
+        return data.ljust(self.size, b"\0") if len(data) <= self.size else None
+
+    @cached_property
     def initializer(self) -> Initial | None:
         if not isinstance(self.written_initializer, Excerpt):
             return self.written_initializer
-        if _DECIMALS.fullmatch(text := self.written_initializer.text):  # megabytes, at times
-            return tuple(map(cache(lambda word: Integer(int(word))), text.split(",")))
         tokens = Tokens(self.written_initializer)
         items = tokens.separated(_initial) if tokens.current else ()
         if tokens.current:

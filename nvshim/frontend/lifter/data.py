@@ -39,7 +39,12 @@ def definition(name: str, variable: Variable, names: Names) -> str:
 
 def referenced(variable: Variable) -> set[str]:
     """The symbols whose addresses the initialiser holds."""
-    return {leaf.symbol for _, leaf in _leaves(variable) if isinstance(leaf, Pointer)}
+    leaves = () if _is_plain(variable) else _leaves(variable)
+    return {leaf.symbol for _, leaf in leaves if isinstance(leaf, Pointer)}
+
+
+def _is_plain(variable: Variable) -> bool:
+    return variable.size <= MAX_INITIALISED_BYTES and variable.data is not None
 
 
 def _leaves(variable: Variable) -> list[tuple[int, Initial]]:
@@ -63,6 +68,8 @@ def _leaves(variable: Variable) -> list[tuple[int, Initial]]:
 
 
 def _contents(variable: Variable, names: Names) -> Value:
+    if _is_plain(variable):
+        return _array(variable.data or b"")
     if variable.initializer is None:
         return Value(f"[{variable.size} x i8]", "zeroinitializer")
     if variable.size > MAX_INITIALISED_BYTES:
@@ -88,7 +95,7 @@ def _contents(variable: Variable, names: Names) -> Value:
     return Value(f"<{{{types}}}>", f"<{{{', '.join(map(str, fields))}}}>")
 
 
-def _array(data: bytearray) -> Value:
+def _array(data: bytes | bytearray) -> Value:
     return Value(f"[{len(data)} x i8]", f"c{quote(bytes(data))}")
 
 

@@ -6,7 +6,7 @@ from nvshim.backend import target
 from nvshim.config.unit import CiccRun, Unit
 from nvshim.formats import ptx
 from nvshim.frontend import semantics
-from nvshim.frontend.lowered_c import builtins, clang, guards, ir_repairs, repairs, symbols
+from nvshim.frontend.lowered_c import builtins, clang, guards, ir_repairs, repairs, symbols, tables
 from nvshim.frontend.lowered_c.alignment import inherited_alignments
 from nvshim.frontend.lowered_c.layouts import with_sized_unions
 from nvshim.frontend.lowered_c.names import restore_names
@@ -27,6 +27,7 @@ def translate(unit: Unit, reference: ptx.Module, toolchain: Toolchain, keep_line
     items, kept = read_and_check(cicc.lowered_c, reference, source)
     kept = restore_wide_integers(kept, source, reference, cicc, unit.scratch)
     inherited = inherited_alignments(items, kept, source, cicc, options, toolchain, unit.scratch)
+    kept, contents = tables.set_aside(kept, reference)
 
     texts = list(repairs.plain_c(kept, inherited, options.relocatable))
     if options.relocatable:
@@ -35,6 +36,7 @@ def translate(unit: Unit, reference: ptx.Module, toolchain: Toolchain, keep_line
     module = clang.compile_c(texts, flags, options, toolchain, unit.scratch / "lowered.c")
     module.properties["source_filename"] = unit.source.name
     alignments = clang.take_alignments(module)
+    tables.fill(module, contents)
     symbols.adopt(module, kept, reference, options)
     symbols.let_host_fill_tables(module, reference, source)
     ir_repairs.repair(module, options, alignments)
