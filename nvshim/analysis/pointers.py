@@ -21,6 +21,10 @@ class Pointers:
     def __init__(self, function: Function) -> None:
         self._function, self._definitions = function, function.definitions()
         self.arrays = cache(self._arrays)
+        # Earlier answers end a search, so that a chain of steps takes linear time in all.
+        self._bases: dict[str, tuple[str, int]] = {}
+        self._origins: dict[str, frozenset[str]] = {}
+        self._terms: dict[str, frozenset[str]] = {}
         # LLVM reads these with ld.global.nc.
         self.read_only = {
             each.reference
@@ -30,16 +34,20 @@ class Pointers:
 
     def base_and_offset(self, pointer: str) -> tuple[str, int]:
         """The pointer as another one plus a constant number of bytes."""
-        offset = 0
+        base, offset = pointer, 0
         for _ in self._definitions:  # in unreachable code, an address may be its own base
-            if not (step := self._definitions.get(pointer)) or step.opcode != "getelementptr":
+            if known := self._bases.get(base):
+                base, offset = known[0], offset + known[1]
                 break
-            element, (base, *indices) = step.named_type, step.operands
+            if not (step := self._definitions.get(base)) or step.opcode != "getelementptr":
+                break
+            element, (source, *indices) = step.named_type, step.operands
             count = indices[0].integer if len(indices) == 1 else None
             if count is None or not is_word(element):
                 break
-            pointer, offset = base.text, offset + count * element.bits // 8
-        return pointer, offset
+            base, offset = source.text, offset + count * element.bits // 8
+        self._bases[pointer] = base, offset
+        return base, offset
 
     def without_offsets(self, pointer: str) -> str:
         """The pointer without its casts, and the steps whose indices are all constants."""
@@ -49,9 +57,9 @@ class Pointers:
             pointer = step.operands[0].text
         return pointer
 
-    def origins(self, pointer: str) -> set[str]:
+    def origins(self, pointer: str) -> frozenset[str]:
         """The parameters, variables and loaded pointers that it may be derived from."""
-        return self._leaves(pointer, POINTER_FLOW)
+        return self._leaves(pointer, POINTER_FLOW, self._origins)
 
     def is_read_only(self, pointer: str) -> bool:
         return bool(self.read_only) and self.origins(pointer) <= self.read_only
@@ -65,7 +73,7 @@ class Pointers:
         definitions, module = self._definitions, self._function.module
         return {
             name
-            for name in self._leaves(pointer, _ADDRESS_FLOW)
+            for name in self._leaves(pointer, _ADDRESS_FLOW, self._terms)
             if (
                 definitions[name].opcode in ("load", "call")
                 if name in definitions
@@ -73,15 +81,22 @@ class Pointers:
             )
         }
 
-    def _leaves(self, pointer: str, through: Mapping[str, slice]) -> set[str]:
+    def _leaves(
+        self, pointer: str, through: Mapping[str, slice], known: dict[str, frozenset[str]]
+    ) -> frozenset[str]:
+        leaves = set[str]()
+
         def sources(name: str) -> list[str]:
             step = self._definitions.get(name)
-            operands = (
-                step.operands[through[step.opcode]] if step and step.opcode in through else ()
-            )
-            return [each.text for each in operands]
+            if name not in known and step and step.opcode in through:
+                return [each.text for each in step.operands[through[step.opcode]]]
+            leaves.update(known.get(name, (name,)))
+            return []
 
-        return {name for name in reachable([pointer], sources) if not sources(name)}
+        reachable([pointer], sources)
+        # Numbers tell nothing of an array, and a long chain has one for each step.
+        known[pointer] = frozenset(name for name in leaves if not name.lstrip("-").isdigit())
+        return known[pointer]
 
     def derived(self, pointer: str) -> list[str]:
         """The pointer, and all that may point into the same object because of it."""
