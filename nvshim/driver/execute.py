@@ -81,6 +81,8 @@ class _Session:
             return False
         step = self._steps[index]
         self._started.append(step)
+        if step.kind is Kind.FATBINARY:
+            self._load_elf_reader()
         self._jobs.start(
             index, partial(_work, step.task) if step.task else step.command.for_shell()
         )
@@ -92,13 +94,18 @@ class _Session:
         wanted, self._wants_token = self._wants_token, False
         return self._jobs.wait(self._slots.pipe if wanted else None)
 
-    def _preload(self) -> None:
-        """Import the device compiler while cicc runs, if a core is idle or units can share it."""
-        if self._reads_elf:  # once for the several steps that do, and while the first ones run
+    def _load_elf_reader(self) -> None:
+        """Once for the several steps that need it."""
+        if self._reads_elf:
             self._reads_elf = False
             with suppress(ImportError):
                 import_module("elftools.elf.elffile")
-        pays = self._units > 1 or len(self._jobs) < self._slots.limit
+
+    def _preload(self) -> None:
+        """Import the device compiler while cicc runs, if a core is idle or units can share it."""
+        if is_idle := len(self._jobs) < self._slots.limit:  # otherwise a step may be waiting
+            self._load_elf_reader()
+        pays = self._units > 1 or is_idle
         kinds = {step.kind for step in self._started}
         if self._should_preload and pays and Kind.CICC in kinds and Kind.DEVICE not in kinds:
             self._should_preload = False

@@ -88,7 +88,8 @@ def _by_urgency(steps: Sequence[Step], needs: Sequence[set[int]]) -> list[int]:
         chain[index] += _COST.get(steps[index].kind, 1)
         for earlier in needs[index]:
             chain[earlier] = max(chain[earlier], chain[index])
-    return sorted(range(len(steps)), key=lambda index: -chain[index])
+    # A small file takes no time to write, and so should never be what a long step waits for.
+    return sorted(range(len(steps)), key=lambda i: (steps[i].kind is not Kind.FILES, -chain[i]))
 
 
 def _exceeds(limit: int | None, steps: Sequence[Step]) -> bool:
