@@ -7,11 +7,16 @@ import llvmlite.binding as binding
 from nvshim.analysis.inline_ptx import has_opcode
 from nvshim.backend import reducible, target, workarounds
 from nvshim.ir import llvm
+from nvshim.ir.model import Function
 from nvshim.pipeline.llvm_runs import llvm_run
 from nvshim.pipeline.manager import Run
+from nvshim.transforms.transform import Remark
 
 _HAND_WRITTEN_MMA = "mma.sync.aligned.m"  # as inline PTX spells it; wmma has intrinsics
 _MIDDLE = "load-store-vectorizer"
+# The first and last of the passes that reduce strength. Each compares every pair of addresses.
+_REDUCTION = ("slsr", "nary-reassociate")
+_MOST_ADDRESSES = 768
 _HEADER = re.compile(r"^\.version \S+\n\.target \w+", re.MULTILINE)
 # LLVM has no static kernels, and nvlink drops a visible one that the host refers to as static.
 _STATIC_KERNEL = re.compile(r"^\.visible (?=\.entry __nv_static_)", re.MULTILINE)
@@ -32,6 +37,7 @@ def set_options(run: Run) -> None:
         f"-nvptx-fma-level={2 if options.fmad and not options.debug else 0}",
         "-nvptx-rsqrt-approx-opt=false",  # nvcc fuses only where both halves are approximate
         "-disable-machine-sink",
+        "-cgpp-huge-func=400",  # blocks, over which CodeGenPrepare stops restarting at a change
         "-min-jump-table-entries=1000000",  # ptxas makes better tables from a tree of tests
         "-spec-exec-max-speculation-cost=0",
         # ptxas mostly reduces strength better itself, but not around hand-written tensor code.
@@ -57,11 +63,37 @@ def join_entries(run: Run) -> None:
 def lower(run: Run) -> None:
     """Runs the code generator's first half, which makes each address a base plus a constant."""
     is_disguised = workarounds.disguise(run.code.module())
+    start = _reduce_strength_within_budget(run)
     handle = run.code.handle(afresh=True)
-    target.run_back_end(handle, _machine(run), stop_after=_MIDDLE)
+    target.run_back_end(handle, _machine(run), start_after=start, stop_after=_MIDDLE)
     target.run_passes(handle, run.options, "instruction_namer")
     if is_disguised:
         workarounds.reveal(run.code.module())
+
+
+def _reduce_strength_within_budget(run: Run) -> str:
+    """If a function has too many addresses, runs up to the pass that it returns, sparing it."""
+    long = [
+        each
+        for each in run.code.module().definitions
+        if each.is_longer_than(_MOST_ADDRESSES) and _addresses(each) > _MOST_ADDRESSES
+    ]
+    if not long:
+        return ""
+    reason = f"no strength reduction: the function computes over {_MOST_ADDRESSES} addresses"
+    run.journal.remarks += [Remark(lower.name, each.name, reason, fired=False) for each in long]
+    handle, machine, (first, last) = run.code.handle(afresh=True), _machine(run), _REDUCTION
+    target.run_back_end(handle, machine, stop_before=first)
+    for each in long:
+        handle.get_function(each.name).add_function_attribute("optnone")
+    target.run_back_end(handle, machine, start_before=first, stop_after=last)
+    for each in long:
+        run.code.module().functions[each.name].attributes.discard("optnone")
+    return last
+
+
+def _addresses(function: Function) -> int:
+    return sum(each.operands[-1].is_local for each in function.find("getelementptr"))
 
 
 @llvm_run("llvm-select", is_needed=True)

@@ -23,6 +23,10 @@ class Budgets:
     loop_weight: int = 256  # heavier loops gain nothing from partial unrolling
     partial_unroll: int = 1000  # four rounds of the heaviest of those
     second_unroll: int = 400  # for all the rounds of a loop that is unrolled further
+    # For a whole function, since LLVM and ptxas take more than linear time over a long one.
+    function_size: int = 20_000  # beyond which no optional transform runs
+    first_growth: int = 16_000  # for the first step of partial unrolling, in all its loops
+    second_growth: int = 3000  # for the further step
 
 
 @dataclass(frozen=True)

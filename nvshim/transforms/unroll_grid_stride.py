@@ -25,7 +25,7 @@ _SWAPPED = {"sgt": "slt", "ugt": "ult", "sle": "sge", "ule": "uge"}
 
 @transform("unroll-grid-stride")
 def unroll_grid_stride(function: Function, context: Context) -> None:
-    budgets = context.budgets
+    budgets, chosen = context.budgets, []
     for loop in function.get(loops) if function.find("phi") else ():
         strided = StridedLoop.match(loop.header) if len(loop.blocks) == 1 else None
         # Below a constant bound nothing wraps, and LLVM can count the iterations after all.
@@ -39,13 +39,22 @@ def unroll_grid_stride(function: Function, context: Context) -> None:
         elif not unrolling.global_loads(loop):
             context.missed(loop.place, "the loop has no loads that could overlap")
         else:
-            # After eight at a time, a copy of two keeps the rest from running singly.
             is_light = unrolling.second_count(loop, budgets.second_unroll // weight) > 2
-            steps = (3, 1) if is_light else (2,)
-            context.fired(loop.place, f"the loop runs {2 ** steps[0]} iterations at a time")
-            set_hints(loop.latches, STOP, replacing=UNROLL)
-            for doublings in steps:
-                set_hints([strided.run_ahead(doublings)], STOP)
+            chosen.append((loop, strided, weight, is_light))
+    if (growth := 4 * sum(weight for _, _, weight, _ in chosen)) > budgets.first_growth:
+        context.missed(function, unrolling.too_much(growth, budgets.first_growth))
+        return
+    growth = (8 + 2 - 4) * sum(weight for _, _, weight, is_light in chosen if is_light)
+    if not (has_room := growth <= budgets.second_growth):
+        reason = unrolling.too_much(growth, budgets.second_growth)
+        context.missed(function, f"no loop runs more than 4 iterations at a time: {reason}")
+    for loop, strided, _, is_light in chosen:
+        # After eight at a time, a copy of two keeps the rest from running singly.
+        steps = (3, 1) if is_light and has_room else (2,)
+        context.fired(loop.place, f"the loop runs {2 ** steps[0]} iterations at a time")
+        set_hints(loop.latches, STOP, replacing=UNROLL)
+        for doublings in steps:
+            set_hints([strided.run_ahead(doublings)], STOP)
 
 
 @dataclass(frozen=True)

@@ -23,21 +23,46 @@ _VECTOR = 4  # words, which one instruction loads
 
 @transform("unroll-partial")
 def unroll_partial(function: Function, context: Context) -> None:
-    for loop in function.get(loops) if function.find("phi") else ():
-        if has_hint(loop, "disable"):
-            continue
-        weight = unrolling.weight(loop) if loop.is_innermost else 0
-        reason = weight and unrolling.why_heavy(loop, weight, context.budgets.loop_weight)
-        if weight and not reason:
-            _choose_counts(loop, weight, context)
+    budgets = context.budgets
+    found = function.get(loops) if function.find("phi") else ()
+    weights = {
+        loop: unrolling.weight(loop) if loop.is_innermost else 0
+        for loop in found
+        if not has_hint(loop, "disable")
+    }
+    reasons = {
+        loop: weight and unrolling.why_heavy(loop, weight, budgets.loop_weight)
+        for loop, weight in weights.items()
+    }
+    light = {loop: weight for loop, weight in weights.items() if weight and not reasons[loop]}
+    if (growth := FIRST_COUNT * sum(light.values())) > budgets.first_growth:
+        reasons |= dict.fromkeys(light, unrolling.too_much(growth, budgets.first_growth))
+        light = {}
+    seconds = _second_counts(function, light, context)
+    for loop, reason in reasons.items():
+        if loop in light:
+            _choose_counts(loop, light[loop], seconds[loop], context)
         elif not unrolling.pause(loop):
             context.fired(loop.place, "the loop is unrolled as its pragma says")
         elif reason:
             context.missed(loop.place, reason)
 
 
-def _choose_counts(loop: Loop, weight: int, context: Context) -> None:
-    second = unrolling.second_count(loop, context.budgets.second_unroll // weight)
+def _second_counts(function: Function, light: dict[Loop, int], context: Context) -> dict[Loop, int]:
+    budgets = context.budgets
+    counts = {
+        loop: unrolling.second_count(loop, budgets.second_unroll // weight)
+        for loop, weight in light.items()
+    }
+    growth = sum(FIRST_COUNT * light[loop] * (count - 1) for loop, count in counts.items())
+    if growth <= budgets.second_growth:
+        return counts
+    reason = unrolling.too_much(growth, budgets.second_growth)
+    context.missed(function, f"no loop is unrolled by more than {FIRST_COUNT}: {reason}")
+    return dict.fromkeys(counts, 1)
+
+
+def _choose_counts(loop: Loop, weight: int, second: int, context: Context) -> None:
     then = _count(second) if second > 1 else STOP
     if not loop.is_nested and _is_short_arithmetic(loop, weight):
         second, then = 1, PAUSE  # LLVM's own last step would forbid ptxas to go on

@@ -69,6 +69,10 @@ def why_heavy(loop: Loop, weight: int, limit: int) -> str | None:
     return None
 
 
+def too_much(growth: int, limit: int) -> str:
+    return f"the function's loops would add about {growth} instructions, over {limit}"
+
+
 def global_loads(loop: Loop) -> list[Instruction]:
     """Those that could overlap with the next round's, if need be by passing a few stores."""
     if len(loop.blocks) > 1:
