@@ -95,7 +95,7 @@ def run_on(
 
 def _named(module: llvm.Handle, names: Iterable[str]) -> list[binding.ValueRef]:
     wanted = set(names)
-    return [function for function in module.functions if function.name in wanted]
+    return [each for each in module.functions if each.name in wanted] if wanted else []
 
 
 def _filled(manager: _Manager, passes: Iterable[str]) -> _Manager:

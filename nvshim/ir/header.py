@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from nvshim.ir import syntax
 from nvshim.ir.types import PTR, Type, read_type, starts_type
 from nvshim.ir.values import AttributeGroups, Attributes, Value
 from nvshim.ir.variable import Symbol, take_linkage
 
+_Words = tuple[str, ...]
 _CONVENTION = re.compile(r"ptx_kernel|ptx_device|\w+cc|cc\d+")
 _QUALIFIERS = ("dso_local", "dso_preemptable", "hidden", "protected")
 _PLACEMENT = re.compile(r"section|partition|comdat.*|align|gc|prefix|prologue|personality")
@@ -42,7 +43,7 @@ def _split_parameter(text: str) -> tuple[Type, str, str]:
 
 
 @cache
-def _split_header(header: str) -> tuple[tuple[str, ...], str, tuple[str, ...], tuple[str, ...]]:
+def _split_header(header: str) -> tuple[_Words, str, _Words, _Words]:
     """The words before the name, the name, the parameters, and the words after them."""
     parts = syntax.words(header.removesuffix("{"))[1:]
     at = next(index for index, word in enumerate(parts) if word[0] == "@")
@@ -55,33 +56,45 @@ def _split_header(header: str) -> tuple[tuple[str, ...], str, tuple[str, ...], t
     )
 
 
+@cache
+def _read_prefix(words: _Words) -> tuple[str, _Words, str, str, Type]:
+    """The linkage, qualifiers, calling convention, and the result's attributes and type."""
+    parts = [word for word in words if word[0] != "!"]
+    linkage = take_linkage(parts)
+    qualifiers = tuple(word for word in parts if word in _QUALIFIERS)
+    parts = parts[len(qualifiers) :]
+    convention = parts.pop(0) if _CONVENTION.fullmatch(parts[0]) else ""
+    at = next(index for index, word in enumerate(parts) if starts_type(word))
+    return linkage, qualifiers, convention, " ".join(parts[:at]), read_type(parts, at)[0]
+
+
+@cache
+def _read_suffix(words: _Words) -> tuple[str, _Words, str]:
+    """`unnamed_addr`; the attributes; and the section, comdat and alignment."""
+    parts = [word for word in words if word[0] != "!"]
+    unnamed = parts.pop(0) if parts and parts[0].endswith("unnamed_addr") else ""
+    at = next((i for i, word in enumerate(parts) if _PLACEMENT.fullmatch(word)), len(parts))
+    return unnamed, tuple(parts[:at]), " ".join(parts[at:])
+
+
 class Header(Symbol):
     """Every field may be assigned."""
 
     def __init__(self, text: str, groups: AttributeGroups) -> None:
         self._groups = groups
         prefix, self.name, parameters, suffix = _split_header(text)
-        parts = prefix + suffix
+        parts = prefix + suffix if "!" in text else ()
         self.metadata = {w[1:]: parts[i + 1] for i, w in enumerate(parts) if _is_attachment(w)}
-        self._read_prefix([word for word in prefix if word[0] != "!"])
+        self.linkage, qualifiers, self.calling_convention, given, self.result = _read_prefix(prefix)
+        self.qualifiers, self.result_attributes = list(qualifiers), Attributes(given)
         self.variadic = parameters[-1:] == ("...",)
-        self.parameters = [Parameter.parse(text) for text in parameters if text != "..."]
-        self._read_suffix([word for word in suffix if word[0] != "!"])
+        self._written = parameters[:-1] if self.variadic else parameters
+        self.unnamed_addr, attributes, self.placement = _read_suffix(suffix)
+        self.attributes = groups.expand(attributes)
 
-    def _read_prefix(self, parts: list[str]) -> None:
-        self.linkage = take_linkage(parts)
-        self.qualifiers = [word for word in parts if word in _QUALIFIERS]
-        parts = parts[len(self.qualifiers) :]
-        self.calling_convention = parts.pop(0) if _CONVENTION.fullmatch(parts[0]) else ""
-        at = next(index for index, word in enumerate(parts) if starts_type(word))
-        self.result_attributes = Attributes(" ".join(parts[:at]))
-        self.result = read_type(parts, at)[0]
-
-    def _read_suffix(self, parts: list[str]) -> None:
-        self.unnamed_addr = parts.pop(0) if parts and parts[0].endswith("unnamed_addr") else ""
-        at = next((i for i, word in enumerate(parts) if _PLACEMENT.fullmatch(word)), len(parts))
-        self.attributes = self._groups.expand(parts[:at])
-        self.placement = " ".join(parts[at:])  # section, comdat and alignment
+    @cached_property
+    def parameters(self) -> list[Parameter]:
+        return list(map(Parameter.parse, self._written))
 
     @property
     def value(self) -> Value:
@@ -92,7 +105,8 @@ class Header(Symbol):
         return self.calling_convention == "ptx_kernel"
 
     def with_body(self, body: str | None) -> str:
-        parameters = ", ".join([*map(str, self.parameters), *["..."] * self.variadic])
+        listed = map(str, self.parameters) if "parameters" in vars(self) else self._written
+        parameters = ", ".join([*listed, *["..."] * self.variadic])
         attachments = [f"!{kind} {node}" for kind, node in self.metadata.items()]
         parts = [
             *(["declare", *attachments] if body is None else ["define"]),

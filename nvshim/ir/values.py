@@ -1,7 +1,7 @@
 """Typed operands, and the attribute lists of parameters, calls and functions."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from struct import unpack
 from typing import NamedTuple
@@ -111,8 +111,7 @@ class Attributes:
     """An editable attribute list. Names are unquoted: `noinline`, `align`, `nvvm.maxntid`."""
 
     def __init__(self, text: str = "") -> None:
-        self._texts: dict[str, str] = {}
-        self.add(text)
+        self._texts = dict(_named_attributes(text))
 
     def add(self, text: str) -> None:
         """Add attributes written as in IR. Each replaces any of the same name."""
@@ -168,8 +167,8 @@ class AttributeGroups:
         self._names[text] = name
         self._next = max(self._next, int(name[1:]) + 1)
 
-    def expand(self, parts: list[str]) -> Attributes:
-        return Attributes(" ".join(self.texts.get(part, part) for part in parts))
+    def expand(self, parts: Sequence[str]) -> Attributes:
+        return Attributes(" ".join(map(self.texts.get, parts, parts)))
 
     def name(self, attributes: Attributes) -> str:
         """The `#N` of a group with these attributes, or "" for an empty list."""
