@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 from nvshim.ir import reader, syntax
 from nvshim.ir.decode import Assembly, Call, Operation, decode_call, decode_operation, decode_phi
@@ -18,6 +19,11 @@ _ALIGNMENT = re.compile(r", align (\d+)")
 _FLAGS = re.compile(
     r"(?:\S+ = )?\w+((?: (?!(?:i\d+|half|b?float|double|fp128|ptr|label|void)\b)[a-z_][^\s,]*)*)"
 )
+
+
+@lru_cache(maxsize=256)  # a phi may have thousands of operands, each of which asks
+def _used(text: str, has_result: bool) -> frozenset[str]:
+    return frozenset(syntax.references(text)[has_result:])
 
 
 class Line:
@@ -196,6 +202,9 @@ class Line:
     def references(self) -> list[str]:
         """Every name that it uses, within constants too: values, labels, types and symbols."""
         return syntax.references(self._text)[bool(self.result) :]
+
+    def uses(self, reference: str) -> bool:
+        return reference in _used(self._text, bool(self.result))
 
     @property
     def has_pointer(self) -> bool:

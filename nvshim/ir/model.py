@@ -38,7 +38,6 @@ __all__ = [
 _GROUP = re.compile(r"#\d+")
 _KEPT = "llvm.compiler.used"
 _Result = TypeVar("_Result")
-_words = lru_cache(maxsize=2**14)(syntax.words)  # a variable is read again after each run of LLVM
 
 
 class Instruction(Line):
@@ -450,11 +449,8 @@ class Function(Header):
 
     def users(self, reference: str) -> list[Instruction]:
         """The instructions that use a local or a global."""
-        return [
-            user
-            for user in self._mentions(reference)
-            if reference in user.references and not user.is_erased
-        ]
+        mentions = self._mentions(reference)
+        return [user for user in mentions if user.uses(reference) and not user.is_erased]
 
     def replace_uses(self, reference: str, replacement: str) -> None:
         """Replace the uses of one local or global, in time proportional to their number."""
@@ -485,6 +481,12 @@ def _listed(function: Function) -> list[Instruction]:
 
 def _definitions(function: Function) -> dict[str, Instruction]:
     return {each.result: each for each in function.get(_listed) if each.result}
+
+
+@lru_cache(maxsize=2**15)  # it is read again after each run of LLVM
+def _variable(line: str) -> Global | None:
+    parts = syntax.words(line)
+    return None if "alias" in parts or "ifunc" in parts else Global.parse(parts)
 
 
 class Module:
@@ -523,12 +525,10 @@ class Module:
             name, _, body = line.partition(" = type ")
             self.types.define(name, body)
         elif line[0] == "@":
-            parts = list(_words(line))
-            if "alias" in parts or "ifunc" in parts:
-                self.aliases.append(line)
+            if known := _variable(line):
+                self.globals[known.name] = known.copy()
             else:
-                variable = Global.parse(parts)
-                self.globals[variable.name] = variable
+                self.aliases.append(line)
         elif line.startswith("attributes #"):
             self.attribute_groups.define(name.removeprefix("attributes "), rest[1:-1].strip())
         elif line.startswith(("source_filename ", "target ")):

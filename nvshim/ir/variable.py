@@ -1,7 +1,7 @@
 """Global variables."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from nvshim.ir import reader, syntax
 from nvshim.ir.types import Type, pointer_type, read_type
@@ -73,6 +73,9 @@ class Global(Symbol):
             else:
                 variable.extras.append(item)
         return variable
+
+    def copy(self) -> "Global":
+        return replace(self, qualifiers=self.qualifiers[:], extras=self.extras[:])
 
     @property
     def is_declaration(self) -> bool:
