@@ -22,6 +22,8 @@ from nvshim.toolkit.toolchain import Toolchain
 
 _ALIGNED_RECORD = re.compile(r"\}[^{};]*__aligned__[^{};]*;\s*$")
 _OWN_PART = "__SO__"  # a class without its virtual bases, as another embeds it
+# No class derives from these. Most standard headers bring one, in `std::aligned_storage`.
+_UNNAMED_IN_STD = re.compile(r"_ZNSt\w+Ut_E")
 _MARKER = "__nvshim_marker"
 _ATTRIBUTE = rf"(?:(?:alignas|__attribute__|__attribute)\s*{PARENTHESES}|\[\[.*?\]\])"
 # The preprocessor puts line markers around macros that come from system headers.
@@ -84,6 +86,7 @@ def _bases_at_risk(items: list[Item], records: list[Item]) -> tuple[set[str], se
         and _ALIGNED_RECORD.search(item.text)
     ]
     empty = {item.name for item in aligned if not layouts.members(item)}
+    empty = {name for name in empty if not _UNNAMED_IN_STD.fullmatch(name)}
     parts = {record.name.removeprefix(_OWN_PART) for record in records}
     embedded = {
         item.name
