@@ -19,6 +19,8 @@ _DEVICE_RUNTIME = ("__cudaCDP", "cudaLaunchDevice", "cudaGetParameterBuffer")
 # Literals, initialisers of locals and libdevice's tables, which each compiler names its own way.
 GENERATED = re.compile(r"\$|^__(?:unnamed|const_|cudart_)")
 SYMBOL = re.compile(r"(?<![\w$.%])[A-Za-z_$][\w$]*+(?!\.)")
+# Up to the callee, and the callee. Parsing a long body for its few calls would take seconds.
+CALL = re.compile(r"(call(?<![\w$.%]call)(?:\.uni)?(?![\w$])\s*(?:\([^)]*\)\s*,\s*)?)([\w$%]+)")
 
 
 def instructions(function: ptx.Function) -> Iterator[Instruction]:
@@ -37,16 +39,18 @@ class PtxCallGraph:
     def callee(self, instruction: Instruction) -> str | None:
         if instruction.opcode.partition(".")[0] != "call":
             return None
-        name = next(each.text for each in instruction.operands if isinstance(each, Name))
+        return self._target(next(e.text for e in instruction.operands if isinstance(e, Name)))
+
+    def _target(self, name: str) -> str:
         return self.module.aliases.get(name, name) if name in self.module.functions else INDIRECT
 
     def _calls(self, name: str) -> Counter[str]:
         """How many calls a function has of each callee, apart from the system's routines."""
         function = self.defined.get(name)
-        if function is None or "call" not in function.text:  # most need not be parsed
+        if function is None or "call" not in function.text:
             return Counter()
-        callees = map(self.callee, instructions(function))
-        return Counter(each for each in callees if each and each not in SYSTEM_CALLS)
+        callees = (self._target(each[2]) for each in CALL.finditer(function.text))
+        return Counter(each for each in callees if each not in SYSTEM_CALLS)
 
     def _mentions(self, name: str) -> Counter[str]:
         """How often a body or an initialiser names each of the module's symbols."""
@@ -100,6 +104,18 @@ class PtxCallGraph:
             if each == INDIRECT
             else self.is_unknown(each) or self.is_recursive(each)
             for each in names
+        )
+
+    def stands_alone(self, name: str) -> bool:
+        """Whether it is the same with its own copies of its callees, in any unit."""
+        names = self.closure(name)
+        if self.may_recurse(name, follow_pointers=False):
+            return False
+        is_exported = any(self.defined[each].linkage for each in names[1:])
+        return not is_exported and not any(
+            word in self.defined and not self.defined[word].is_kernel
+            for each in names
+            for word in self.mentions(each) - self.calls(each)
         )
 
     def variables(self, name: str) -> list[ptx.Variable]:

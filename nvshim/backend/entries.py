@@ -1,6 +1,7 @@
 """What tuning reads from, and changes in, the kernels of PTX."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from string import digits
@@ -13,6 +14,13 @@ from nvshim.formats.ptx.operands import Name
 from nvshim.toolkit.architectures import WARP, WARPS_IN_BLOCK
 
 _LIMITS = ("maxnreg", "maxntid", "reqntid", "minnctapersm")
+_LINE_LABEL = r"\n\$L__(?:tmp|func_begin|func_end)\d+:"
+_LINE_TABLE = rf"\n\t\.(?:loc\t.*|file\t.*|section\t\.debug_str\s*\{{[^}}]*\}})|{_LINE_LABEL}"
+
+
+def size(function: ptx.Function) -> int:
+    """In statements, which neither line information nor long names add to."""
+    return function.text.count(";")
 
 
 def has_limits(kernel: ptx.Function) -> bool:
@@ -84,6 +92,16 @@ def with_register_limits(text: str, limits: Mapping[str, int]) -> str:
                 lines[at] = before + after.lstrip().lstrip(digits)
             lines[brace] = lines[brace].replace("{", f".maxnreg {limits[kernel.name]}\n{{", 1)
     return "\n".join(lines)
+
+
+def without_lines(text: str) -> str:
+    """cicc's PTX as it is without -lineinfo."""
+    return re.sub(_LINE_TABLE, "", text) if "\n\t.file\t" in text else text
+
+
+def without_line_labels(text: str) -> str:
+    """Only -G refers to these labels of LLVM's, and ptxas schedules otherwise around each."""
+    return text if ".debug_info" in text else re.sub(_LINE_LABEL, "", text)
 
 
 def without_unrolling(text: str) -> str:

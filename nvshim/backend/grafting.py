@@ -11,12 +11,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 
-from nvshim.backend.call_graph import GENERATED, SYMBOL, graph_of, own_shared
+from nvshim.backend.call_graph import CALL, GENERATED, SYMBOL, graph_of, own_shared
 from nvshim.formats import ptx
 from nvshim.formats.ptx.tokens import without_comments
 from nvshim.support.graph import reachable
 
-_CALL = re.compile(r"((?<![\w$.%])call(?:\.uni)?\s+(?:\([^)]*\)\s*,\s*)?)([\w$]+)")
 _LINKAGE = re.compile(r"^\s*\.(?:visible|weak|common)\s+")
 _LOCATION = re.compile(r"^[ \t]*\.loc\s+(\d+)\s+(\d+\s+\d+).*\n", re.MULTILINE)
 _PROTOTYPE = re.compile(r"^\.func\s*(?:\([^)]*\))?\s*([\w$]+)\s*(?:\([^)]*\))?[\s.a-z]*;", re.M)
@@ -197,7 +196,7 @@ class Donor:
                 if variable.name in needs.common:
                     lines[variable.line - function.source.line] = ""
             text = renamed("\n".join(lines), private)
-            return f"\n{{{_CALL.sub(lambda call: call[0] + suffix * (call[2] in copies), text)}}}"
+            return f"\n{{{CALL.sub(lambda call: call[0] + suffix * (call[2] in copies), text)}}}"
 
         def own(text: str, names: Collection[str]) -> str:
             return _LINKAGE.sub("", renamed(text, names))

@@ -4,13 +4,15 @@ from dataclasses import replace
 from functools import partial
 
 from nvshim.analysis.selection import matches
+from nvshim.backend.call_graph import graph_of
 from nvshim.config.settings import Settings
 from nvshim.config.step_names import CANDIDATE
 from nvshim.config.unit import Unit
 from nvshim.device import dump, remarks
 from nvshim.device.isolation import isolated
+from nvshim.device.reference import kept_kernels, nvccs_code
 from nvshim.device.stages import Stages
-from nvshim.formats import ptx
+from nvshim.pipeline.keeping import Kept
 from nvshim.support.errors import NvshimError, Unsupported, report
 from nvshim.toolkit.toolchain import Toolchain
 from nvshim.transforms.transform import Remark
@@ -22,9 +24,12 @@ def compile_unit(unit: Unit, settings: Settings, toolchain: Toolchain) -> None:
     stages = Stages.of(unit.source, unit.output, original.read_bytes(), unit.options, settings)
     needs_ir = settings.transforms_ir or bool(stages.edits.keys() - {dump.DEVICE})
     reasons: list[str] = []
-    routes = _front_ends(unit, settings.frontend, needs_ir)
+    routes, kept = _front_ends(unit, settings.frontend, needs_ir), kept_kernels(unit, settings)
+    if kept.is_whole_unit and not (needs_ir or settings.dump_ir or unit.bitcode):
+        routes = ["nvcc"]
     for name in routes:
-        attempt = partial(_take_route, name, "; ".join(reasons), unit, stages, settings, toolchain)
+        why = "; ".join(reasons)
+        attempt = partial(_take_route, name, why, unit, kept, stages, settings, toolchain)
         try:
             # A fault in edited IR, or in PTX that they gave, is the user's to hear of.
             is_final = stages.edits or not unit.cicc or name == routes[-1]
@@ -36,23 +41,40 @@ def compile_unit(unit: Unit, settings: Settings, toolchain: Toolchain) -> None:
 
 
 def _take_route(
-    name: str, why: str, unit: Unit, stages: Stages, settings: Settings, toolchain: Toolchain
+    name: str,
+    why: str,
+    unit: Unit,
+    kept: Kept,
+    stages: Stages,
+    settings: Settings,
+    toolchain: Toolchain,
 ) -> None:
     stages = replace(
         stages, dump=replace(stages.dump, stages={}, replaced=[], remarks=[]), used=set()
     )
-    text = _compile(name, unit, stages, settings, toolchain)
+    if name == "nvcc":
+        text = nvccs_code(unit, kept, stages, settings)
+    else:
+        # Imported late, so that frontend=nvcc still works when LLVM does not.
+        from nvshim.device.backend import compile_through_ir
+
+        text = compile_through_ir(name, unit, kept, stages, settings, toolchain)
     if why:
         route = "nvcc's PTX as it is" if name == "nvcc" else "IR lifted from nvcc's PTX"
         report("note", f"{unit.source.name} ({unit.options.arch}) uses {route}: {why}")
     elif name != "source":
-        why = f"frontend={name} was asked for" if unit.cicc else "the input is PTX"
+        why = "nothing is to be gained" if kept.is_whole_unit else f"frontend={name} was asked for"
+        why = why if unit.cicc else "the input is PTX"
     unit.ptx.write_text(text, "utf-8", "surrogateescape")
-    final, made = ptx.parse(text), stages.dump.remarks
+    final, made = graph_of(text).module, stages.dump.remarks
     if settings.records_remarks:
         if name == "nvcc":
             kernels = (each.name for each in final.kernels if matches(settings.kernel, each.name))
-            made += (Remark(CANDIDATE, each, f"nvcc ({why})") for each in kernels)
+            made += (
+                Remark(CANDIDATE, each, f"nvcc ({why})")
+                for each in kernels
+                if each not in kept.reasons
+            )
         made[:] = remarks.in_order(made, unit)
         stages.dump.write(dump.REFERENCE, unit.reference_ptx.read_text("utf-8", "surrogateescape"))
     unit.record.write_bytes(stages.dump.finish(name, why or None, final))
@@ -68,17 +90,6 @@ def _front_ends(unit: Unit, choice: str, needs_ir: bool) -> list[str]:
         return [*first, "ptx"]
     # Lifting would lose the variables and types of nvcc's debug information.
     return [*first, "nvcc"] if unit.options.debug and first else [*first, "ptx", "nvcc"]
-
-
-def _compile(
-    name: str, unit: Unit, stages: Stages, settings: Settings, toolchain: Toolchain
-) -> str:
-    if name == "nvcc":
-        return stages.device_code(lambda: unit.reference_ptx.read_text("utf-8", "surrogateescape"))
-    # Imported late, so that frontend=nvcc still works when LLVM does not.
-    from nvshim.device.backend import compile_through_ir
-
-    return compile_through_ir(name, unit, stages, settings, toolchain)
 
 
 def _refusal(unit: Unit, choice: str, why: str) -> str:

@@ -1,27 +1,32 @@
 """From a front end's IR, or a device link's, to PTX: passes, optimisation and code generation."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, replace
-from functools import lru_cache, partial
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 from nvshim.analysis import selection
+from nvshim.backend.call_graph import graph_of
 from nvshim.config.settings import Settings
 from nvshim.config.step_names import CANDIDATE, OPTIONAL
 from nvshim.config.unit import CodeOptions, Unit
 from nvshim.device import dump, remarks
 from nvshim.device.changes import changed_symbols
+from nvshim.device.reference import nvccs_code, reference_graph
 from nvshim.device.stages import Stages
 from nvshim.formats import ptx
 from nvshim.frontend.choice import canonical_ir, read_reference
 from nvshim.frontend.compare import differences
 from nvshim.ir import llvm
-from nvshim.ir.debug import has_debug_info, strip_debug_info
+from nvshim.ir.debug import has_debug_info
 from nvshim.ir.model import Module
-from nvshim.pipeline import levels, lists, tuning
+from nvshim.pipeline import keeping, levels, lists, tuning
+from nvshim.pipeline.candidates import with_only, without_borrowed_lines
 from nvshim.pipeline.enforcement import final_form
 from nvshim.pipeline.journal import Journal
+from nvshim.pipeline.keeping import Kept
 from nvshim.pipeline.manager import Pipeline
 from nvshim.pipeline.trials import Job, Reference
 from nvshim.support.demangle import demangle
@@ -40,86 +45,186 @@ _COOPERATIVE = (
 )
 
 
+@dataclass(frozen=True)
+class _Ir:
+    """A unit on its way through the optimiser."""
+
+    reference: ptx.Module  # in which the omitted kernels do nothing
+    omitted: Collection[str]
+    journal: Journal
+    frontend: str  # after the passes of that point
+    linkable: str
+    optimized: str  # with any source lines that the passes needed
+    changed: Callable[[], set[str]]
+    changed_late: Callable[[], set[str]]
+
+
 def compile_through_ir(
-    frontend: str, unit: Unit, stages: Stages, settings: Settings, toolchain: Toolchain
+    frontend: str, unit: Unit, kept: Kept, stages: Stages, settings: Settings, toolchain: Toolchain
 ) -> str:
     """The unit's PTX by way of the `source` or `ptx` front end. Raises Unsupported."""
-    options, lifted = unit.options, frontend == "ptx"
     if settings.llvm_options:
         llvm.check_options(settings.llvm_options, toolchain.clang)
-    reference = read_reference(unit)
-    keep_lines = options.line_info or options.debug or settings.transforms_ir
-    translate = partial(
-        canonical_ir,
-        unit=unit,
-        keep_lines=keep_lines,
-        settings=settings,
-        toolchain=toolchain,
-    )
-    passes = _no_passes
-    if settings.transforms_ir:
-        from nvshim.instrument.session import Session
+    route, whole = _Route(frontend, unit, settings, toolchain), None
+    if (
+        kept.is_whole_unit
+        or not kept.reasons
+        or settings.transforms_ir
+        or stages.edits
+        or unit.bitcode
+    ):
+        whole = route.whole(stages)
+    elif settings.dump_ir:
+        _only_dump(route, stages)
+    if whole and unit.bitcode:
+        ir = without_borrowed_lines(whole.optimized, unit.options)
+        unit.bitcode.write_bytes(llvm.to_bitcode(whole.linkable if unit.link_time else ir))
+    if whole and not (kept.reasons or kept.is_whole_unit):
+        return route.device_code(whole, {}, stages)
+    if whole and (changed := whole.changed()):
+        # PTX from the user may be laid out in any way, and so is not taken apart.
+        unchanged = filter(
+            reference_graph(unit).stands_alone, sorted(kept.reasons.keys() - changed)
+        )
+        reasons = {name: kept.reasons[name] for name in unchanged} if unit.cicc else {}
+        return route.device_code(_emptied(whole, reasons), reasons, stages)
+    if kept.is_whole_unit:
+        return nvccs_code(unit, kept, stages, settings)
+    # Built without the others even if they have IR, which could sway how callees are inlined.
+    return route.device_code(route.without(kept.reasons), kept.reasons, stages)
 
-        passes = Session(
-            settings, toolchain, options, unit.module_id, unit.scratch, unit.link_time, lifted
-        ).run
 
-    translated = translate(frontend, reference=reference)
-    ir = stages.reach(dump.FRONTEND, translated)
-    frontend_ir = stages.after_passes(ir, passes("frontend", ir), 1)
-    journal = Journal(settings, (toolchain.include,), is_forgiving=True)
-    pipeline = lists.LIFTED if lifted else _tuned(unit, reference, toolchain)
-    first = lists.before_link(pipeline) if unit.link_time else pipeline
-    optimized = _optimize(frontend_ir, options, journal, first)
-    stages.dump.write_snapshots(40, journal.snapshots)
-    ir = stages.reach(dump.OPTIMIZED, optimized)
-    ir = linkable = stages.after_passes(ir, passes("optimized", ir), 51)
-    if unit.link_time:
-        ir = _optimize(linkable, options, journal, pipeline)
-    lined, ir = ir, _without_borrowed_lines(ir, options)
+def _only_dump(route: "_Route", stages: Stages) -> None:
+    """A guard may refuse just the kernels that need no IR, and a dump must not change the rest."""
+    try:
+        route.whole(stages)
+    except Unsupported as reason:
+        outcome = "no IR"
+        with suppress(Unsupported):
+            replace(route, frontend="ptx").whole(stages)
+            outcome = "IR lifted from nvcc's PTX"
+        report("note", f"the dump of {route.title} has {outcome}: {reason}")
 
-    def with_lines(shadow: Journal) -> str:
-        if keep_lines:
-            return lined
-        again = translate(frontend, reference=reference, keep_lines=True)
-        again = _optimize(again, options, shadow, first)
-        return _optimize(again, options, shadow, pipeline) if unit.link_time else again
 
-    def lifted_version(kernels: set[str]) -> str:
-        only = translate("ptx", reference=reference.with_only(kernels))
-        return _optimize(only, options, journal.aside(), lists.LIFTED)
+def _emptied(ir: _Ir, kernels: Collection[str]) -> _Ir:
+    if not kernels:
+        return ir
+    others = {each.name for each in Module.parse(ir.optimized).kernels}.difference(kernels)
+    return replace(ir, optimized=with_only(others, ir.optimized))
 
-    is_plain = not (settings.transforms_ir or stages.edits)
-    is_free = settings.frontend == "auto"
-    early, late = (translated, frontend_ir), (optimized, linkable)
-    job = Job(
-        *(options, settings, reference.version, toolchain.ptxas, unit.scratch),
-        title=f"{unit.source.name} ({options.arch})",
-        reference=partial(Reference, unit.reference_ptx, options.relocatable),
-        frontend_ir=frontend_ir,
-        lifted=lifted,
-        alternative=lifted_version if is_free and not lifted else None,
-        changed=lru_cache(partial(changed_symbols, early, late)),
-        changed_late=lru_cache(partial(changed_symbols, late)),
-        may_retry_for_speed=is_plain and not (lifted or settings.llvm_options),
-        may_refuse=is_plain and is_free and not unit.link_time,
-        cooperative=_launches_cooperatively(unit, toolchain),
-        ships_ptx=unit.ships_ptx,
-        journal=journal,
-    )
-    text = _device_code(ir, job, stages, with_lines)
-    _check(text, reference, unit, is_edited=bool(stages.used))
-    if unit.bitcode:
-        unit.bitcode.write_bytes(llvm.to_bitcode(linkable if unit.link_time else ir))
-    if unit.link_time:
-        facts = {
-            "cooperative": job.cooperative,
-            "changed": bool(job.changed()),
-            "disabled": settings.disabled,
-            "levels": settings.levels,
-        }
-        unit.link_facts.write_text(json.dumps(facts))
-    return text
+
+@dataclass(frozen=True)
+class _Route:
+    frontend: str
+    unit: Unit
+    settings: Settings
+    toolchain: Toolchain
+
+    @property
+    def is_lifted(self) -> bool:
+        return self.frontend == "ptx"
+
+    @property
+    def title(self) -> str:
+        return f"{self.unit.source.name} ({self.unit.options.arch})"
+
+    @cached_property
+    def _reference(self) -> ptx.Module:
+        return read_reference(self.unit)
+
+    @cached_property
+    def _pipelines(self) -> tuple[Pipeline, Pipeline]:
+        """The one before passes, and under -dlto the one after them."""
+        unit = self.unit
+        full = lists.LIFTED if self.is_lifted else _tuned(unit, self._reference, self.toolchain)
+        return lists.before_link(full) if unit.link_time else full, full
+
+    def _translate(
+        self, frontend: str, reference: ptx.Module, omitted: Collection[str], keep_lines: bool
+    ) -> str:
+        options = self.unit.options
+        keep_lines = keep_lines or options.line_info or options.debug
+        return canonical_ir(
+            frontend, self.unit, reference, keep_lines, self.settings, self.toolchain, omitted
+        )
+
+    def _journal(self) -> Journal:
+        return Journal(self.settings, (self.toolchain.include,), is_forgiving=True)
+
+    def whole(self, stages: Stages) -> _Ir:
+        """Every kernel, with the user's passes, edits and dumps."""
+        unit, settings, options = self.unit, self.settings, self.unit.options
+        reference, journal, passes = self._reference, self._journal(), _no_passes
+        if settings.transforms_ir:
+            from nvshim.instrument.session import Session
+
+            place = unit.module_id, unit.scratch, unit.link_time, self.is_lifted
+            passes = Session(settings, self.toolchain, options, *place).run
+        translated = self._translate(self.frontend, reference, (), settings.transforms_ir)
+        ir = stages.reach(dump.FRONTEND, translated)
+        frontend = stages.after_passes(ir, passes("frontend", ir), 1)
+        optimized = _optimize(frontend, options, journal, self._pipelines[0])
+        stages.dump.write_snapshots(40, journal.snapshots)
+        ir = stages.reach(dump.OPTIMIZED, optimized)
+        ir = linkable = stages.after_passes(ir, passes("optimized", ir), 51)
+        if unit.link_time:
+            ir = _optimize(linkable, options, journal, self._pipelines[1])
+        early = lru_cache(partial(changed_symbols, (translated, frontend)))
+        late = lru_cache(partial(changed_symbols, (optimized, linkable)))
+        return _Ir(reference, (), journal, frontend, linkable, ir, lambda: early() | late(), late)
+
+    def without(self, kernels: Collection[str]) -> _Ir:
+        """These kernels are empty from the start, and so cost nothing."""
+        reference, journal = keeping.without(reference_graph(self.unit), kernels), self._journal()
+        frontend = self._translate(self.frontend, reference, kernels, keep_lines=False)
+        ir = _optimize(frontend, self.unit.options, journal, self._pipelines[0])
+        journal.snapshots.clear()  # a dump has those of the whole unit
+        return _Ir(reference, kernels, journal, frontend, ir, ir, set, set)
+
+    def device_code(self, ir: _Ir, kept: Mapping[str, str], stages: Stages) -> str:
+        unit, settings, options = self.unit, self.settings, self.unit.options
+
+        def with_lines(shadow: Journal) -> str:
+            if has_debug_info(ir.optimized):
+                return ir.optimized
+            again = self._translate(self.frontend, ir.reference, ir.omitted, keep_lines=True)
+            for pipeline in self._pipelines[: 1 + unit.link_time]:
+                again = _optimize(again, options, shadow, pipeline)
+            return again
+
+        def lifted_version(kernels: set[str]) -> str:
+            only = self._translate("ptx", ir.reference.with_only(kernels), (), keep_lines=False)
+            return _optimize(only, options, ir.journal.aside(), lists.LIFTED)
+
+        is_plain = not (settings.transforms_ir or stages.edits)
+        is_free = settings.frontend == "auto"
+        job = Job(
+            *(options, settings, ir.reference.version, self.toolchain.ptxas, unit.scratch),
+            title=self.title,
+            reference=partial(Reference, unit.reference_ptx, options.relocatable),
+            frontend_ir=ir.frontend,
+            lifted=self.is_lifted,
+            alternative=lifted_version if is_free and not self.is_lifted else None,
+            changed=ir.changed,
+            changed_late=ir.changed_late,
+            kept=kept,
+            may_retry_for_speed=not (self.is_lifted or settings.llvm_options),
+            may_refuse=is_plain and is_free and not unit.link_time,
+            cooperative=_launches_cooperatively(unit, self.toolchain),
+            ships_ptx=unit.ships_ptx,
+            journal=ir.journal,
+        )
+        text = _device_code(without_borrowed_lines(ir.optimized, options), job, stages, with_lines)
+        _check(text, self._reference, unit, is_edited=bool(stages.used))
+        if unit.link_time:
+            facts = {
+                "cooperative": job.cooperative,
+                "changed": bool(job.changed()),
+                "disabled": settings.disabled,
+                "levels": settings.levels,
+            }
+            unit.link_facts.write_text(json.dumps(facts))
+        return text
 
 
 def compile_linked(ir: str, job: Job, output: Path, is_changed: bool, toolchain: Toolchain) -> str:
@@ -150,7 +255,7 @@ def compile_linked(ir: str, job: Job, output: Path, is_changed: bool, toolchain:
         changed=lru_cache(partial(changed_symbols, early, late)),
         changed_late=lru_cache(partial(changed_symbols, late)),
     )
-    text = _device_code(_without_borrowed_lines(ir, options), job, stages, lambda _: ir)
+    text = _device_code(without_borrowed_lines(ir, options), job, stages, lambda _: ir)
     stages.dump.remarks[:] = remarks.in_order(stages.dump.remarks, None)
     if settings.dump_ir and (reference := job.reference()):
         stages.dump.write(dump.REFERENCE, reference.file.read_text("utf-8", "surrogateescape"))
@@ -163,10 +268,8 @@ def _device_code(ir: str, job: Job, stages: Stages, with_lines: _WithLines) -> s
 
     def generate() -> str:
         finished = tuning.finish(ir, job)
-        record.replaced.extend(
-            {"symbol": symbol, "name": demangle(symbol), **asdict(origin)}
-            for symbol, origin in sorted(finished.origins.items())
-        )
+        for symbol, origin in sorted(finished.origins.items()):
+            record.add_replaced(symbol, origin.candidate, origin.reason)
         for (name, symbol), cause in journal.failures.items():
             where = symbol and f" in {demangle(symbol)}"
             report("note", f"{job.title} skips {name}{where}: internal error: {cause}")
@@ -245,18 +348,11 @@ def _optimize(ir: str, options: CodeOptions, journal: Journal, pipeline: Pipelin
     )
 
 
-def _without_borrowed_lines(ir: str, options: CodeOptions) -> str:
-    """Drops the source lines that were there only for the passes."""
-    if options.debug or options.line_info or not has_debug_info(ir):
-        return ir
-    module = Module.parse(ir)
-    strip_debug_info(module)
-    return str(module)
-
-
 def _check(text: str, reference: ptx.Module, unit: Unit, is_edited: bool) -> None:
     """The host's stub was written from cicc's view of the unit, so that view must still hold."""
-    if difference := next(differences(ptx.parse(text), reference, unit.options.relocatable), None):
+    if difference := next(
+        differences(graph_of(text).module, reference, unit.options.relocatable), None
+    ):
         (unit.scratch / "final.cubin").unlink(missing_ok=True)
         if is_edited:
             raise NvshimError(f"override-ir: the edit no longer fits the host code: {difference}")

@@ -64,6 +64,10 @@ class Dump:
             self.stages[name] = digest(data)
             self._write(name, data)
 
+    def add_replaced(self, symbol: str, candidate: str, reason: str) -> None:
+        names = {"symbol": symbol, "name": demangle(symbol)}
+        self.replaced.append({**names, "candidate": candidate, "reason": reason})
+
     def write_snapshots(self, number: int, snapshots: list[tuple[str, str]]) -> None:
         """Empties the list. Those of PTX come after `FINAL`, whatever the number."""
         for at, (name, text) in enumerate(snapshots):

@@ -1,5 +1,7 @@
 """Runs a front end by name, through the cache if there is one."""
 
+from collections.abc import Collection
+
 from nvshim.config import cache
 from nvshim.config.settings import Settings
 from nvshim.config.unit import Unit
@@ -31,13 +33,15 @@ def canonical_ir(
     keep_lines: bool,
     settings: Settings,
     toolchain: Toolchain,
+    omitted: Collection[str] = (),
 ) -> str:
+    """The `omitted` kernels, which do nothing in this reference, do nothing in the IR either."""
     if name == "source" and unit.distrust_source:
         raise Unsupported(unit.distrust_source)
 
     def compute() -> str:
         try:
-            return _translate(name, unit, reference, keep_lines, toolchain)
+            return _translate(name, unit, reference, keep_lines, toolchain, omitted)
         except Unsupported as reason:
             return f"{_REFUSED}{reason}"
 
@@ -55,13 +59,18 @@ def canonical_ir(
 
 
 def _translate(
-    name: str, unit: Unit, reference: ptx.Module, keep_lines: bool, toolchain: Toolchain
+    name: str,
+    unit: Unit,
+    reference: ptx.Module,
+    keep_lines: bool,
+    toolchain: Toolchain,
+    omitted: Collection[str],
 ) -> str:
     try:
         if name == "source":
             from nvshim.frontend.lowered_c import translate
 
-            return translate(unit, reference, toolchain, keep_lines)
+            return translate(unit, reference, toolchain, keep_lines, omitted)
         from nvshim.frontend.lifter import lift
 
         raw = lift(reference, unit.options, keep_lines)

@@ -119,6 +119,16 @@ def has_debug_info(ir: str) -> bool:
     return "\n!llvm.dbg.cu = " in ir
 
 
+def drop_loop_locations(module: Module) -> None:
+    """clang gives every loop a node for its lines, and LLVM keeps the blocks that have one."""
+    metadata = module.metadata
+    for function in module.definitions:
+        for branch in function.with_metadata("llvm.loop"):
+            properties = metadata[branch.metadata["llvm.loop"]].items[1:]
+            if all(metadata[each].kind == "DILocation" for each in properties):
+                branch.attach("llvm.loop", None)
+
+
 def strip_debug_info(module: Module) -> None:
     """Remove every reference to debug information. LLVM drops the nodes when it reads the text."""
     for function in module.functions.values():

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from nvshim.backend import entries
+from nvshim.config.unit import CodeOptions
+from nvshim.ir.debug import has_debug_info, strip_debug_info
 from nvshim.ir.model import Module
 from nvshim.pipeline import lists, optimize
 from nvshim.pipeline.manager import Pipeline
@@ -51,10 +53,10 @@ def candidates(job: Job) -> list[Candidate]:
 def _by_pipeline(job: Job, name: str, pipeline: Pipeline, kernels: set[str]) -> str:
     assert job.frontend_ir is not None
     options = replace(job.options, fast_compile="0")
-    ir = _with_only(kernels, job.frontend_ir, keeps_calls=pipeline is lists.ROLLED)
+    ir = with_only(kernels, job.frontend_ir, keeps_calls=pipeline is lists.ROLLED)
     text = _emit(job, name, optimize.optimize(ir, options, job.journal.aside(), pipeline, asked=3))
     # ptxas unrolls loops itself. Forbidding that makes code slower than nvcc's, the next candidate.
-    needs_ir = job.settings.frontend != "auto" or job.settings.transforms_ir
+    needs_ir = job.settings.frontend != "auto" or not kernels.isdisjoint(job.changed())
     if pipeline is lists.ROLLED and needs_ir:
         return entries.without_unrolling(text)
     return text
@@ -63,19 +65,28 @@ def _by_pipeline(job: Job, name: str, pipeline: Pipeline, kernels: set[str]) -> 
 def _by_alternative(job: Job, kernels: set[str]) -> str | None:
     assert job.alternative
     try:
-        return _emit(job, LIFTED, _with_only(kernels, job.alternative(kernels)))
+        return _emit(job, LIFTED, with_only(kernels, job.alternative(kernels)))
     except Unsupported:
         return None
 
 
 def _emit(job: Job, name: str, ir: str) -> str:
-    journal = job.journal.aside()
+    journal, ir = job.journal.aside(), without_borrowed_lines(ir, job.options)
     text = optimize.emit_ptx(ir, job.options, job.ptx_version, journal, _BACK_END_LEVEL)
     job.journal.other_finals.append((name, journal.final))
     return text
 
 
-def _with_only(kernels: set[str], ir: str, keeps_calls: bool = False) -> str:
+def without_borrowed_lines(ir: str, options: CodeOptions) -> str:
+    """Drops the source lines that were there only for the passes."""
+    if options.debug or options.line_info or not has_debug_info(ir):
+        return ir
+    module = Module.parse(ir)
+    strip_debug_info(module)
+    return str(module)
+
+
+def with_only(kernels: set[str], ir: str, keeps_calls: bool = False) -> str:
     """Without the other kernels. Variables are pinned, as LLVM no longer sees all their uses."""
     module = Module.parse(ir)
     # A loop in place of a recursive call has one more value to save in each frame.

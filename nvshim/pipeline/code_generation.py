@@ -5,7 +5,7 @@ import re
 import llvmlite.binding as binding
 
 from nvshim.analysis.inline_ptx import has_opcode
-from nvshim.backend import reducible, target, workarounds
+from nvshim.backend import entries, reducible, target, workarounds
 from nvshim.ir import llvm
 from nvshim.ir.model import Function
 from nvshim.pipeline.llvm_runs import llvm_run
@@ -103,6 +103,7 @@ def select_instructions(run: Run) -> None:
     workarounds.before_selection(run.journal.final)
     start = "" if run.options.debug else _MIDDLE
     run.ptx = target.run_back_end(run.code.handle(), _machine(run), start_after=start)
+    run.ptx = entries.without_line_labels(run.ptx)
     llvm.set_options(*workarounds.llvm_options())  # for a later run of the optimiser
 
 

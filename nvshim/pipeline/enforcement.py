@@ -71,12 +71,12 @@ class Enforcer:
     def finish(self) -> Finished:
         """Raises Unsupported if only another route for the whole unit can keep the guarantees."""
         job = self._job
-        text = final_form(self._text, job)
+        text = self._with_kept(final_form(self._text, job))
         faults = first_faults = self._judge.verdict(text).faults | self._distrusted
         choices: dict[str, _Choice] = {}
         if faults:
             choices = self._choose(faults)
-            text = self._build(choices)
+            text = self._with_kept(self._build(choices))
             faults = self._judge.verdict(text).faults
             faults |= {n: fault for n, fault in self._distrusted.items() if n not in choices}
         reasons = {name: fault.reason for name, fault in first_faults.items()}
@@ -88,7 +88,7 @@ class Enforcer:
         complaints = {
             name: f"{demangle(name)} has {fault.reason}" for name, fault in faults.items()
         }
-        if reason := self._judge.constant_fault(self._graph):
+        if reason := self._judge.constant_fault(graph_of(text) if job.kept else self._graph):
             complaints[""] = f"it has {reason}"
         if complaints and not self._job.changed() and (job.may_refuse or not job.is_link):
             return self._give_up(_summary(list(complaints.values())))
@@ -99,7 +99,22 @@ class Enforcer:
         kept = [f"{demangle(n)} ({o.reason})" for n, o in origins.items() if o.candidate == NVCC]
         if kept and self._job.settings.frontend != "auto":
             self._report("note", f"uses nvcc's PTX for {_summary(kept)}")
-        return Finished(text, origins)
+        return Finished(text, origins | self._kept)
+
+    @property
+    def _kept(self) -> dict[str, Origin]:
+        return {name: Origin(NVCC, reason) for name, reason in self._job.kept.items()}
+
+    def _with_kept(self, text: str) -> str:
+        """They come last, so that no other trial assembles them."""
+        if not (kept := self._job.kept):
+            return text
+        donor = Donor(text, self._yardstick.text)
+        if misfit := next((name for name in kept if not donor.offers(name)), None):
+            raise Unsupported(
+                f"nvcc's code for {demangle(misfit)[:80]} does not fit beside its own"
+            )
+        return donor.graft(kept)
 
     @cached_property
     def _distrusted(self) -> dict[str, Fault]:
@@ -121,7 +136,7 @@ class Enforcer:
             raise Unsupported(reason)
         self._report("note", f"uses nvcc's PTX as it is: {reason}")
         origins = dict.fromkeys(self._judge.subjects(self._graph), Origin(NVCC, reason))
-        return Finished(self._yardstick.text, origins)
+        return Finished(self._yardstick.text, origins | self._kept)
 
     @cached_property
     def _bound_together(self) -> set[str]:

@@ -48,7 +48,7 @@ class Judge:
         self._is_linked = job.options.relocatable
 
     def subjects(self, graph: PtxCallGraph) -> list[str]:
-        kernels = [each.name for each in graph.module.kernels]
+        kernels = [each.name for each in graph.module.kernels if each.name not in self._job.kept]
         return kernels + graph.exposed if self._is_linked else kernels
 
     @cached_property
@@ -68,7 +68,8 @@ class Judge:
     def verdict(self, text: str, only: Collection[str] = ()) -> Verdict:
         graph = graph_of(text)
         names = list(only) or self.subjects(graph)
-        trial = self._native.assemble(text, only)
+        spares_kept = self._job.kept and not self._native.may_be_final
+        trial = self._native.assemble(text, names if spares_kept else only)
         if not trial.succeeded:
             return Verdict(dict.fromkeys(names, Fault("ptxas rejects it")), {})
         usage = self._usage(graph, trial.figures, names)

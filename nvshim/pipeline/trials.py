@@ -1,6 +1,6 @@
 """What a unit's final PTX is made from, and its trial runs of ptxas, each made only once."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -42,6 +42,7 @@ class Job:
     # The functions that passes or edits changed: at all, and since `frontend_ir`.
     changed: Callable[[], Collection[str]] = frozenset
     changed_late: Callable[[], Collection[str]] = frozenset
+    kept: Mapping[str, str] = field(default_factory=dict)  # kernels left empty for nvcc's, and why
     may_retry_for_speed: bool = False
     may_refuse: bool = False  # there is another route for the whole unit
     is_link: bool = False  # whose reference is costly, and cannot stand in for the whole module
@@ -135,11 +136,15 @@ class Trials:
             self._theirs |= self.assemble_reference(_selection(graph, kernels)).figures
         return {name: self._theirs[name] for name in names if name in self._theirs}
 
+    @property
+    def may_be_final(self) -> bool:
+        """Whether a run on the whole unit can stand in for the plan's own."""
+        is_loud = any(option in _LOUD_OPTIONS for option in self._options.ptxas_options)
+        return bool(ptxas.real_architecture(self._options)) and not is_loud
+
     def keep_cubin(self, text: str) -> None:
         """Saves the plan's own run of ptxas, unless that would have something to say."""
-        options = self._options
-        is_loud = any(option in _LOUD_OPTIONS for option in options.ptxas_options)
-        if (text, ()) in self._done and ptxas.real_architecture(options) and not is_loud:
+        if (text, ()) in self._done and self.may_be_final:
             trial, cubin = self._done[text, ()]
             if trial.usage and not trial.messages:
                 cubin.replace(self._job.scratch / "final.cubin")

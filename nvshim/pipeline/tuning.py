@@ -27,7 +27,7 @@ _BATCH_LOADS, _BATCH_FROM, _BATCH_REGISTERS = 8, 40, 64
 # A limit, and the most registers that may be squeezed into it. Full occupancy is one more.
 _CLIFFS = ((64, 80), (128, 160))
 _STEP = 8
-_LONGEST_TRIAL = 300_000  # characters of PTX: ptxas takes many seconds to squeeze a longer kernel
+_LONGEST_TRIAL = 10_000  # statements of PTX: ptxas takes many seconds to squeeze a longer kernel
 _PTXAS_AIM = 32  # registers
 _STACK_SLACK = 16
 
@@ -80,8 +80,10 @@ def _candidates(
 ) -> Iterator[Remark]:
     """Which build each kernel comes from, and what it needs beside nvcc's."""
     kernels = [each.name for each in graph_of(text).module.kernels]
-    ours, theirs = trials.assemble(text).usage, trials.theirs(kernels)
-    for name in dict.fromkeys([*kernels, *origins]):
+    kernels = [name for name in kernels if name not in job.kept]
+    ours, theirs = trials.assemble(text, kernels).usage, trials.theirs(kernels)
+    yield from (Remark(CANDIDATE, name, f"{NVCC} ({why})") for name, why in job.kept.items())
+    for name in dict.fromkeys([*kernels, *(each for each in origins if each not in job.kept)]):
         level = job.journal.levels.get(name, job.level)
         message = f"opt={level}" if level < 3 else LIFTED if job.lifted else "tuned"
         if origin := origins.get(name):
@@ -134,7 +136,9 @@ class _Tuner:
         """
         kernels, usage = self._kernels, self._usage
         suspects = [name for name, each in kernels.items() if _loss(each, usage[name], Usage(0))]
-        theirs = self._trials.theirs([name for name in suspects if not self._graph.calls(name)])
+        # nvcc's figures say nothing of a kernel that does other work.
+        suspects = [name for name in suspects if name not in self._job.changed()]
+        theirs = self._trials.theirs(list(filter(self._graph.stands_alone, suspects)))
         losses = {n: why for n in theirs if (why := _loss(kernels[n], usage[n], theirs[n]))}
         losses = {n: losses[n] for n in filter(self._job.journal.wanted(RETRY.name), losses)}
         limits = {
@@ -188,7 +192,12 @@ class _Tuner:
         wished = {n: wished[n] for n in filter(self._job.journal.wanted(LIMIT.name), wished)}
         if not wished:
             return
-        tried, limits = self._measure(entries.with_register_limits(self.text, wished), set()), {}
+        # A run on the whole unit is the final one too if every limit stays. That is worth a risk
+        # only if most of it is needed anyway.
+        every = graph_of(self.text).module.kernels
+        share = sum(entries.size(each) * (1 if each.name in wished else -1) for each in every)
+        only = set(wished) if share < 0 or self._job.kept else set()
+        tried, limits = self._measure(entries.with_register_limits(self.text, wished), only), {}
         for name, limit in wished.items():
             before = self._usage[name]
             if flaw := _flaw(kernels[name], limit, before, tried.get(name)):
@@ -201,7 +210,7 @@ class _Tuner:
 
     def _speed_limit(self, kernel: ptx.Function) -> int | None:
         registers, graph = self._usage[kernel.name].registers, self._graph
-        if len(kernel.text) > _LONGEST_TRIAL:
+        if entries.size(kernel) > _LONGEST_TRIAL:
             return None
         full = self._trials.architecture.full_occupancy
         cliffs = ((full, full + _STEP), *_CLIFFS)

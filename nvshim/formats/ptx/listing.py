@@ -16,6 +16,7 @@ _PLAIN = rf"(\n)\t()(){_INSTRUCTION}"
 _ANYWHERE = rf"([\n{{{{;])[ \t]*+(?:([$\w]++):|(@\S+\s+)?{_INSTRUCTION})"
 _FUNCTION = re.compile(r"\n(?:\.\w+ )?\.(entry|func)\s+(?:\([^)]*\)\s*)?([\w$]+)")
 _FILE = re.compile(r'\n\t\.file\s+(\d+) "([^"\n]*)"')
+_LINE_TABLE = re.compile(r"(?:\n\t\.loc\t.*)+")
 _OPERAND = re.compile(r"\{[^}]*\}|\[[^\]]*\]|[^,\s][^,]*")
 _ADDRESS = re.compile(r"\[([%$\w]+)([^\]]*)\]")
 _REGISTER = re.compile(r"%[a-z]+(?:\d+|\.[xyz])")
@@ -86,8 +87,9 @@ class Listing:
         return map(_site, pattern.finditer(self.text, *(within[:2] if within else ())))
 
     def following(self, site: Site, *prefixes: str) -> Site | None:
-        """What `find` would give for the next line."""
-        found = _pattern(_PLAIN, prefixes).match(self.text, site.end + 1)
+        """What `find` would give for the next line that is no `.loc`."""
+        lines = _LINE_TABLE.match(self.text, site.end + 1)
+        found = _pattern(_PLAIN, prefixes).match(self.text, lines.end() if lines else site.end + 1)
         return _site(found) if found else None
 
     @cached_property

@@ -1,5 +1,6 @@
 """The `source` front end: nvcc's lowered C, repaired and compiled by clang."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from nvshim.backend import target
@@ -14,17 +15,24 @@ from nvshim.frontend.lowered_c.preprocessed import Preprocessed
 from nvshim.frontend.lowered_c.reader import Item, Kind, reachable, read_items
 from nvshim.frontend.lowered_c.shadowing import refuse_shadowing
 from nvshim.frontend.lowered_c.wide_integers import restore_wide_integers
+from nvshim.ir.debug import drop_loop_locations
 from nvshim.support.errors import Unsupported
 from nvshim.toolkit.toolchain import Toolchain
 
 
-def translate(unit: Unit, reference: ptx.Module, toolchain: Toolchain, keep_lines: bool) -> str:
+def translate(
+    unit: Unit,
+    reference: ptx.Module,
+    toolchain: Toolchain,
+    keep_lines: bool,
+    omitted: Collection[str] = (),
+) -> str:
     """The unit's canonical IR. Raises Unsupported where it might not mean what nvcc's code does."""
     cicc, options = unit.cicc, unit.options
     if cicc is None or not cicc.lowered_c.exists():
         raise Unsupported("there is no lowered C for this input")
     source = Preprocessed(cicc.preprocessed, toolchain.include)
-    items, kept = read_and_check(cicc.lowered_c, reference, source)
+    items, kept = read_and_check(cicc.lowered_c, reference, source, omitted)
     kept = restore_wide_integers(kept, source, reference, cicc, unit.scratch)
     inherited = inherited_alignments(items, kept, source, cicc, options, toolchain, unit.scratch)
     kept, contents = tables.set_aside(kept, reference)
@@ -35,6 +43,8 @@ def translate(unit: Unit, reference: ptx.Module, toolchain: Toolchain, keep_line
     flags = _flags(unit, cicc, kept, reference.version, toolchain) + _debug_flags(unit, keep_lines)
     module = clang.compile_c(texts, flags, options, toolchain, unit.scratch / "lowered.c")
     module.properties["source_filename"] = unit.source.name
+    if keep_lines and not options.debug:
+        drop_loop_locations(module)
     alignments = clang.take_alignments(module)
     tables.fill(module, contents)
     symbols.adopt(module, kept, reference, options)
@@ -46,10 +56,11 @@ def translate(unit: Unit, reference: ptx.Module, toolchain: Toolchain, keep_line
 
 
 def read_and_check(
-    lowered_c: Path, reference: ptx.Module, source: Preprocessed
+    lowered_c: Path, reference: ptx.Module, source: Preprocessed, omitted: Collection[str] = ()
 ) -> tuple[list[Item], list[Item]]:
     """Every item of the lowered C, and those that the reference's symbols need."""
     items = read_items(lowered_c.read_text("utf-8", "surrogateescape"))
+    items = [each.emptied() if each.name in omitted else each for each in items]
     kept = reachable(items, [*reference.functions, *reference.variables])
     guards.check(items, kept, source)
     refuse_shadowing(kept, source)

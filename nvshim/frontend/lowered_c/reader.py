@@ -3,7 +3,7 @@
 import re
 import string
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 
@@ -95,6 +95,11 @@ class Item:
     def enumerators(self) -> list[str]:
         is_enum = self.kind is Kind.TAG and self.text.startswith("enum")
         return re.findall(r"[{,]\s*([\w$]+)", self.code) if is_enum else []
+
+    def emptied(self) -> "Item":
+        """A function without its statements."""
+        is_defined = self.kind is Kind.FUNCTION
+        return replace(self, text=self.text.partition("{")[0] + "{}") if is_defined else self
 
     def lines(self) -> Iterator[tuple[str, int, str]]:
         """Each line of the text, after the source file and line that it stands for."""

@@ -1,0 +1,119 @@
+"""Which kernels keep nvcc's PTX, because building them again would gain too little.
+
+The choice reads only that PTX, so it is made before clang and LLVM run. To add a rule, add a line
+to `_alone` or `_among_instances`. Sizes are in statements of PTX.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+
+from nvshim.backend import entries
+from nvshim.backend.call_graph import PtxCallGraph
+from nvshim.formats import ptx
+from nvshim.support.demangle import demangle
+from nvshim.support.graph import reachable
+
+_LONGEST_KERNEL = 10_000
+_TEMPLATE_BUDGET = 4_000  # takes about as long to build as nvcc takes to read common headers
+# Only inline PTX has these. The wmma API gives `wmma.mma`.
+_TENSOR_CODE = re.compile(
+    r"mma(?:(?<![\w.$]mma)\.s[yp]|_async(?<=wgmma\.mma_async)|(?<=tcgen05\.mma))"
+)
+_NAME = re.compile(r"\b[A-Za-z_]\w*|#\d+")  # or a lambda's number
+_NUMERIC = re.compile(
+    r"(?:un)?signed|const|bool|true|false|__half2?|__nv_(?:bf|fp)\w+"
+    r"|u?(?:char|short|int|long|longlong|float|double)\d?"
+)
+
+
+@dataclass(frozen=True)
+class Kept:
+    reasons: dict[str, str] = field(default_factory=dict)  # by kernel
+    is_whole_unit: bool = False
+
+
+def choose(graph: PtxCallGraph, kernels: Collection[str]) -> Kept:
+    """Of these kernels. Beside nvshim's own code, only one that stands alone can be kept."""
+    reasons = {name: why for name in kernels if (why := _alone(graph, name))}
+    templates = defaultdict[tuple[str, ...], list[str]](list)
+    for name in kernels:
+        templates[_template(name)].append(name)
+    for instances in templates.values():
+        reasons = dict(_among_instances(graph, instances)) | reasons
+    if reasons and reasons.keys() == {
+        name for name, f in graph.defined.items() if f.is_kernel or f.linkage
+    }:
+        return Kept(reasons, is_whole_unit=True)
+    return Kept({name: why for name, why in reasons.items() if graph.stands_alone(name)})
+
+
+def _alone(graph: PtxCallGraph, kernel: str) -> str | None:
+    if _has_tensor_code(graph, kernel):
+        return "tensor-core code that is scheduled by hand"
+    # Such code is unrolled already, and has little left to gain but faster loads of wmma's tiles.
+    if _size(graph, kernel) > _LONGEST_KERNEL and "wmma.load" not in graph.defined[kernel].text:
+        return f"over {_LONGEST_KERNEL} statements of PTX"
+    return None
+
+
+def _among_instances(graph: PtxCallGraph, instances: list[str]) -> Iterator[tuple[str, str]]:
+    """A template multiplies the work without limit, and a program runs few of its instances."""
+    sizes = {name: _size(graph, name) for name in instances}
+    is_large = len(instances) > 1 and sum(sizes.values()) > _TEMPLATE_BUDGET
+    if any(_has_tensor_code(graph, name) for name in instances):
+        yield from ((name, "an instance of a tensor-core template") for name in instances)
+    elif is_large and all("minnctapersm" in graph.defined[name].directives for name in instances):
+        why = "an instance of a large template whose occupancy is tuned by hand"
+        yield from ((name, why) for name in instances)
+    elif is_large:
+        smallest, *others = sorted(instances, key=sizes.__getitem__)
+        spent = sizes[smallest]
+        for name in others:
+            if (spent := spent + sizes[name]) > _TEMPLATE_BUDGET:
+                yield name, f"beyond its template's budget of {_TEMPLATE_BUDGET} statements of PTX"
+
+
+def _code(graph: PtxCallGraph, kernel: str) -> list[ptx.Function]:
+    return [graph.defined[name] for name in graph.closure(kernel) if name in graph.defined]
+
+
+def _size(graph: PtxCallGraph, kernel: str) -> int:
+    return sum(map(entries.size, _code(graph, kernel)))
+
+
+def _has_tensor_code(graph: PtxCallGraph, kernel: str) -> bool:
+    return any(_TENSOR_CODE.search(each.text) for each in _code(graph, kernel))
+
+
+def _template(kernel: str) -> tuple[str, ...]:
+    """Its name and the classes among its arguments: each functor or lambda makes another kernel."""
+    name, bracket, rest = demangle(kernel).partition("<")
+    if not bracket or not name.startswith("void "):  # only a template's result is spelt out
+        return (kernel,)
+    arguments, depth = [""], 0
+    for piece in re.split(r"([<>(),])", rest):
+        depth += (piece in ("<", "(")) - (piece in (">", ")"))
+        if depth < 0:
+            break
+        if piece == "," and not depth:
+            arguments.append("")
+        else:
+            arguments[-1] += piece
+    types = " ".join(each for each in arguments if not each.lstrip().startswith("&"))
+    return name, *(each for each in _NAME.findall(types) if not _NUMERIC.fullmatch(each))
+
+
+def without(graph: PtxCallGraph, kernels: Collection[str]) -> ptx.Module:
+    """The unit with these kernels empty, and without the functions that only they call."""
+    theirs = {callee for name in kernels for callee in graph.closure(name)[1:]}
+    roots = [
+        *(graph.defined.keys() - theirs - {*kernels}),
+        *(graph.address_taken if theirs else ()),
+    ]
+    unused = theirs.difference(reachable(roots, graph.calls))
+    module = graph.module.with_only(
+        {each.name for each in graph.module.kernels}.difference(kernels)
+    )
+    return replace(module, functions={n: f for n, f in module.functions.items() if n not in unused})

@@ -1,0 +1,80 @@
+"""Which kernels keep nvcc's PTX."""
+
+import pytest
+
+from nvshim.backend.call_graph import graph_of
+from nvshim.pipeline import keeping
+
+HEADER = ".version 8.0\n.target sm_90\n.address_size 64\n"
+ADD, MMA = "add.s32 %r1, %r1, 1;\n", "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 %r1;\n"
+PLAIN = ".entry plain()\n{\nret;\n}\n"
+
+
+def kernel(name, body, directives=""):
+    return f".visible .entry {name}() {directives}\n{{\n{body}}}\n"
+
+
+def kept(*functions):
+    graph = graph_of(HEADER + "".join(functions))
+    return keeping.choose(graph, [each.name for each in graph.module.kernels])
+
+
+@pytest.mark.parametrize(
+    ("body", "is_kept"),
+    [
+        (MMA, True),
+        ("{wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 %r1;}", True),
+        ("tcgen05.mma.cta_group::1.kind::f16 [%r1];", True),
+        ("wmma.mma.sync.aligned.row.col.m16n16k16.f32.f32 %r1;", False),
+        ("cp.async.cg.shared.global [%r1], [%rd1], 16;", False),
+        (10_001 * ADD, True),
+        ("wmma.load.a.sync.aligned.row.m16n16k16.f16 %r1;" + 10_001 * ADD, False),
+        (10_000 * (".loc 1 1 1\n" + ADD), False),
+    ],
+    ids=range(8),
+)
+def test_a_kernel_by_itself(body, is_kept):
+    assert kept(kernel("k", body)).is_whole_unit == is_kept
+
+
+@pytest.mark.parametrize(
+    ("form", "directives", "expected"),
+    [
+        ("_Z1kILi{}EEvv", "", {1, 2}),  # k<1>
+        ("_Z1kI6TraitsILi{}EfEEvv", "", {1, 2}),  # k<Traits<1, float>>
+        ("_Z1kIXadL_Z2f{}vEEEvv", "", {1, 2}),  # k<&f1>
+        ("_Z1kILi{}EEvv", ".maxntid 128 .minnctapersm 2", {1, 2, 3, 4}),
+        ("_Z1kI2F{}Evv", "", set()),  # k<F1>
+        ("_Z1kIZ4mainEUlvE{}_Evv", "", set()),  # lambdas
+        ("_Z2k{}v", "", set()),
+    ],
+)
+def test_the_smallest_instances_get_a_templates_budget(form, directives, expected):
+    instances = [kernel(form.format(n), (2000 - n) * ADD, directives) for n in (1, 2, 3, 4)]
+    assert kept(*instances).reasons.keys() == set(map(form.format, expected))
+
+
+def test_the_stubs_of_a_tensor_core_template_go_with_it():
+    assert kept(kernel("_Z1kILi1EEvv", MMA), kernel("_Z1kILi2EEvv", "trap;")).is_whole_unit
+
+
+@pytest.mark.parametrize(
+    ("callee", "use", "stands_alone"),
+    [
+        (".func f()\n{\nret;\n}\n", "call.uni f, ();", True),
+        (".func f()\n{\ncall.uni f, ();\n}\n", "call.uni f, ();", False),
+        (".func f()\n{\nret;\n}\n", "mov.u64 %rd1, f;", False),
+        (".visible .func f()\n{\nret;\n}\n", "call.uni f, ();", False),
+        (".extern .func f();\n", "call.uni f, ();", False),
+        ("", "call (r), %rd1, (), prototype;", False),
+    ],
+)
+def test_beside_others_it_must_bring_all_its_code(callee, use, stands_alone):
+    assert bool(kept(callee, kernel("k", MMA + use), PLAIN).reasons) == stands_alone
+
+
+def test_the_front_end_sees_neither_its_body_nor_its_callees():
+    functions = [f".func {name}()\n{{\nret;\n}}\n" for name in ("own", "common")]
+    kernels = kernel("k", "call own, (); call common, ();"), kernel("other", "call common, ();")
+    module = keeping.without(graph_of("".join([HEADER, *functions, *kernels])), {"k"})
+    assert [*module.functions] == ["common", "k", "other"] and module.functions["k"].text == "ret;"
