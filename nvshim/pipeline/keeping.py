@@ -1,7 +1,7 @@
 """Which kernels keep nvcc's PTX, because building them again would gain too little.
 
 The choice reads only that PTX, so it is made before clang and LLVM run. To add a rule, add a line
-to `_alone` or `_among_instances`. Sizes are in statements of PTX.
+to `_alone`, `_among_instances` or `_in_unit`. Sizes are in statements of PTX.
 """
 
 import re
@@ -17,6 +17,8 @@ from nvshim.support.graph import reachable
 
 _LONGEST_KERNEL = 10_000
 _TEMPLATE_BUDGET = 4_000  # takes about as long to build as nvcc takes to read common headers
+_UNIT_BUDGET = 15_000  # more than one sort by Thrust needs
+_KERNEL_COST = 60  # what LLVM and ptxas spend on any function, however short
 # Only inline PTX has these. The wmma API gives `wmma.mma`.
 _TENSOR_CODE = re.compile(
     r"mma(?:(?<![\w.$]mma)\.s[yp]|_async(?<=wgmma\.mma_async)|(?<=tcgen05\.mma))"
@@ -42,6 +44,7 @@ def choose(graph: PtxCallGraph, kernels: Collection[str]) -> Kept:
         templates[_template(name)].append(name)
     for instances in templates.values():
         reasons = dict(_among_instances(graph, instances)) | reasons
+    reasons |= _in_unit(graph, [name for name in kernels if name not in reasons])
     if reasons and reasons.keys() == {
         name for name, f in graph.defined.items() if f.is_kernel or f.linkage
     }:
@@ -53,7 +56,7 @@ def _alone(graph: PtxCallGraph, kernel: str) -> str | None:
     if _has_tensor_code(graph, kernel):
         return "tensor-core code that is scheduled by hand"
     # Such code is unrolled already, and has little left to gain but faster loads of wmma's tiles.
-    if _size(graph, kernel) > _LONGEST_KERNEL and "wmma.load" not in graph.defined[kernel].text:
+    if _size(graph, kernel) > _LONGEST_KERNEL and not _loads_tiles(graph, kernel):
         return f"over {_LONGEST_KERNEL} statements of PTX"
     return None
 
@@ -75,12 +78,25 @@ def _among_instances(graph: PtxCallGraph, instances: list[str]) -> Iterator[tupl
                 yield name, f"beyond its template's budget of {_TEMPLATE_BUDGET} statements of PTX"
 
 
+def _in_unit(graph: PtxCallGraph, kernels: list[str]) -> Iterator[tuple[str, str]]:
+    """Building a statement again takes several times as long as nvcc took over it."""
+    sizes = {name: _size(graph, name) for name in kernels if not _loads_tiles(graph, name)}
+    spent = 0
+    for name in sorted(sizes, key=sizes.__getitem__):
+        if (spent := spent + sizes[name] + _KERNEL_COST) > _UNIT_BUDGET:
+            yield name, f"beyond the unit's budget of {_UNIT_BUDGET} statements of PTX"
+
+
 def _code(graph: PtxCallGraph, kernel: str) -> list[ptx.Function]:
     return [graph.defined[name] for name in graph.closure(kernel) if name in graph.defined]
 
 
 def _size(graph: PtxCallGraph, kernel: str) -> int:
     return sum(map(entries.size, _code(graph, kernel)))
+
+
+def _loads_tiles(graph: PtxCallGraph, kernel: str) -> bool:
+    return "wmma.load" in graph.defined[kernel].text
 
 
 def _has_tensor_code(graph: PtxCallGraph, kernel: str) -> bool:

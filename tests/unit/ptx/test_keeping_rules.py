@@ -54,6 +54,22 @@ def test_the_smallest_instances_get_a_templates_budget(form, directives, expecte
     assert kept(*instances).reasons.keys() == set(map(form.format, expected))
 
 
+def test_the_smallest_kernels_get_the_units_budget():
+    found = kept(*(kernel(f"k{n}", (6000 - n) * ADD) for n in (1, 2, 3, 4))).reasons
+    assert found == dict.fromkeys(
+        ["k1", "k2"], "beyond the unit's budget of 15000 statements of PTX"
+    )
+
+
+def test_kernels_that_load_tiles_are_outside_it():
+    body = "wmma.load.a.sync.aligned.row.m16n16k16.f16 %r1;" + 9000 * ADD
+    assert not kept(kernel("a", body), kernel("b", body)).reasons
+
+
+def test_short_kernels_count_against_it_too():
+    assert 0 < len(kept(*(kernel(f"k{n}", ADD) for n in range(300))).reasons) < 100
+
+
 def test_the_stubs_of_a_tensor_core_template_go_with_it():
     assert kept(kernel("_Z1kILi1EEvv", MMA), kernel("_Z1kILi2EEvv", "trap;")).is_whole_unit
 
