@@ -26,6 +26,21 @@ class Loop:
         """The instruction that has the line of the loop's statement."""
         return self.latches[0].terminator
 
+    @property
+    def iterations(self) -> int | None:
+        """An estimate, if its latch compares a counter of constants with a constant."""
+        definitions = self.header.function.definitions()
+        test = next((definitions.get(each.text) for each in self.place.operands), None)
+        if not test or test.opcode != "icmp" or (bound := test.operands[1].integer) is None:
+            return None
+        for phi in self.header.phis:
+            steps = [e for e in map(definitions.get, phi.references) if e and e.opcode == "add"]
+            starts = [each.integer for each in phi.operands if each.integer is not None]
+            is_tested = steps and test.operands[0].text in (phi.name, steps[0].name)
+            if is_tested and starts and (stride := steps[0].operands[1].integer):
+                return abs((bound - starts[0]) // stride)
+        return None
+
 
 def loops(function: Function) -> list[Loop]:
     """A cycle that `goto` or `switch` enters at several blocks is none, and one that holds such a

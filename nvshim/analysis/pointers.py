@@ -25,12 +25,11 @@ class Pointers:
         self._bases: dict[str, tuple[str, int]] = {}
         self._origins: dict[str, frozenset[str]] = {}
         self._terms: dict[str, frozenset[str]] = {}
+        self._parameters = {each.reference for each in function.parameters}
+        restricted = [each for each in function.parameters if "noalias" in each.attributes]
+        self._restricted = {each.reference for each in restricted}
         # LLVM reads these with ld.global.nc.
-        self.read_only = {
-            each.reference
-            for each in function.parameters
-            if "noalias" in each.attributes and "readonly" in each.attributes
-        }
+        self.read_only = {each.reference for each in restricted if "readonly" in each.attributes}
 
     def base_and_offset(self, pointer: str) -> tuple[str, int]:
         """The pointer as another one plus a constant number of bytes."""
@@ -63,6 +62,15 @@ class Pointers:
 
     def is_read_only(self, pointer: str) -> bool:
         return bool(self.read_only) and self.origins(pointer) <= self.read_only
+
+    def are_apart(self, one: Instruction, other: Instruction) -> bool:
+        """Whether `__restrict__`, or a test that has passed, says so of two plain accesses."""
+        if _is_outside_scope(one, other) or _is_outside_scope(other, one):
+            return True
+        first, second = (self.origins(each.pointer.text) for each in (one, other))
+        is_known = bool(first and second) and first | second <= self._parameters
+        is_restricted = first <= self._restricted or second <= self._restricted
+        return is_known and is_restricted and first.isdisjoint(second)
 
     def may_share_array(self, one: str, other: str) -> bool:
         """Whether both may come from one parameter or variable. Two parameters may still meet."""
@@ -102,6 +110,18 @@ class Pointers:
         """The pointer, and all that may point into the same object because of it."""
         users = self._function.users
         return reachable([pointer], lambda name: (u.name for u in users(name) if passes_on(u)))
+
+
+def _is_outside_scope(access: Instruction, other: Instruction) -> bool:
+    """Whether, in some domain, the access stays out of every scope that the other is in."""
+    if not (inside := other.attachment("alias.scope")) or not (out := access.attachment("noalias")):
+        return False
+    metadata = access.module.metadata
+    domains, avoided = (
+        {e: metadata[e].items[1] for e in metadata[inside].items},
+        metadata[out].items,
+    )
+    return bool({*domains.values()} - {domains[each] for each in domains if each not in avoided})
 
 
 def passes_on(user: Instruction) -> bool:

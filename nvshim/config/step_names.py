@@ -3,19 +3,20 @@
 # ruff: noqa: SIM905
 
 OPTIONAL = """
-    expose-fabs defer-math relax-lockstep relax-restrict reduce-divisions if-convert unswitch
-    unroll-arrays popcount-idiom hoist-loads align-arrays infer-alignment specialize-spaces
+    expose-fabs defer-math relax-lockstep relax-restrict reduce-divisions if-convert version-aliases
+    unswitch unroll-arrays popcount-idiom hoist-loads align-arrays infer-alignment specialize-spaces
     expand-copies prefetch version-divisors unroll-grid-stride unroll-partial globalize-pointers
     speculate-loads vectorize hoist-over-barriers hoist-invariants predicated-add l2-hints
     pool-literals retry-lean limit-registers
 """.split()
 FRONT_END = "keep-math-calls wrap-overflow expand-fragments llvm-tidy llvm-tidy-fragments".split()
 REQUIRED = """
-    separate-float-bits round-staged-products inline-math resume-unrolling reload-after-waits
-    fuse-reciprocals round-carried-products drop-fills allow-vectors fold-guards fold-shift-clamps
-    fuse-like-nvcc keep-flushing-signs reconverge join-entries mend-ptx forbid-lookup-tables
-    llvm-options llvm-optimize llvm-infer-spaces llvm-name-values llvm-unroll-fully llvm-combine
-    llvm-unroll-partly llvm-merge-accesses llvm-target-options llvm-lower llvm-select
+    separate-float-bits round-staged-products inline-math resume-unrolling settle-scopes
+    reload-after-waits fuse-reciprocals round-carried-products drop-fills allow-vectors fold-guards
+    fold-shift-clamps fuse-like-nvcc keep-flushing-signs reconverge join-entries mend-ptx
+    forbid-lookup-tables llvm-options llvm-optimize llvm-infer-spaces llvm-name-values
+    llvm-unroll-fully llvm-combine llvm-unroll-partly llvm-merge-accesses llvm-target-options
+    llvm-lower llvm-select
 """.split()
 REQUIRED += FRONT_END
 CANDIDATE = "candidate"  # no step: the remark on the build that a kernel comes from

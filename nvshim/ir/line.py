@@ -144,6 +144,9 @@ class Line:
         plain = '"' not in self._text and _FLAGS.match(self._text)
         return tuple(plain[1].split()) if plain else self.operation.flags
 
+    def add_flag(self, flag: str) -> None:
+        self.body = self.body.replace(" ", f" {flag} ", 1)
+
     def drop_flags(self, *flags: str) -> None:
         if any(flag in flags for flag in self.flags):
             self.body = self.expression({}, without=flags)

@@ -27,6 +27,7 @@ from nvshim.transforms.required.overflow import wrap_overflow
 from nvshim.transforms.required.pauses import resume_unrolling
 from nvshim.transforms.required.reconvergence import reconverge
 from nvshim.transforms.required.reload import reload_after_waits
+from nvshim.transforms.required.scopes import settle_scopes
 from nvshim.transforms.specialize_spaces import specialize_spaces
 from nvshim.transforms.speculate_loads import speculate_loads
 from nvshim.transforms.transform import Budgets, Step, summary_of
@@ -35,6 +36,7 @@ from nvshim.transforms.unroll_grid_stride import unroll_grid_stride
 from nvshim.transforms.unroll_partial import unroll_partial
 from nvshim.transforms.unswitch import unswitch
 from nvshim.transforms.vectorize import vectorize
+from nvshim.transforms.version_aliases import version_aliases
 from nvshim.transforms.version_divisors import version_divisors
 
 # From a front end's raw IR to 00-frontend.ll.
@@ -43,7 +45,7 @@ CANONICAL = Pipeline(
 )
 
 _START = (llvm.set_options, float_bits.separate_float_bits, contraction.round_staged_products)
-_RELAX = (reload_after_waits, relax_lockstep, relax_restrict)  # need inlined code
+_RELAX = (settle_scopes, reload_after_waits, relax_lockstep, relax_restrict)  # need inlined code
 _VECTORS = (llvm.infer_spaces, llvm.merge_accesses, resume_unrolling)
 _END = (guards.drop_fills, float_bits.allow_vectors, *_VECTORS)
 
@@ -62,6 +64,7 @@ TUNED = Pipeline(
         *_RELAX,
         reduce_divisions,
         if_convert,
+        version_aliases,
         unswitch,
         unroll_arrays,
         popcount_idiom,
@@ -120,7 +123,7 @@ TUNING = (
 EVERY_STEP = (*CANONICAL.steps, *TUNED.steps, *CODEGEN.steps, *TUNING)
 
 # For kernels whose registers or stack exceed nvcc's.
-_SPENDING = (unswitch, hoist_loads, prefetch, version_divisors)
+_SPENDING = (version_aliases, unswitch, hoist_loads, prefetch, version_divisors)
 LEAN = Pipeline(TUNED.without(*_SPENDING).steps, Budgets(full_unroll=300, second_unroll=0))
 ROLLED = Pipeline(LEAN.steps, Budgets(full_unroll=100, loop_weight=0, second_unroll=0))
 LIFTED = Pipeline((*_START, llvm.tidy, llvm.combine, *_VECTORS))

@@ -24,6 +24,7 @@ from nvshim.transforms.unroll_grid_stride import unroll_grid_stride
 from nvshim.transforms.unroll_partial import unroll_partial
 from nvshim.transforms.unswitch import unswitch
 from nvshim.transforms.utils import libdevice, unrolling
+from nvshim.transforms.version_aliases import version_aliases
 from nvshim.transforms.version_divisors import version_divisors
 
 # `#pragma unroll` multiplies the budget. Like nvcc's, it is not endless: ptxas takes minutes
@@ -160,7 +161,8 @@ def unroll_fully(run: Run) -> None:
         target.simplify(handle, options, with_arrays)
     target.run_passes(handle, options, *_INLINE)
     _budget(run, budgets.full_unroll)
-    target.simplify(handle, options, with_arrays | (others - long) | run.fired_in(popcount_idiom))
+    in_loops = run.fired_in(popcount_idiom, version_aliases)
+    target.simplify(handle, options, with_arrays | (others - long) | in_loops)
     target.run_on(handle, options, long, *_LIGHT)
 
 

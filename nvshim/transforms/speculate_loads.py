@@ -6,10 +6,11 @@
 Without `__restrict__`, a load that follows a store must wait for it, and so for the loads that
 the store needs.
 
-Legal because the load is repeated if a store that it passed touched its bytes, and it passes no
-synchronisation point. The other lanes' stores count too, since old code relies on a warp running
-in step: their range is proved, or else found at run time, which needs sm_80. A load of what another
-lane stored earlier stays put, as only the stores between keep ptxas from moving it further.
+Legal because the load is repeated if a store that it passed touched its bytes, unless the two are
+known to be apart, and it passes no synchronisation point. The other lanes' stores count too, since
+old code relies on a warp running in step: their range is proved, or else found at run time, which
+needs sm_80. A load of what another lane stored earlier stays put, as only the stores between keep
+ptxas from moving it further.
 """
 
 from collections import deque
@@ -40,6 +41,7 @@ class _Span:
     start: int
     end: int
     step: int | None = None  # of a store's base from lane to lane, where that is proved
+    access: Instruction | None = None
 
     def meets(self, other: "_Span", shift: int = 0) -> bool:
         return other.start + shift < self.end and self.start < other.end + shift
@@ -61,7 +63,7 @@ def _joined(spans: list[_Span]) -> list[_Span]:
 class _Repeat:
     """Loads with no store between them, and the stores that they passed."""
 
-    stores: list[_Span]
+    stores: list[_Span] = field(default_factory=list)
     loads: dict[Instruction, _Span] = field(default_factory=dict)
     early: dict[Instruction, str] = field(default_factory=dict)  # the name of each one's copy
 
@@ -134,7 +136,7 @@ class _Speculator:
     def _span(self, access: Instruction) -> _Span:
         base, offset = self._pointers.base_and_offset(access.pointer.text)
         step = self._lanes.step(base, access.block) if access.opcode == "store" else None
-        return _Span(base, offset, offset + access.size, step)
+        return _Span(base, offset, offset + access.size, step, access)
 
     def _admit(self, window: _Window, load: Instruction) -> bool:
         """Start the load in the window, or leave it be. False if a new window should begin."""
@@ -144,9 +146,12 @@ class _Speculator:
         window.room -= max(span.end - span.start, 4)
         if not window.stores:
             return True
-        doubtful = _joined([each for each in window.stores if each.base != span.base])
+        near = [
+            e for e in window.stores if not (e.access and self._pointers.are_apart(load, e.access))
+        ]
+        doubtful = _joined([each for each in near if each.base != span.base])
         window.tests |= {(len(window.stores), span.base, each.base) for each in doubtful}
-        if reason := self._obstacle(window, load, span):
+        if reason := self._obstacle(window, near, load, span):
             self._context.missed(load, f"a load waits for a store: {reason}")
             return False
         how = "and is repeated if they overlap" if doubtful else "which cannot overlap it"
@@ -155,19 +160,22 @@ class _Speculator:
             load.move_before(window.place)
             return True
         if window.repeat is None:
-            self._repeats.append(repeat := _Repeat(list(window.stores)))
+            self._repeats.append(repeat := _Repeat())
             window.repeat = repeat
+        window.repeat.stores += near
         window.repeat.loads[load] = span
         window.repeat.early[load] = _copy(load, window.place, "early")
         return True
 
-    def _obstacle(self, window: _Window, load: Instruction, span: _Span) -> str | None:
+    def _obstacle(
+        self, window: _Window, near: list[_Span], load: Instruction, span: _Span
+    ) -> str | None:
         """If there is none, the load's address has been moved to the window's place."""
-        if any(self._may_be_touched(span, each) for each in window.stores):
+        if any(self._may_be_touched(span, each) for each in near):
             return "they are to one array, and may overlap"
         if any(self._is_from_other_lane(span, each) for each in (*window.stores, *self._recent)):
             return "it reads what another lane has just stored"
-        is_unbounded = any(each.step is None for each in window.stores if each.base != span.base)
+        is_unbounded = any(each.step is None for each in near if each.base != span.base)
         if is_unbounded and not architecture(self._context.options.sm).has_warp_reductions:
             return "where the other lanes store cannot be found before sm_80"
         if window.room < 0:

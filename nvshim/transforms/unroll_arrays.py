@@ -10,6 +10,7 @@ split a barrier.
 """
 
 from collections.abc import Iterable, Mapping
+from math import prod
 
 from nvshim.analysis.effects import ARITHMETIC, DIVISIONS, MIN_MAX
 from nvshim.analysis.loops import Loop, loops
@@ -18,9 +19,10 @@ from nvshim.ir.model import Function, Instruction
 from nvshim.ir.types import AddressSpace
 from nvshim.transforms.transform import Context, transform
 from nvshim.transforms.utils import unrolling
-from nvshim.transforms.utils.libdevice import is_not_math
+from nvshim.transforms.utils.libdevice import is_math, is_not_math
 
 _TABLE_LOOP = 16  # weight: in a heavier loop, reading the table is the lesser cost
+_MOST_MATH = 1600  # instructions: more run once each, at the pace of instruction fetch
 _FLOATING = {"bitcast", "fcmp", "fadd", "fsub", "fmul", "fneg"}
 _FOLDING = {"phi", *DIVISIONS, *ARITHMETIC - _FLOATING}
 
@@ -48,11 +50,29 @@ def unroll_arrays(function: Function, context: Context) -> None:
         return "reads constant memory" if is_reader else None
 
     gains = {loop: gain(loop) for loop in (function.get(loops) if counters or readers else ())}
+    chosen = [loop for loop, why in gains.items() if why]
+    for loop in [each for each in chosen if _math_size(each, chosen) > _MOST_MATH]:
+        if not unrolling.has_hint(loop):
+            context.missed(
+                loop.place, "copies of the loop's math would not fit the instruction cache"
+            )
+            gains[loop] = None
     for loop, why in gains.items() if any(gains.values()) else ():
         if why:
             context.fired(loop.place, f"the loop {why}, and gets a large budget for unrolling")
         else:
             unrolling.set_hints(loop.latches, unrolling.PAUSE)
+
+
+def _math_size(loop: Loop, unrolled: list[Loop]) -> int:
+    """Of the calls that are yet to be inlined, each of which LLVM takes for one instruction."""
+    calls = (each for each in loop.instructions() if each.called and is_math(each.called))
+    inner = [each for each in unrolled if each.header in loop.blocks]
+    return sum(
+        (call.called.size if call.called else 0)
+        * prod(each.iterations or 1 for each in inner if call.block in each.blocks)
+        for call in calls
+    )
 
 
 def _is_in_constant(address: Instruction) -> bool:

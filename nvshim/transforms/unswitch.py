@@ -10,7 +10,7 @@ which threads might meet, or that has inline PTX, is not copied.
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from nvshim.analysis.effects import effect, is_empty_assembly
 from nvshim.analysis.loops import Loop, loops
@@ -18,7 +18,7 @@ from nvshim.analysis.uniformity import Uniformity
 from nvshim.ir.model import Block, Function, Instruction
 from nvshim.ir.types import I1
 from nvshim.transforms.transform import Context, kernels, transform
-from nvshim.transforms.utils.cloning import clone_blocks
+from nvshim.transforms.utils.cloning import clone_blocks, pass_results_in_memory
 
 _MOST_TESTS = 3  # for one loop: each doubles its code
 _LARGEST_LOOP = 256  # instructions, beside which a test costs little
@@ -44,7 +44,7 @@ def unswitch(kernel: Function, context: Context) -> None:
             tests = tests[:most]
             context.fired(loop.place, f"the loop has {2 ** len(tests)} versions, without its tests")
             room -= len(body) << len(tests)
-            _pass_results_in_memory(loop)
+            pass_results_in_memory(loop)
             _unswitch(loop.blocks, entry, tests)
 
 
@@ -70,45 +70,6 @@ def _only_entry(loop: Loop) -> Block | None:
     others = (block for block in loop.header.function.blocks if block not in loop.blocks)
     ways = [block for block in others for label in block.successors if label == loop.header.label]
     return ways[0] if len(ways) == 1 else None
-
-
-def _pass_results_in_memory(loop: Loop) -> None:
-    """So that a later use gets its value from whichever copy ran. SROA makes the phis."""
-    function, inside = loop.header.function, {block.label for block in loop.blocks}
-    ends = {block.label: block.last for block in function.blocks if block.last}
-    for each in [each for each in loop.instructions() if each.result]:
-        name, slot = each.name, ""
-        # A phi must get one value from a block, though a switch may lead to it by several edges.
-        reads: dict[Instruction, str] = {}
-        for user in function.users(name):
-            for at, place in _places(user, name, ends):
-                if place.block.label in inside:
-                    continue
-                if place not in reads:
-                    slot, reads[place] = slot or _store(each), function.fresh_name("result")
-                    place.insert_before(f"{reads[place]} = load {each.type}, ptr {slot}")
-                if at is None:
-                    user.substitute({name: reads[place]})
-                else:
-                    user.set_operand(at, each.value.named(reads[place]))
-
-
-def _places(
-    user: Instruction, name: str, ends: Mapping[str, Instruction]
-) -> list[tuple[int | None, Instruction]]:
-    """Where a value is needed: for a phi, with its position, at the end of the block before."""
-    if user.opcode != "phi":
-        return [(None, user)]
-    ways = enumerate(user.incoming)
-    return [(at, ends[label]) for at, (value, label) in ways if value.text == name]
-
-
-def _store(instruction: Instruction) -> str:
-    function = instruction.function
-    slot = function.fresh_name("slot")
-    function.blocks[0].instructions[0].insert_before(f"{slot} = alloca {instruction.type}")
-    instruction.block.terminator.insert_before(f"store {instruction.value}, ptr {slot}")
-    return slot
 
 
 def _unswitch(blocks: Sequence[Block], entry: Block, tests: list[str]) -> None:

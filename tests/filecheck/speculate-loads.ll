@@ -332,3 +332,18 @@ entry:
   %b = load <16 x i32>, ptr addrspace(1) %next
   ret void
 }
+
+; CHECK-LABEL: define {{.*}} @known_apart(
+; CHECK: %first = load
+; CHECK-NEXT: %second = load
+; CHECK-NEXT: store
+; CHECK-NEXT: store
+; CHECK-NEXT: ret void
+define ptx_kernel void @known_apart(ptr addrspace(1) noalias %out, ptr addrspace(1) %in, ptr addrspace(1) %more) {
+entry:
+  %first = load i32, ptr addrspace(1) %in
+  store i32 %first, ptr addrspace(1) %out
+  %second = load i32, ptr addrspace(1) %more
+  store i32 %second, ptr addrspace(1) %out
+  ret void
+}

@@ -4,6 +4,33 @@
 
 @table = addrspace(4) externally_initialized global [16 x double] zeroinitializer
 
+define internal float @__nv_tanf(float %x) noinline {
+  %a = fmul float %x, %x
+  %b = fmul float %a, %x
+  %c = fadd float %a, %b
+  ret float %c
+}
+
+; REMARK: [unroll-arrays] missed: copies of the loop's math would not fit the instruction cache, in math
+; CHECK-LABEL: define {{.*}} @math(
+; CHECK: alloca
+define ptx_kernel void @math(ptr addrspace(1) %p) {
+entry:
+  %a = alloca [500 x float]
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %at = getelementptr float, ptr %a, i32 %i
+  %v = load volatile float, ptr addrspace(1) %p
+  %w = call float @__nv_tanf(float %v)
+  store volatile float %w, ptr %at
+  %next = add nuw nsw i32 %i, 1
+  %more = icmp slt i32 %next, 500
+  br i1 %more, label %loop, label %end
+end:
+  ret void
+}
+
 ; REMARK: [unroll-arrays] the loop indexes a local array, and gets a large budget for unrolling, in array
 ; CHECK-LABEL: define {{.*}} @array(
 ; CHECK-NOT: alloca

@@ -20,7 +20,6 @@ def repair(module: Module, options: CodeOptions, alignments: Mapping[str, int]) 
         _resolve_reflection(function, options)
         _convert_like_nvcc(function)
         _approximate_divisions(function, options)
-        _ignore_restrict(function)
         for atomic in function.find(*ATOMICS):
             atomic.set_scope("device")  # clang knows only the system's
     module.functions.pop(_REFLECT, None)
@@ -35,16 +34,6 @@ def repair(module: Module, options: CodeOptions, alignments: Mapping[str, int]) 
         if options.relocatable:
             _check_variadic(function)
             _align_results(function, alignments)
-
-
-def _ignore_restrict(function: Function) -> None:
-    """LLVM would take it to rule out other threads too, and drop stores between barriers.
-
-    semantics/restrict.py has the remedy for a kernel's parameters.
-    """
-    for parameter in () if function.is_kernel else function.parameters:
-        if "sret" not in parameter.attributes:
-            parameter.attributes.discard("noalias")
 
 
 def _approximate_divisions(function: Function, options: CodeOptions) -> None:

@@ -23,6 +23,7 @@ _BUILTIN_USE = re.compile(
     rf"{LITERAL}|(?<![\w.$])(?<!->)({'|'.join(sorted(BUILTIN_VARIABLES))})(?![\w$])(?:\.([xyz])\b)?"
 )
 _C_KEYWORD = re.compile(rf"{LITERAL}|\b(restrict)\b")
+_RESTRICTED_LOCAL = re.compile(r"^([\w *]+\*(?:const )?__restrict__ \w+);", re.MULTILINE)
 _SYSTEM_FLAG = re.compile(r'" 3(?: 4)?\n')
 _BUILTIN_TYPES_HEADER = re.compile(r"/(?:driver|vector|device|texture|surface)_types\.h$")
 _RUNTIME_FUNCTION = re.compile(r"_Zn[wa]|_Zd[la]|__cxa_")
@@ -99,6 +100,8 @@ def _repaired_body(body: str, words: frozenset[str]) -> str:
     body = body.replace(_FULL_UNROLL, "\n#pragma unroll")
     if "__asm" in words:
         body = repair_inline_ptx(body)
+    if "__restrict__" in words:  # of which clang's IR would show nothing
+        body = _RESTRICTED_LOCAL.sub(r'\1 __attribute__((annotate("restrict")));', body)
     if words & BUILTIN_VARIABLES:
         body = _BUILTIN_USE.sub(_special_register, body)
     return builtins.rewrite(body)

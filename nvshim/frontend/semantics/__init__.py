@@ -24,6 +24,7 @@ from nvshim.ir import llvm
 from nvshim.ir.model import Module
 from nvshim.pipeline import optimize
 from nvshim.transforms.required import contraction
+from nvshim.transforms.required.fragments import split_vector_copies
 from nvshim.transforms.required.reload import reload_after_waits
 
 
@@ -31,13 +32,17 @@ def of_source(module: Module, own: set[str], reference: ptx.Module, options: Cod
     """Canonical IR from clang's. `own` names the functions that are not nvshim's or libdevice's."""
     dynamic_shared.unite(module)
     if options.debug:  # nothing is optimised
+        restrict.drop_where_threads_meet(module)
         return str(optimize.canonicalize(str(module), options))
     for name in own & module.functions.keys():
+        restrict.add_scopes(module.functions[name])
+        split_vector_copies(module.functions[name])
         unset.carry_scalars(module.functions[name])
         unset.fill_locals(module.functions[name])
     # Arithmetic is read with locals in registers, before any pass that folds it.
     module = _with_registers(module, options)
     joins.keep_joins(module)
+    restrict.drop_where_threads_meet(module)  # before any of them is inlined
     rotations = Rotations(module, reference)
     for function in module.definitions:
         if function.name in own:
@@ -77,5 +82,6 @@ def _with_other_threads(module: Module, reference: ptx.Module, options: CodeOpti
     unset.fill_shared(module)
     warps.keep_in_step(module, reference, options)
     reload_after_waits(module, options)
+    restrict.drop_where_threads_meet(module)
     restrict.share_with_other_threads(module)
     return str(module)

@@ -80,7 +80,7 @@ class Diamond:
         for store in stores:
             copy = self._narrow.append(str(store))
             if self._as_warp:  # ptxas would order them by the registers that the vector needs
-                copy.body = f"store volatile {copy.body.removeprefix('store ')}"
+                copy.add_flag("volatile")
 
     def _split(self) -> None:
         head, tail, function = self._head, self._tail, self._head.function

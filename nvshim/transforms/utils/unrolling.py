@@ -85,6 +85,7 @@ def global_loads(loop: Loop) -> list[Instruction]:
     ]
     loads = [each for each in accesses if each.opcode == "load"]
     is_restricted = any("noalias" in each.attributes for each in loop.header.function.parameters)
+    is_restricted |= any(each.attachment("noalias") for each in accesses)
     is_blocked = any(each.opcode in ATOMICS for each in accesses)
     is_blocked |= len(loads) * (len(accesses) - len(loads)) > _PAIRS
     return [] if is_blocked and not is_restricted else loads
