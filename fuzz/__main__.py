@@ -13,7 +13,7 @@ from pathlib import Path
 from fuzz import probes, processes
 from fuzz.campaign import Campaign
 from fuzz.comparison import Comparison
-from fuzz.compilers import ROOT, Compiler
+from fuzz.compilers import Compiler
 from fuzz.generator.flavours import FILE_KERNELS, FLAVOURS
 from fuzz.generator.templates import shapes
 from fuzz.gpu.driver import DriverError
@@ -63,9 +63,7 @@ def _parse() -> argparse.Namespace:
 
 
 def _campaign(options: argparse.Namespace, runner: Runner | None, undo: str | None) -> Campaign:
-    command = options.compiler or [str(ROOT / "bin/nvcc")]
-    if options.coverage or undo:
-        command = probes.command(options.coverage, undo)
+    command = options.compiler or probes.command(options.coverage, undo)
     if options.frontend:
         command = [*command, f"--nvshim-frontend={options.frontend}"]
     flags = (f"-arch={runner.architecture if runner else options.build_only}", *options.flags)
