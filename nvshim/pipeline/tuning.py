@@ -40,7 +40,8 @@ def finish(ir: str, job: Job) -> Finished:
     judge = Judge(job, yardstick, trials)
     text = levels.emit_each(ir, job)
     text = with_private_callees(text, job, yardstick)
-    trial = trials.assemble(final_form(text, job))
+    own = judge.subjects(graph_of(text)) if job.kept else ()  # even an empty kernel takes time
+    trial = trials.assemble(final_form(text, job), own)
     if not trial.succeeded:
         if trials.assemble_reference().succeeded:
             errors = [line for line in trial.messages.split("\n") if "warning" not in line]
