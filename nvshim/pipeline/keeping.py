@@ -1,13 +1,14 @@
 """Which kernels keep nvcc's PTX, because building them again would gain too little.
 
 The choice reads only that PTX, so it is made before clang and LLVM run. To add a rule, add a line
-to `_alone`, `_among_instances` or `_in_unit`. Sizes are in statements of PTX.
+to `_alone`, `_as_a_template` or `_in_unit`. Sizes are in statements of PTX.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from nvshim.backend import entries
 from nvshim.backend.call_graph import PtxCallGraph
@@ -16,7 +17,9 @@ from nvshim.support.demangle import demangle
 from nvshim.support.graph import reachable
 
 _LONGEST_KERNEL = 10_000
-_TEMPLATE_BUDGET = 4_000  # takes about as long to build as nvcc takes to read common headers
+# For all instances but each template's smallest. That adds about a quarter to nvcc's time for a
+# small file with a library's headers.
+_INSTANCE_BUDGET = 3_000
 _UNIT_BUDGET = 15_000  # more than one sort by Thrust needs
 _KERNEL_COST = 60  # what LLVM and ptxas spend on any function, however short
 # Only inline PTX has these. The wmma API gives `wmma.mma`.
@@ -40,10 +43,13 @@ def choose(graph: PtxCallGraph, kernels: Collection[str]) -> Kept:
     """Of these kernels. Beside nvshim's own code, only one that stands alone can be kept."""
     reasons = {name: why for name in kernels if (why := _alone(graph, name))}
     templates = defaultdict[tuple[str, ...], list[str]](list)
-    for name in kernels:
+    for name in sorted(kernels, key=partial(_size, graph)):
         templates[_template(name)].append(name)
     for instances in templates.values():
-        reasons = dict(_among_instances(graph, instances)) | reasons
+        if why := _as_a_template(graph, instances):
+            reasons = dict.fromkeys(instances, why) | reasons
+    further = [name for _, *others in templates.values() for name in others if name not in reasons]
+    reasons.update(_further_instances(graph, further))
     reasons |= _in_unit(graph, [name for name in kernels if name not in reasons])
     if reasons and reasons.keys() == {
         name for name, f in graph.defined.items() if f.is_kernel or f.linkage
@@ -61,21 +67,21 @@ def _alone(graph: PtxCallGraph, kernel: str) -> str | None:
     return None
 
 
-def _among_instances(graph: PtxCallGraph, instances: list[str]) -> Iterator[tuple[str, str]]:
-    """A template multiplies the work without limit, and a program runs few of its instances."""
-    sizes = {name: _size(graph, name) for name in instances}
-    is_large = len(instances) > 1 and sum(sizes.values()) > _TEMPLATE_BUDGET
+def _as_a_template(graph: PtxCallGraph, instances: list[str]) -> str | None:
     if any(_has_tensor_code(graph, name) for name in instances):
-        yield from ((name, "an instance of a tensor-core template") for name in instances)
-    elif is_large and all("minnctapersm" in graph.defined[name].directives for name in instances):
-        why = "an instance of a large template whose occupancy is tuned by hand"
-        yield from ((name, why) for name in instances)
-    elif is_large:
-        smallest, *others = sorted(instances, key=sizes.__getitem__)
-        spent = sizes[smallest]
-        for name in others:
-            if (spent := spent + sizes[name]) > _TEMPLATE_BUDGET:
-                yield name, f"beyond its template's budget of {_TEMPLATE_BUDGET} statements of PTX"
+        return "an instance of a tensor-core template"
+    is_large = sum(_size(graph, name) for name in instances[1:]) > _INSTANCE_BUDGET
+    if is_large and all("minnctapersm" in graph.defined[name].directives for name in instances):
+        return "an instance of a large template whose occupancy is tuned by hand"
+    return None
+
+
+def _further_instances(graph: PtxCallGraph, instances: list[str]) -> Iterator[tuple[str, str]]:
+    """Templates multiply the work without limit, and a program runs few of their instances."""
+    spent = 0
+    for name in sorted(instances, key=partial(_size, graph)):
+        if (spent := spent + _size(graph, name)) > _INSTANCE_BUDGET:
+            yield name, f"beyond the budget of {_INSTANCE_BUDGET} statements for further instances"
 
 
 def _in_unit(graph: PtxCallGraph, kernels: list[str]) -> Iterator[tuple[str, str]]:

@@ -70,6 +70,11 @@ def test_short_kernels_count_against_it_too():
     assert 0 < len(kept(*(kernel(f"k{n}", ADD) for n in range(300))).reasons) < 100
 
 
+def test_templates_share_the_budget_but_each_has_one_instance_built():
+    names = [f"_Z1{template}ILi{n}EEvv" for template in "ab" for n in (1, 2)]
+    assert kept(*(kernel(name, 2000 * ADD) for name in names)).reasons.keys() == {names[3]}
+
+
 def test_the_stubs_of_a_tensor_core_template_go_with_it():
     assert kept(kernel("_Z1kILi1EEvv", MMA), kernel("_Z1kILi2EEvv", "trap;")).is_whole_unit
 
