@@ -101,8 +101,8 @@ def _candidates(
 
 def _loss(kernel: ptx.Function, ours: Usage, theirs: Usage) -> str | None:
     """Up to 64 registers, overlapped loads are worth more than the warps that they cost."""
-    # A kernel that says how many blocks it wants may have all the registers that this leaves.
-    is_free = "minnctapersm" in kernel.directives
+    # A kernel that asks for several blocks may have all the registers that this leaves.
+    is_free = int(kernel.directives.get("minnctapersm", (1,))[0]) > 1
     if not is_free and largest_block(ours.registers) < largest_block(theirs.registers):
         return f"{ours.registers} registers against nvcc's {theirs.registers}"
     # Spills are no loss where they replace a larger array that nvcc left in memory.
