@@ -14,6 +14,7 @@ from nvshim.formats.ptx.operands import Name
 from nvshim.toolkit.architectures import WARP, WARPS_IN_BLOCK
 
 _LIMITS = ("maxnreg", "maxntid", "reqntid", "minnctapersm")
+_TILE = 16  # products: four values by four
 _LINE_LABEL = r"\n\$L__(?:tmp|func_begin|func_end)\d+:"
 _LINE_TABLE = rf"\n\t\.(?:loc\t.*|file\t.*|section\t\.debug_str\s*\{{[^}}]*\}})|{_LINE_LABEL}"
 
@@ -70,6 +71,24 @@ def most_loads_in_a_loop(kernel: ptx.Function, at_least: int = 1) -> int:
         is_busy = 2 * inside["arithmetic"] > 3 * inside["shared"]
         most = max(most, inside["global"] + inside["shared"] * is_busy)
     return most
+
+
+def has_register_tile(kernel: ptx.Function) -> bool:
+    """Whether a loop is mostly products of a few values from shared memory, each with each.
+
+    Such a loop already runs at the pace of the arithmetic, with as many registers as fit.
+    """
+    if "ld.shared" not in kernel.text or kernel.text.count("fma.") < _TILE:
+        return False  # without parsing it
+    body, loops = body_and_loops(kernel)
+    for inside in (body[loop] for loop in loops):
+        loads = sum(each.opcode.startswith("ld.shared") for each in inside)
+        products = [each.operands[1:3] for each in inside if each.opcode.startswith("fma.")]
+        factors = {factor for pair in products for factor in pair}
+        is_dense = 2 * len(products) > len(inside) and len(products) >= 2 * len(factors)
+        if loads and len(products) >= _TILE and is_dense:
+            return True
+    return False
 
 
 def _kind(words: list[str]) -> str:

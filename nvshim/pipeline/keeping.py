@@ -61,9 +61,14 @@ def choose(graph: PtxCallGraph, kernels: Collection[str]) -> Kept:
 def _alone(graph: PtxCallGraph, kernel: str) -> str | None:
     if _has_tensor_code(graph, kernel):
         return "tensor-core code that is scheduled by hand"
-    # Such code is unrolled already, and has little left to gain but faster loads of wmma's tiles.
-    if _size(graph, kernel) > _LONGEST_KERNEL and not _loads_tiles(graph, kernel):
+    if _loads_tiles(graph, kernel):  # which nvshim makes faster
+        return None
+    if _size(graph, kernel) > _LONGEST_KERNEL:  # such code is unrolled already
         return f"over {_LONGEST_KERNEL} statements of PTX"
+    if "cp.async." in graph.defined[kernel].text:
+        return "a pipeline of asynchronous copies that is scheduled by hand"
+    if entries.has_register_tile(graph.defined[kernel]):
+        return "a product of tiles that is blocked in registers by hand"
     return None
 
 

@@ -14,6 +14,12 @@ def kernel(name, body, directives=""):
     return f".visible .entry {name}() {directives}\n{{\n{body}}}\n"
 
 
+def tile(factors):
+    pairs = (factors(row, column) for row in range(4) for column in range(4))
+    products = "".join(f"fma.rn.f32 %f99, %f{a}, %f{b}, %f99;\n" for a, b in pairs)
+    return f"loop:\nld.shared.f32 %f0, [%r1];\n{products}bra loop;\n"
+
+
 def kept(*functions):
     graph = graph_of(HEADER + "".join(functions))
     return keeping.choose(graph, [each.name for each in graph.module.kernels])
@@ -26,12 +32,14 @@ def kept(*functions):
         ("{wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 %r1;}", True),
         ("tcgen05.mma.cta_group::1.kind::f16 [%r1];", True),
         ("wmma.mma.sync.aligned.row.col.m16n16k16.f32.f32 %r1;", False),
-        ("cp.async.cg.shared.global [%r1], [%rd1], 16;", False),
+        ("cp.async.cg.shared.global [%r1], [%rd1], 16;", True),
+        (tile(lambda row, column: (row, 4 + column)), True),
+        (tile(lambda row, column: (4 * row + column, 16 + 4 * row + column)), False),
         (10_001 * ADD, True),
         ("wmma.load.a.sync.aligned.row.m16n16k16.f16 %r1;" + 10_001 * ADD, False),
         (10_000 * (".loc 1 1 1\n" + ADD), False),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_kernel_by_itself(body, is_kept):
     assert kept(kernel("k", body)).is_whole_unit == is_kept
