@@ -146,9 +146,7 @@ class _Speculator:
         window.room -= max(span.end - span.start, 4)
         if not window.stores:
             return True
-        near = [
-            e for e in window.stores if not (e.access and self._pointers.are_apart(load, e.access))
-        ]
+        near = [each for each in window.stores if not self._is_apart(load, span, each)]
         doubtful = _joined([each for each in near if each.base != span.base])
         window.tests |= {(len(window.stores), span.base, each.base) for each in doubtful}
         if reason := self._obstacle(window, near, load, span):
@@ -186,6 +184,11 @@ class _Speculator:
         if not all(lift(name, window.later, window.place) for name in needed):
             return "an address is not known early enough"
         return None
+
+    def _is_apart(self, load: Instruction, span: _Span, store: _Span) -> bool:
+        """Within one array the addresses are tested all the same, as a promise may be false."""
+        is_said = store.access is not None and self._pointers.are_apart(load, store.access)
+        return is_said and not self._pointers.may_share_array(span.base, store.base)
 
     def _may_be_touched(self, load: _Span, store: _Span) -> bool:
         """Whether the store is known to touch the load, or no test could tell."""

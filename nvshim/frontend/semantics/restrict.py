@@ -50,6 +50,12 @@ def drop_where_threads_meet(module: Module) -> None:
                     parameter.attributes.discard("noalias")
 
 
+def drop_annotations(module: Module) -> None:
+    for function in module.definitions:
+        for mark in function.calls(_ANNOTATION):
+            mark.erase()
+
+
 def _may_meet_others(function: Function) -> bool:
     has_mark = any(each.call.is_volatile for each in function.assembly())
     return has_mark or has_point(function) or bool(ordered_accesses(function))
