@@ -111,7 +111,8 @@ class PtxCallGraph:
         names = self.closure(name)
         if self.may_recurse(name, follow_pointers=False):
             return False
-        is_exported = any(self.defined[each].linkage for each in names[1:])
+        # The device runtime's functions are known, and defined only by the link.
+        is_exported = any(e not in self.defined or self.defined[e].linkage for e in names[1:])
         return not is_exported and not any(
             word in self.defined and not self.defined[word].is_kernel
             for each in names

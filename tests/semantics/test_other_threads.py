@@ -128,7 +128,9 @@ def test_two_parameters_are_tested_as_if_they_were_one_array(kernels):
 @pytest.mark.parametrize("kernel", ["last_word_first", "last_vector_first"])
 def test_vectors_keep_the_order_of_stores_that_lanes_may_overlap(kernels, kernel):
     def offsets(text, form):
-        return [int(n or 0) for n in re.findall(rf"st\.global\.{form}\s+\[%\w+\+?(\d*)\]", text)]
+        return [
+            int(n or 0) for n in re.findall(rf"st[.\w]*\.global\.{form}\s+\[%\w+\+?(\d*)\]", text)
+        ]
 
     theirs, ours = (kernels("lanes-share-memory", route)[kernel] for route in ("nvcc", "source"))
     assert offsets(ours, "b32") == offsets(theirs, "u32") and "vote.sync.all" in ours
