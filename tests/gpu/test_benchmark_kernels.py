@@ -37,13 +37,13 @@ def flags(root, joined):
 
 @pytest.fixture(scope="module")
 def built(run, root, joined, flags, runnable):
-    settings = "--nvshim-frontend=source", f"--nvshim-dump-ir={joined.parent}/ir"
-    return run(root / "bin/nvcc", *settings, *flags, *runnable, "-o", joined.with_suffix(""))
+    shim = root / "bin/nvcc", "--nvshim-frontend=source"
+    return run(*shim, *flags, *runnable, "-o", joined.with_suffix(""))
 
 
-def test_registers_stack_and_spills_stay_near_nvccs(nvcc, flags, built, joined, programs):
-    kernels = ptx.parse(next(joined.parent.glob("ir/*/*/90-device.ptx")).read_text()).functions
-    ours, theirs = read_usage(built.stderr), read_usage(nvcc("-cubin", *flags).stderr)
+def test_registers_stack_and_spills_stay_near_nvccs(nvcc, flags, built, programs, tmp_path):
+    ours, theirs = read_usage(built.stderr), read_usage(nvcc("-cubin", "--keep", *flags).stderr)
+    kernels = ptx.parse((tmp_path / "joined.ptx").read_text()).functions
     assert ours.keys() == theirs.keys()
     assert len(ours) >= len(programs) >= 24
     for symbol, usage in ours.items():
