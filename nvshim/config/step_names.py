@@ -13,8 +13,8 @@ FRONT_END = "keep-math-calls wrap-overflow expand-fragments llvm-tidy llvm-tidy-
 REQUIRED = """
     separate-float-bits round-staged-products inline-math resume-unrolling settle-scopes
     reload-after-waits fuse-reciprocals round-carried-products drop-fills allow-vectors fold-guards
-    fold-shift-clamps fuse-like-nvcc keep-flushing-signs reconverge join-entries mend-ptx
-    forbid-lookup-tables llvm-options llvm-optimize llvm-infer-spaces llvm-name-values
+    fold-shift-clamps fuse-like-nvcc keep-flushing-signs reconverge join-entries flush-guarded-tests
+    mend-ptx forbid-lookup-tables llvm-options llvm-optimize llvm-infer-spaces llvm-name-values
     llvm-unroll-fully llvm-combine llvm-unroll-partly llvm-merge-accesses llvm-target-options
     llvm-lower llvm-select
 """.split()

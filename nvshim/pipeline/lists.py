@@ -23,6 +23,7 @@ from nvshim.transforms.relax_lockstep import relax_lockstep
 from nvshim.transforms.relax_restrict import relax_restrict
 from nvshim.transforms.required import contraction, float_bits, guards, math
 from nvshim.transforms.required.fragments import expand_fragments
+from nvshim.transforms.required.guarded_tests import flush_guarded_tests
 from nvshim.transforms.required.overflow import wrap_overflow
 from nvshim.transforms.required.pauses import resume_unrolling
 from nvshim.transforms.required.reconvergence import reconverge
@@ -104,6 +105,7 @@ CODEGEN = Pipeline(
         vectorize,
         hoist_over_barriers,
         hoist_invariants,
+        flush_guarded_tests,
         codegen.select_instructions,
         Peephole("predicated-add", summary_of(predicated_add), False, predicated_add),
         Peephole("l2-hints", summary_of(l2_hints), False, l2_hints),

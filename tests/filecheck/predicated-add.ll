@@ -1,8 +1,5 @@
 ; RUN: nvshim opt --transform=predicated-add %s | filecheck %s
 ; RUN: nvshim opt --transform=predicated-add --remarks %s 2>&1 >/dev/null | filecheck --check-prefix=REMARK %s
-; RUN: nvshim opt --transform=predicated-add --ftz %s | filecheck --check-prefix=FTZ %s
-
-; FTZ-NOT: @%p{{[0-9]+}} add.s32
 
 ; REMARK: [predicated-add] additions predicated: 1, in count
 ; CHECK-LABEL: count(

@@ -33,6 +33,12 @@ extern "C" __global__ void two_entries(unsigned *a, int rounds, int mode) {
   a[threadIdx.x] = x + y + z;
 }
 
+extern "C" __global__ void tally(const float *__restrict__ a, float limit, int n, int *below) {
+  int count = 0;
+  for (int i = 0; i < n; i++) count += a[threadIdx.x + i] < limit;
+  below[threadIdx.x] = count;
+}
+
 extern "C" __global__ void negation(unsigned *a, float x) { *a = __float_as_uint(-x) + 1; }
 """
 
@@ -59,3 +65,11 @@ def test_lanes_meet_before_a_counter_that_they_share_is_stepped(machine_code):
 
 def test_negation_flushes_where_its_bits_are_read(machine_code):
     assert "FADD.FTZ" in machine_code["negation"]
+
+
+def test_a_comparison_that_ptxas_leaves_unflushed_has_a_flushed_operand(machine_code):
+    code = machine_code["tally"]
+    tests = list(re.finditer(r"FSETP\.\w+\.(?:AND|OR) P\d, PT, (R\d+)", code))
+    assert tests, "ptxas no longer needs flush-guarded-tests here"
+    for test in tests:
+        assert re.findall(rf"(\S+) {test[1]},", code[: test.start()])[-1] == "FADD.FTZ"

@@ -6,7 +6,6 @@
 
 Legal because the addition follows the choice at once, so the predicate still holds, and adding
 zero changes nothing. The choice stays for its other users, and ptxas drops it if there are none.
-Not under -ftz: where ptxas 13.0 joins a branch's test to such a predicate, it forgets to flush.
 """
 
 from collections.abc import Iterator
@@ -19,8 +18,6 @@ _STEPS = ("1", "-1")  # what a widened test is, without and with its sign
 
 
 def predicated_add(text: str, options: CodeOptions, wanted: Wanted, remark: Remark) -> str:
-    if options.ftz:
-        return text
     listing = Listing(text)
     edits = _additions(listing)
     return listing.edited(permitted(listing, edits, wanted, remark, "additions predicated"))
