@@ -38,8 +38,11 @@ def plain(build):
 
 
 def changed(before, after):
-    old, new = ptx.parse(before), ptx.parse(after)
-    return {each.name for each in old.kernels if each.text != new.functions[each.name].text}
+    old, new = (
+        {each.name: (each.text, each.directives) for each in ptx.parse(text).kernels}
+        for text in (before, after)
+    )
+    return {name for name in old if old[name] != new[name]}
 
 
 def line_of(text):
@@ -126,7 +129,7 @@ def test_bisecting_names_the_last_step(build, plain):
     text, taken, total, last = bisected(10**6)
     assert (text, taken, last) == (plain, total, "; the last is limit-registers in second")
     text, _, _, last = bisected(total - 1)  # the optimiser's steps are now counted from the cache
-    assert changed(plain, text) <= {"second"} and last == "; the last is limit-registers in first"
+    assert changed(plain, text) == {"second"} and last == "; the last is limit-registers in first"
     text, taken, _, last = bisected(0)
     assert (taken, last) == (0, "") and {"first", "second", "series"} <= changed(plain, text)
 
