@@ -141,7 +141,8 @@ CLEAN_UP = Pipeline((llvm.tidy, llvm.infer_spaces))
 
 
 def before_link(pipeline: Pipeline) -> Pipeline:
-    """Leaves partial unrolling to the run at a device link, when more may have been inlined."""
+    """Leaves copies of loops to the run at a device link, when more may have been inlined."""
     if infer_alignment not in pipeline.steps:
         return pipeline
-    return Pipeline((*pipeline.steps[: pipeline.steps.index(infer_alignment)], *_END))
+    early = Pipeline((*pipeline.steps[: pipeline.steps.index(infer_alignment)], *_END))
+    return early.without(version_aliases)
