@@ -8,7 +8,6 @@ from fuzz import processes
 from fuzz.generator.flavours import FUSING, Flavour
 from fuzz.probes import FIRED
 
-ROOT = Path(__file__).resolve().parents[1]
 _UNOPTIMISED = ("-Xptxas", "-O0")
 
 

@@ -1,11 +1,13 @@
 """The statements of an inline PTX template. Its operands are `%operand0` and so on."""
 
+from collections.abc import Callable
 from functools import cache
 
+from nvshim.analysis.ptx_effects import Effects, effects_of
 from nvshim.formats.ptx import PtxError, statements
 from nvshim.formats.ptx.tokens import without_comments
 from nvshim.ir.decode import expand_template
-from nvshim.ir.model import Function
+from nvshim.ir.model import Function, Instruction
 
 
 @cache
@@ -28,3 +30,10 @@ def has_opcode(function: Function, part: str) -> bool:
     """Whether the function's inline PTX has an instruction with this in its opcode."""
     templates = {each.assembly.template for each in function.assembly() if each.assembly}
     return any(part in each for text in templates if part in text for each in opcodes(text))
+
+
+def always(call: Instruction, holds: Callable[[Effects], bool]) -> bool:
+    """Whether it is inline PTX that can be read, and this holds of each of its instructions."""
+    if not (assembly := call.assembly) or parse(assembly.template) is None:
+        return False
+    return all(holds(effects_of(each)) for each in opcodes(assembly.template))

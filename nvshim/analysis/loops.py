@@ -3,9 +3,27 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from nvshim.analysis.flow import Flow
-from nvshim.ir.model import Block, Function, Instruction
+from nvshim.ir.model import Block, Function, Instruction, Value
+
+_OPPOSITE = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "le": "gt", "gt": "le"}
+_SWAPPED = {"eq": "eq", "ne": "ne", "lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
+
+
+class LoopTest(NamedTuple):
+    """The loop repeats while the counter stands in this order to the bound."""
+
+    counter: Value
+    order: str  # such as "lt"
+    bound: Value
+    sign: str  # "s" or "u", or "" for "eq" and "ne"
+
+    @property
+    def ending(self) -> str:
+        """The predicate that holds when the loop ends."""
+        return self.sign + _OPPOSITE[self.order]
 
 
 @dataclass(frozen=True)
@@ -27,16 +45,31 @@ class Loop:
         return self.latches[0].terminator
 
     @property
+    def test(self) -> LoopTest | None:
+        """If its latch branches on a comparison of integers."""
+        branch, inside = self.place, {each.result: each for each in self.instructions()}
+        if branch.opcode != "br" or len(set(branch.successors)) != 2:
+            return None
+        test = inside.get(branch.operands[0].text)
+        if not (test and test.opcode == "icmp" and test.predicate):
+            return None
+        sign, order, (left, right) = test.predicate[:-2], test.predicate[-2:], test.operands
+        if branch.successors[0] != self.header.label:
+            order = _OPPOSITE[order]
+        if left.text not in inside:
+            order, left, right = _SWAPPED[order], right, left
+        return LoopTest(left, order, right, sign)
+
+    @property
     def iterations(self) -> int | None:
         """An estimate, if its latch compares a counter of constants with a constant."""
         definitions = self.header.function.definitions()
-        test = next((definitions.get(each.text) for each in self.place.operands), None)
-        if not test or test.opcode != "icmp" or (bound := test.operands[1].integer) is None:
+        if not (test := self.test) or (bound := test.bound.integer) is None:
             return None
         for phi in self.header.phis:
             steps = [e for e in map(definitions.get, phi.references) if e and e.opcode == "add"]
             starts = [each.integer for each in phi.operands if each.integer is not None]
-            is_tested = steps and test.operands[0].text in (phi.name, steps[0].name)
+            is_tested = steps and test.counter.text in (phi.name, steps[0].name)
             if is_tested and starts and (stride := steps[0].operands[1].integer):
                 return abs((bound - starts[0]) // stride)
         return None

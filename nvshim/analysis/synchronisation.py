@@ -10,7 +10,6 @@ from functools import cache
 from nvshim.analysis import inline_ptx
 from nvshim.analysis.effects import ATOMICS
 from nvshim.analysis.flow import Flow
-from nvshim.analysis.ptx_effects import effects_of
 from nvshim.analysis.spaces import Spaces
 from nvshim.ir.calls import CallGraph
 from nvshim.ir.model import Function, Instruction, Module
@@ -69,12 +68,7 @@ def _may_wait(instruction: Instruction, spaces: Spaces) -> bool:
         return 'syncscope("block")' not in instruction.flags
     if instruction.calls("llvm."):
         return instruction.calls(_WAITING_INTRINSICS)
-    assembly = instruction.assembly
-    if not assembly or inline_ptx.parse(assembly.template) is None:
-        return True
-    return not all(
-        effects_of(each).stays_in_block for each in inline_ptx.opcodes(assembly.template)
-    )
+    return not inline_ptx.always(instruction, lambda effects: effects.stays_in_block)
 
 
 class Callees:

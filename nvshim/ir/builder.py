@@ -1,6 +1,7 @@
 """Adds instructions at one place, with fresh names and that place's source line."""
 
 from nvshim.ir.model import Block, Instruction, Type, Value, parse_type
+from nvshim.ir.types import I1, I32
 
 
 class Builder:
@@ -31,3 +32,8 @@ class Builder:
             return Value(type_, self(body))
         self.add(body)
         return Value(type_, "")
+
+    def vote(self, kind: str, condition: str) -> Value:
+        """Whether it holds in "any" or "all" of the lanes that are here together."""
+        lanes = self.call("llvm.nvvm.activemask", I32)
+        return self.call(f"llvm.nvvm.vote.{kind}.sync", I1, lanes, Value(I1, condition))

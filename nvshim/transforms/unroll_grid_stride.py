@@ -13,21 +13,18 @@ barrier or a shuffle is left, as that must be one instruction for all the thread
 from dataclasses import dataclass
 
 from nvshim.analysis.effects import effect, is_empty_assembly
-from nvshim.analysis.loops import loops
+from nvshim.analysis.loops import Loop, loops
 from nvshim.ir.model import Block, Function, Instruction, Value
 from nvshim.transforms.transform import Context, transform
 from nvshim.transforms.utils import unrolling
 from nvshim.transforms.utils.unrolling import STOP, UNROLL, has_hint, set_hints
-
-_LESS = {("slt", True): "slt", ("ult", True): "ult", ("sge", False): "slt", ("uge", False): "ult"}
-_SWAPPED = {"sgt": "slt", "ugt": "ult", "sle": "sge", "ule": "uge"}
 
 
 @transform("unroll-grid-stride")
 def unroll_grid_stride(function: Function, context: Context) -> None:
     budgets, chosen = context.budgets, []
     for loop in function.get(loops) if function.find("phi") else ():
-        strided = StridedLoop.match(loop.header) if len(loop.blocks) == 1 else None
+        strided = StridedLoop.match(loop)
         # Below a constant bound nothing wraps, and LLVM can count the iterations after all.
         if not strided or not strided.bound.startswith("%"):
             continue
@@ -68,20 +65,12 @@ class StridedLoop:
     less: str  # "slt" or "ult"
 
     @staticmethod
-    def match(block: Block) -> "StridedLoop | None":
-        inside = {each.result: each for each in block}
-        branch = block.last
-        if not branch or branch.opcode != "br" or len(set(branch.successors)) != 2:
+    def match(loop: Loop) -> "StridedLoop | None":
+        if len(loop.blocks) > 1 or not (test := loop.test) or test.order != "lt":
             return None
-        test = inside.get(branch.operands[0].text)
-        if test is None or test.opcode != "icmp":
-            return None
-        predicate, (left, right) = test.predicate or "", test.operands
-        if predicate in _SWAPPED:
-            predicate, left, right = _SWAPPED[predicate], right, left
-        less = _LESS.get((predicate, branch.successors[0] == block.label))
-        step = inside.get(left.text)
-        if not less or right.text in inside or step is None or step.opcode != "add":
+        block, inside = loop.header, {each.result: each for each in loop.header}
+        step = inside.get(test.counter.text)
+        if test.bound.text in inside or step is None or step.opcode != "add":
             return None
         index, stride = sorted(step.operands, key=lambda each: each.text not in inside)
         phi = inside.get(index.text)
@@ -90,7 +79,7 @@ class StridedLoop:
         is_simple = len(phi.incoming) == 2 and _incoming(phi, again=True)[0] == step.result
         has_calls = any(each.opcode == "call" and not _is_arithmetic(each) for each in block)
         return (
-            StridedLoop(block, index, stride.text, right.text, less)
+            StridedLoop(block, index, stride.text, test.bound.text, f"{test.sign}lt")
             if is_simple and not has_calls
             else None
         )

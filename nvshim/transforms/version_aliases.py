@@ -23,7 +23,7 @@ from nvshim.analysis.pointers import Pointers
 from nvshim.analysis.uniformity import Uniformity
 from nvshim.ir.builder import Builder
 from nvshim.ir.model import Block, Function, Instruction, Value
-from nvshim.ir.types import I1, I32, PTR
+from nvshim.ir.types import PTR
 from nvshim.transforms.transform import Context, kernels, transform
 from nvshim.transforms.utils import scopes, unrolling
 from nvshim.transforms.utils.cloning import clone_blocks, pass_results_in_memory
@@ -215,9 +215,7 @@ def _version(plan: _Plan) -> None:
     ):
         for line in lines:
             block.append(line)
-        build = Builder(block, "warp")
-        lanes = build.call("llvm.nvvm.activemask", I32)
-        agreed = build.call(f"llvm.nvvm.vote.{vote}.sync", I1, lanes, Value(I1, condition))
+        agreed = Builder(block, "warp").vote(vote, condition)
         block.append(f"br {agreed}, label {then.label}, label {general[0].label}")
     if plan.has_sum:  # copies would only wait for each other, and take registers
         latch = general[loop.blocks.index(loop.latches[0])]

@@ -32,7 +32,8 @@ def of_source(module: Module, own: set[str], reference: ptx.Module, options: Cod
     """Canonical IR from clang's. `own` names the functions that are not nvshim's or libdevice's."""
     dynamic_shared.unite(module)
     if options.debug:  # nothing is optimised
-        restrict.drop_annotations(module)
+        for function in module.definitions:
+            restrict.take_annotations(function)
         restrict.drop_where_threads_meet(module)
         return str(optimize.canonicalize(str(module), options))
     for name in own & module.functions.keys():

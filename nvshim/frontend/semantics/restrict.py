@@ -50,10 +50,12 @@ def drop_where_threads_meet(module: Module) -> None:
                     parameter.attributes.discard("noalias")
 
 
-def drop_annotations(module: Module) -> None:
-    for function in module.definitions:
-        for mark in function.calls(_ANNOTATION):
-            mark.erase()
+def take_annotations(function: Function) -> list[str]:
+    """Erases the marks on restricted locals, and returns the locals."""
+    marks = function.calls(_ANNOTATION)
+    for mark in marks:
+        mark.erase()
+    return [each.operands[0].text for each in marks]
 
 
 def _may_meet_others(function: Function) -> bool:
@@ -79,12 +81,9 @@ class _Variable:
 
 def add_scopes(function: Function) -> None:
     """Takes clang's IR, where an access through a variable starts with a load of it."""
-    marks, restricted = function.calls(_ANNOTATION), _restricted(function)
-    if not marks and (function.is_kernel or len(restricted) < 2):
+    slots, restricted = take_annotations(function), _restricted(function)
+    if not slots and (function.is_kernel or len(restricted) < 2):
         return  # `noalias` says it all
-    slots = [each.operands[0].text for each in marks]
-    for mark in marks:
-        mark.erase()
     stores = (user for name in sorted(restricted) for user in function.users(name))
     slots += [each.pointer.text for each in stores if each.opcode == "store"]
     variables = [v for slot in slots[:_MOST_VARIABLES] if (v := _variable(function, slot))]

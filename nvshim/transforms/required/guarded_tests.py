@@ -14,7 +14,7 @@ from nvshim.ir.model import Function, Instruction, Value
 from nvshim.transforms.transform import Context, transform
 
 _LEAST_NORMAL = 2.0**-126
-_LONGEST_ARM = 64  # instructions: ptxas keeps the branch around a longer one
+_LONGEST_ARM = 64  # instructions, with a wide margin: ptxas kept a branch around eight
 _FLUSHED = ("fadd", "fsub", "fmul", "fdiv", "sitofp", "uitofp")
 
 

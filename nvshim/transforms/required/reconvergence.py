@@ -12,7 +12,7 @@ enter a call together all leave it or exit, unless one waits there for another: 
 
 from nvshim.analysis import inline_ptx, synchronisation
 from nvshim.analysis.effects import REGISTER
-from nvshim.analysis.ptx_effects import Reach, effects_of
+from nvshim.analysis.ptx_effects import Reach
 from nvshim.ir.builder import Builder
 from nvshim.ir.calls import CallGraph
 from nvshim.ir.model import Function, Instruction, Module
@@ -60,7 +60,4 @@ def _may_poll(function: Function) -> bool:
 
 def _is_arithmetic(call: Instruction) -> bool:
     """Inline PTX that touches no memory, though it be `volatile`, as the toolkit's often is."""
-    if not (assembly := call.assembly) or inline_ptx.parse(assembly.template) is None:
-        return False
-    opcodes = inline_ptx.opcodes(assembly.template)
-    return all(effects_of(each).reach is not Reach.MEMORY for each in opcodes)
+    return inline_ptx.always(call, lambda effects: effects.reach is not Reach.MEMORY)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from nvshim.ir.builder import Builder
 from nvshim.ir.model import Block, Instruction, Type, Value
-from nvshim.ir.types import GLOBAL, I1, I32
+from nvshim.ir.types import GLOBAL, I1
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,9 @@ class Diamond:
         for vector in vectors:
             self._vector(*vector)
         self._add(self._head, f"{self._name} = icmp eq i32 {misaligned}, 0")
-        is_aligned, build = Value(I1, self._name), Builder(self._head, "aligned")
+        is_aligned = Value(I1, self._name)
         if self._as_warp:
-            lanes = build.call("llvm.nvvm.activemask", I32)
-            is_aligned = build.call("llvm.nvvm.vote.all.sync", I1, lanes, is_aligned)
+            is_aligned = Builder(self._head, "aligned").vote("all", self._name)
         arms = f"label {self._wide.label}, label {self._narrow.label}"
         self._add(self._head, f"br {is_aligned}, {arms}")
         for block in (self._wide, self._narrow):

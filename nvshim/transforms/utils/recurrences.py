@@ -10,8 +10,6 @@ from nvshim.analysis.loops import Loop
 from nvshim.ir.model import Instruction, Type, Value
 from nvshim.ir.types import I32, I64, PTR
 
-_OPPOSITE = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "le": "gt", "gt": "le"}
-_SWAPPED = {"eq": "eq", "ne": "ne", "lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
 _DEPTH = 24  # operations: well within Python's stack
 
 
@@ -146,15 +144,9 @@ class Recurrences:
 
     def _last_iteration(self) -> str:
         """An estimate, with the condition that the loop's own test would end it there."""
-        branch = self._loop.latches[0].terminator
-        test = self._inside.get(branch.operands[0].text) if branch.opcode == "br" else None
-        if not (test and test.opcode == "icmp" and test.predicate):
+        if not (test := self._loop.test):
             raise NotAffine("its iterations cannot be counted")
-        sign, order, (left, right) = test.predicate[:-2], test.predicate[-2:], test.operands
-        if branch.successors[0] != self._loop.header.label:
-            order = _OPPOSITE[order]
-        if left.text not in self._inside:
-            order, left, right = _SWAPPED[order], right, left
+        left, order, right, _ = test
         kind, (start, step), (bound, drift) = _number(left.type), self.of(left), self.of(right)
         if kind not in (I32, I64) or drift != "0" or order == "eq":
             raise NotAffine("its iterations cannot be counted")
@@ -177,7 +169,7 @@ class Recurrences:
         self._wide_last = self._cast("zext", I32, last, I64)
         travelled = self._arithmetic("mul", kind, step, self._wide_last if kind == I64 else last)
         final = self._arithmetic("add", kind, start, travelled)
-        self.require(f"icmp {sign}{_OPPOSITE[order]} {kind} {final}, {bound}")
+        self.require(f"icmp {test.ending} {kind} {final}, {bound}")
         return last
 
     def _sum(self, opcode: str, kind: Type, left: Recurrence, right: Recurrence) -> Recurrence:

@@ -21,19 +21,6 @@ __device__ __noinline__ int *choose(int which, int *a, int *b, int *c) {
 extern "C" {
 __global__ void array_result(int *out, Rows *rows) { *out = rows->row(*out)[1] + rows->first(); }
 
-__global__ void into_nest(int *out, const int *in, int n, int m, int resuming) {
-  int i = 0, j = 0, sum = 0;
-  if (resuming) goto middle;
-  for (i = 0; i < n; i++) {
-    for (j = 0; j < m; j++) {
-    middle:
-      for (int k = threadIdx.x; k < m; k++) sum += in[k] / m;
-    }
-    if (sum > 9) break;
-  }
-  *out = sum;
-}
-
 __global__ void among_arrays(int *out, int which) {
   __shared__ int a[32], b[32], c[32];
   int t = threadIdx.x;

@@ -8,6 +8,7 @@ from transforming import fires
 
 from nvshim.analysis.affine import Affine, Stride
 from nvshim.analysis.lanes import Lanes
+from nvshim.analysis.loops import loops
 from nvshim.ir.model import Module
 from nvshim.transforms.expand_copies import expand_copies
 from nvshim.transforms.hoist_loads import hoist_loads
@@ -246,7 +247,7 @@ end:
   ret i64 %mixed
 }}"""
     module = Module.parse(text)
-    loop = StridedLoop.match(module.functions["f"].blocks[1])
+    loop = StridedLoop.match(*module.functions["f"].get(loops))
     loop.run_ahead(3)
     loop.run_ahead(1)
     pick = random.Random(1).randrange  # an odd stride reaches every index, so each loop ends
