@@ -9,22 +9,29 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+import warm_start
 
 ROOT = Path(__file__).resolve().parent.parent
+_READ_AT_START = re.compile("PYTHON|NVSHIM_PYTHON|XDG_|HOME|LANG|LC_")
 _CAUGHT_FAULT = re.compile(r"^nvshim: note: .*(internal error|compiler stopped with)", re.MULTILINE)
 
 
+def _may_start_warm(program, env, stdin):
+    """The driver's tests, and those that change how Python starts, use the real launchers."""
+    is_drivers = os.environ.get("PYTEST_CURRENT_TEST", "").startswith("tests/e2e/driver")
+    is_special = stdin is not None or any(map(_READ_AT_START.match, env))
+    return program in (ROOT / "bin/nvcc", ROOT / "bin/nvshim") and not (is_drivers or is_special)
+
+
 def _run(*command, cwd=None, env=None, check=True, stdin=None):
-    result = subprocess.run(
-        [str(word) for word in command],
-        cwd=cwd,
-        env={**os.environ, **(env or {})},
-        input=stdin,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        timeout=900,
-    )
+    words = [str(word) for word in command]
+    how = {"cwd": cwd, "env": {**os.environ, **(env or {})}, "timeout": 900}
+    if _may_start_warm(command[0], env or {}, stdin):
+        result = warm_start.run(words, **how)
+    else:
+        result = subprocess.run(
+            words, input=stdin, capture_output=True, text=True, errors="replace", **how
+        )
     if check:
         # In a test, no fault of nvshim's own may hide behind the next route.
         assert not _CAUGHT_FAULT.search(result.stderr), result.stderr
