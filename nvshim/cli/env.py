@@ -2,17 +2,21 @@
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import click
 
 from nvshim.cli.options import SettingsCommand, given_settings
 from nvshim.config.setting_table import TABLE, Assignment, to_environment
 from nvshim.config.settings import resolve
+from nvshim.driver import ledger
 from nvshim.driver.context import find_toolchain
+from nvshim.support.errors import report
 from nvshim.toolkit import homes
 from nvshim.toolkit.locate import find_nvcc
 from nvshim.toolkit.toolchain import NVSHIM
+
+_FILES_SHOWN = 10
 
 
 @click.command(
@@ -21,8 +25,18 @@ from nvshim.toolkit.toolchain import NVSHIM
 )
 def env() -> None:
     """Print shell commands that make nvshim this shell's nvcc."""
-    for name, value in build_variables(given_settings()).items():
+    variables = build_variables(given_settings())
+    for name, value in variables.items():
         click.echo(os.fsencode(f"export {name}={shlex.quote(value)}"))
+    outdated = (each for each in ledger.of_build(()) if each.is_outdated(os.environ | variables))
+    if dates := ledger.date_back(outdated):
+        report("note", f"made with other settings or passes, and now out of date: {listing(dates)}")
+
+
+def listing(files: Collection[str]) -> str:
+    names = sorted(map(os.path.relpath, files))
+    more = len(names) - _FILES_SHOWN
+    return ", ".join(names[:_FILES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
 def build_variables(given: Sequence[Assignment]) -> dict[str, str]:

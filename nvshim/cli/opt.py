@@ -14,6 +14,7 @@ from nvshim.cli.options import find_ptxas
 from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
 from nvshim.device import dump
+from nvshim.device.dump_folder import RECORD
 from nvshim.device.isolation import isolated
 from nvshim.device.remarks import show
 from nvshim.formats.arch import Arch
@@ -123,7 +124,7 @@ def opt(
 
 
 def _options(file: Path, arch: str | None, switches: dict[str, bool]) -> CodeOptions:
-    options, record = CodeOptions(_DEFAULT_ARCH), file.parent / dump.RECORD
+    options, record = CodeOptions(_DEFAULT_ARCH), file.parent / RECORD
     if file != _STREAM and record.exists():
         try:
             stored = json.loads(record.read_bytes())["options"]

@@ -12,10 +12,12 @@ from typing import Any
 import click
 
 from nvshim.analysis import selection
-from nvshim.cli.env import build_variables
+from nvshim.cli.env import build_variables, listing
 from nvshim.cli.options import SettingsCommand, given_settings
 from nvshim.config.setting_table import LOG_VARIABLE
 from nvshim.config.settings import Settings, resolve
+from nvshim.device import override
+from nvshim.driver import ledger
 from nvshim.support import process
 from nvshim.support.errors import report
 
@@ -28,8 +30,8 @@ _FRONT_ENDS = {
 _OTHER_BUILDS = {"ptx": "lifted from nvcc's PTX", "nvcc": "taken from nvcc's PTX"}
 _NAMES_SHOWN = 3
 _NOTHING_COMPILED = (
-    "the build compiled nothing through nvshim. It may be up to date or cached, or name nvcc by "
-    "a path of its own: clean it, and for CMake or Meson configure a new folder under `nvshim run`"
+    "the build compiled nothing through nvshim. It may be cached, or name nvcc by a path of its "
+    "own: for CMake or Meson, configure a new folder under `nvshim run`"
 )
 
 
@@ -47,14 +49,30 @@ def run(command: tuple[str, ...]) -> None:
         report("warning", settings.caveat)
     with TemporaryDirectory(prefix="nvshim-") as log:
         os.environ.update(variables, **{LOG_VARIABLE: log})
-        status = process.supervise(command)
+        ledger.announce(Path(log))
+        entries = ledger.of_build(command)
+        dates = ledger.date_back(each for each in entries if each.is_outdated(os.environ))
+        try:
+            status = process.supervise(command)
+        finally:
+            left = ledger.restore(dates)
+        ledger.adopt(again := dates.keys() - left)
         units = [json.loads(path.read_bytes()) for path in Path(log).glob("*.json")]
+    if again:
+        report("note", f"made again, since settings or passes have changed: {listing(again)}")
+    if left and status == 0:
+        report("warning", f"made with other settings or passes, and not again: {listing(left)}")
     if units:
         click.echo("\n".join(_summary(units)), err=True)
         if status == 0:
             _check_patterns(settings, {k["symbol"] for unit in units for k in unit["kernels"]})
+    elif status == 0 and entries and not dates:
+        report("note", "the build compiled nothing through nvshim; its objects are up to date")
     elif status == 0:
         report("warning", _NOTHING_COMPILED)
+    if settings.override_ir and status == 0:
+        read = {name for each in ledger.of_build(command) for name in each.reads}
+        override.warn_of_other_sources(settings.override_ir, read)
     sys.exit(status if status >= 0 else process.die_by(-status))
 
 

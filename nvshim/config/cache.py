@@ -2,13 +2,12 @@
 
 import os
 import re
-import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
-from hashlib import sha256
 from pathlib import Path
 
+from nvshim.config import checkout
+from nvshim.config.digests import digest, of_nvshim
 from nvshim.config.setting_table import CACHE_LIMIT_VARIABLE
 from nvshim.support.atomic import write_atomically
 from nvshim.support.errors import NvshimError, report
@@ -19,47 +18,18 @@ _DEFAULT_MEGABYTES = 4096
 _OWN_FILE = re.compile(r"[0-9a-f]{64}|\.nvshim-[0-9a-f]+")
 
 
-def digest(parts: Iterable[str | bytes]) -> str:
-    result = sha256()
-    for part in map(os.fsencode, parts):
-        result.update(len(part).to_bytes(8))
-        result.update(part)
-    return result.hexdigest()
-
-
-def identity(file: Path) -> str:
-    """Changes when a tool or a library is replaced, and is cheaper than reading it."""
-    try:
-        found = file.stat()
-    except OSError:
-        return f"{file} is missing"
-    return f"{file} {found.st_size} {found.st_mtime_ns}"
-
-
-@cache
-def own_identity() -> str:
-    """Changes with nvshim's own files and with the packages that generate its code."""
-    from importlib.util import find_spec
-
-    files = []
-    for folder, subfolders, names in os.walk(Path(__file__).parents[1]):
-        subfolders[:] = set(subfolders) - {"__pycache__"}
-        files += [Path(folder, name) for name in names]
-    specs = (find_spec(name) for name in ("llvmlite", "ziglang"))
-    files += [Path(spec.origin) for spec in specs if spec and spec.origin]
-    return digest([sys.version, *sorted(map(identity, files))])
-
-
 def remember(
     folder: Path | None, key: Sequence[str | bytes], compute: Callable[[], bytes]
 ) -> bytes:
     """What `compute` gave last time for this key and this nvshim, or else what it gives now."""
     if folder is None:
         return compute()
-    name = digest([own_identity(), *key])
-    data = load(folder, name)
-    if data is None:
-        store(folder, name, data := compute())
+    name = digest([of_nvshim(), *(checkout.portable(os.fsencode(part)) for part in key)])
+    names = name, digest([name, checkout.place()])  # the second for what holds only here
+    if (data := load(folder, names[0]) or load(folder, names[1])) is not None:
+        return checkout.local(data)
+    portable = checkout.portable(data := compute())
+    store(folder, names[checkout.is_named(portable)], portable)
     return data
 
 

@@ -105,7 +105,8 @@ TABLE |= SWITCHES
 FLAG_PREFIX = "--nvshim-"
 LOG_VARIABLE = "NVSHIM_UNIT_LOG"  # the folder where `nvshim run` collects each unit's record
 CACHE_LIMIT_VARIABLE = "NVSHIM_CACHE_LIMIT"
-_NOT_SETTINGS = {LOG_VARIABLE, CACHE_LIMIT_VARIABLE, "NVSHIM_PYTHON"}
+READS_VARIABLE = "NVSHIM_READS"  # the log of a compile that runs only to show what it reads
+_NOT_SETTINGS = {LOG_VARIABLE, READS_VARIABLE, CACHE_LIMIT_VARIABLE, "NVSHIM_PYTHON"}
 PASS_KINDS = ("pass", "pass-command")
 # Two variables cannot say how passes and commands alternate, so a third one does.
 _ORDER_VARIABLE = "NVSHIM_TRANSFORM_ORDER"

@@ -33,6 +33,9 @@ class Settings:
     bisect_limit: int | None = None
     dump_after: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()  # the steps whose remarks are printed, or "all"
+    # From the compile's own command, for the files of `link-ir` and `link-host`.
+    include_folders: tuple[Path, ...] = ()
+    host_options: tuple[str, ...] = ()
 
     @property
     def records_remarks(self) -> bool:

@@ -14,6 +14,7 @@ from nvshim.config.step_names import CANDIDATE, OPTIONAL
 from nvshim.config.unit import CodeOptions, Unit
 from nvshim.device import dump, remarks
 from nvshim.device.changes import changed_symbols
+from nvshim.device.dump_folder import RECORD
 from nvshim.device.reference import nvccs_code, reference_graph
 from nvshim.device.stages import Stages
 from nvshim.formats import ptx
@@ -259,7 +260,7 @@ def compile_linked(ir: str, job: Job, output: Path, is_changed: bool, toolchain:
     stages.dump.remarks[:] = remarks.in_order(stages.dump.remarks, None)
     if settings.dump_ir and (reference := job.reference()):
         stages.dump.write(dump.REFERENCE, reference.file.read_text("utf-8", "surrogateescape"))
-    (job.scratch / dump.RECORD).write_bytes(stages.dump.finish("link", None, ptx.parse(text)))
+    (job.scratch / RECORD).write_bytes(stages.dump.finish("link", None, ptx.parse(text)))
     return text
 
 

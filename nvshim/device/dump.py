@@ -1,6 +1,5 @@
 """The folder that `dump-ir` writes for one unit and architecture, and its `unit.json`."""
 
-import hashlib
 import json
 import os
 import re
@@ -11,36 +10,30 @@ from nvshim.analysis.selection import matches
 from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
 from nvshim.device import remarks
+from nvshim.device.dump_folder import DumpFolder, digest
 from nvshim.formats import ptx
 from nvshim.ir.model import Module
-from nvshim.support.atomic import write_atomically
 from nvshim.support.demangle import demangle
-from nvshim.support.errors import NvshimError
+from nvshim.support.errors import report
 from nvshim.transforms.transform import Remark
 
 VERSION = 1
-RECORD = "unit.json"
 FRONTEND, OPTIMIZED, DEVICE = "00-frontend.ll", "50-optimized.ll", "90-device.ptx"
 REFERENCE, FINAL = "reference.ptx", "80-final.ll"
 # The files that only show the code: no later stage is made from them.
 VIEW = re.compile(r"reference\.ptx|8\d-.*|[46]0-\d{3}-.*")
-_STAGE = re.compile(r"\d\d-.*\.(?:ll|ptx)")
-_LONGEST_NAME = 100
+LONGEST_NAME = 100
 
 
 def folder_name(source: Path | None, output: Path, arch: str) -> Path:
     """Where a dump lies under its root. A device link has no source."""
     paths = b"\0".join(os.fsencode(path) for path in (source, output) if path)
-    stem = (source or output).stem[:_LONGEST_NAME]
+    stem = (source or output).stem[:LONGEST_NAME]
     return Path(f"{stem}-{digest(paths)[:8]}{'' if source else '.link'}", arch)
 
 
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
-
-
 def stage_name(number: int, label: str) -> str:
-    name = re.sub(r"[^\w.-]+", "_", label, flags=re.ASCII)[:_LONGEST_NAME]
+    name = re.sub(r"[^\w.-]+", "_", label, flags=re.ASCII)[:LONGEST_NAME]
     return f"{number:02}-{name}.ll"
 
 
@@ -48,7 +41,7 @@ def stage_name(number: int, label: str) -> str:
 class Dump:
     """Without a folder it writes nothing, but still describes the unit."""
 
-    folder: Path | None
+    folder: DumpFolder | None
     source: Path
     source_digest: str
     settings: Settings
@@ -62,7 +55,21 @@ class Dump:
             shown = self._shown_ptx(text) if name.endswith(".ptx") else self._shown_ir(text)
             data = shown.encode(errors="surrogateescape")
             self.stages[name] = digest(data)
-            self._write(name, data)
+            if not self._keeps_edit(self.folder, name):
+                self.folder.write(name, data)
+
+    def _keeps_edit(self, folder: DumpFolder, name: str) -> bool:
+        """An edit stays in its place for as long as `override-ir` could use it."""
+        old = folder.record
+        is_whole = not (self.settings.kernel or old.get("kernel_filter") or VIEW.fullmatch(name))
+        fits = is_whole and old.get("source_digest") == self.source_digest and name in old["stages"]
+        if stays := fits and folder.edit_of(name) is not None:
+            self.stages[name] = old["stages"][name]
+            root = folder.path.parent.parent
+            report(
+                "warning", f"the edited {folder.path / name} is kept; override-ir={root} uses it"
+            )
+        return stays
 
     def add_replaced(self, symbol: str, candidate: str, reason: str) -> None:
         names = {"symbol": symbol, "name": demangle(symbol)}
@@ -78,7 +85,7 @@ class Dump:
         """An edited stage keeps its first digest, so that it still counts as edited."""
         if self.folder:
             self.stages[name] = original_digest
-            self._write(name, data)
+            self.folder.write(name, data, is_edit=True)
 
     def finish(self, frontend: str, reason: str | None, final: ptx.Module) -> bytes:
         """Writes `unit.json`, removes the stages of an earlier compile, and returns the JSON."""
@@ -103,23 +110,12 @@ class Dump:
             },
             "kernel_filter": self.settings.kernel and ",".join(self.settings.kernel),
             "stages": self.stages,
-            "dump": self.folder and str(self.folder.absolute()),
+            "dump": self.folder and str(self.folder.path.absolute()),
         }
         data = (json.dumps(record, indent=2) + "\n").encode()
         if self.folder:
-            self._write(RECORD, data)
-            for path in self.folder.iterdir():
-                if _STAGE.fullmatch(path.name) and path.name not in self.stages:
-                    path.unlink(missing_ok=True)
+            self.folder.finish(data, self.stages)
         return data
-
-    def _write(self, name: str, data: bytes) -> None:
-        assert self.folder
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise NvshimError(f"cannot create {self.folder}: {error.strerror}") from error
-        write_atomically(self.folder / name, data)
 
     def _is_hidden(self, kernel: str) -> bool:
         return not matches(self.settings.kernel, kernel)

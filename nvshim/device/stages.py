@@ -7,6 +7,7 @@ from pathlib import Path
 from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
 from nvshim.device import dump
+from nvshim.device.dump_folder import DumpFolder, digest
 from nvshim.device.override import Edit, find_edits
 from nvshim.support.errors import NvshimError, report
 
@@ -22,11 +23,11 @@ class Stages:
         source: Path | None, output: Path, content: bytes, options: CodeOptions, settings: Settings
     ) -> "Stages":
         """A device link has no source, and its content is the merged IR."""
-        folder, digest = dump.folder_name(source, output, options.arch), dump.digest(content)
-        place = settings.dump_ir and settings.dump_ir / folder
+        folder, found = dump.folder_name(source, output, options.arch), digest(content)
+        place = DumpFolder(settings.dump_ir / folder) if settings.dump_ir else None
         return Stages(
-            dump.Dump(place, source or output, digest, settings, options),
-            find_edits(settings.override_ir, folder, digest),
+            dump.Dump(place, source or output, found, settings, options),
+            find_edits(settings.override_ir, folder, source or output, found),
         )
 
     def reach(self, name: str, text: str) -> str:

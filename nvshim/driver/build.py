@@ -5,18 +5,19 @@ from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 
-from nvshim.config.setting_table import LOG_VARIABLE, Assignment
-from nvshim.config.settings import Settings, resolve
-from nvshim.driver import launchers
-from nvshim.driver.context import Context, cuda_major_of, toolchain_of
+from nvshim.config import checkout
+from nvshim.config.setting_table import LOG_VARIABLE, READS_VARIABLE, Assignment
+from nvshim.config.settings import resolve
+from nvshim.driver import launchers, ledger, tasks
+from nvshim.driver.context import Context, cuda_major_of, toolchain_of, with_options_for_hooks
 from nvshim.driver.execute import execute, write_text
 from nvshim.driver.rewrite import rewrite
 from nvshim.plan.arguments import Arguments
 from nvshim.plan.ask import await_plan, stdin_file
 from nvshim.plan.jobs import Jobs
 from nvshim.plan.parse import PREFIX
-from nvshim.plan.step import Kind, Plan
-from nvshim.support import process
+from nvshim.plan.step import Kind, Plan, final_output
+from nvshim.support import process, reads
 from nvshim.support.errors import report
 from nvshim.toolkit.toolchain import version_of
 
@@ -38,17 +39,22 @@ def build(
         )
     if stdin is not None:
         stdin_file(plan, jobs.scratch).write_bytes(stdin)
-    context = _context(plan, nvcc, arguments, resolve(given), jobs.scratch, launcher)
+    context = _context(plan, nvcc, arguments, given, jobs.scratch, launcher)
+    _start_reading(plan, context)
     if arguments.has("dryrun"):
         from nvshim.driver.replay import printed_plan
 
-        write_text(printed_plan(plan, context, given))
+        write_text(printed_plan(plan, context))
         return 0
     if launcher and arguments.has("preprocess"):
         plan = launchers.with_stamp(plan, context)
     elif context.settings.caveat and LOG_VARIABLE not in os.environ:  # `nvshim run` says it once
         report("warning", context.settings.caveat)
     status = execute(rewrite(plan, context), context, jobs)
+    if not status and context.settings.override_ir:
+        _warn_of_unused_edits(context.settings.override_ir, plan)
+    if not status and READS_VARIABLE not in environment:
+        ledger.record(_products(plan, context), reads.recorded(), environment)
     if status or not arguments.has("run"):
         return status
     jobs.close()
@@ -62,20 +68,15 @@ def _context(
     plan: Plan,
     nvcc: Path,
     arguments: Arguments,
-    settings: Settings,
+    given: Sequence[Assignment],
     scratch: Path,
     launcher: Path | None,
 ) -> Context:
     sources = {step.source for step in plan.steps if step.kind in (Kind.CICC, Kind.PTXAS)}
     readable = (name for name in sources if Path(name).is_file())
-    dependencies: list[Path] = []
-    if settings.instruments:
-        from nvshim.instrument.inputs import input_files
-
-        dependencies += input_files(settings)
+    settings = with_options_for_hooks(resolve(given), plan, arguments)
     if launcher:
         launchers.check_launcher(launcher)
-        dependencies.append(launchers.NO_DIRECT_MODE)
     return Context(
         arguments,
         settings,
@@ -84,5 +85,35 @@ def _context(
         scratch,
         cuda_major_of(plan) or int(version_of(nvcc).partition(".")[0] or 0),
         {name: sha256(Path(name).read_bytes()).hexdigest() for name in readable},
-        tuple(dependencies),
+        given,
+        launcher,
     )
+
+
+def _start_reading(plan: Plan, context: Context) -> None:
+    sources = [context.folder / name for name in context.arguments.inputs]
+    checkout.find(context.folder, sources)
+    reads.start(Path(os.environ.get(READS_VARIABLE) or context.scratch / "reads"))
+    compiles = any(step.kind is Kind.CICC for step in plan.steps)
+    for source in () if compiles and not context.arguments.has("dryrun") else sources:
+        tasks.record_editable_files(source, context)
+
+
+def _products(plan: Plan, context: Context) -> list[tuple[Path, Path]]:
+    """Each file with device code that the user asked for, and its source."""
+    if context.launcher and context.arguments.has("preprocess"):  # on a hit, no compile follows
+        return launchers.products(context)
+    sources = {step.source for step in plan.steps if step.kind in (Kind.CICC, Kind.PTXAS)}
+    if any(step.kind is Kind.NVLINK and step.command.has("-dlto") for step in plan.steps):
+        sources.add("")
+    found = ((Path(final_output(source, plan.steps)), Path(source)) for source in sources)
+    return [(output, source) for output, source in found if output.is_file()]
+
+
+def _warn_of_unused_edits(root: Path, plan: Plan) -> None:
+    from nvshim.device.override import warn_of_other_architectures
+
+    steps = [step for step in plan.steps if step.kind is Kind.CICC]
+    for source in dict.fromkeys(step.source for step in steps):
+        compiled = {step.arch.replace("compute_", "sm_") for step in steps if step.source == source}
+        warn_of_other_architectures(root, Path(source), compiled)

@@ -2,14 +2,16 @@
 
 import os
 import shlex
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 
+from nvshim.config.setting_table import Assignment
 from nvshim.config.settings import Settings
 from nvshim.plan.arguments import Arguments
 from nvshim.plan.parse import parse_plan
-from nvshim.plan.step import Plan
+from nvshim.plan.step import Kind, Plan
 from nvshim.support import process
 from nvshim.support.errors import NvshimError
 from nvshim.toolkit.toolchain import Toolchain
@@ -24,7 +26,8 @@ class Context:
     scratch: Path  # private, and removed at the end
     cuda_major: int
     source_digests: Mapping[str, str] = field(default_factory=dict)
-    extra_dependencies: tuple[Path, ...] = ()  # files for -MD that no preprocessor sees
+    given: Sequence[Assignment] = ()  # from which the settings follow
+    launcher: Path | None = None  # ccache or sccache
 
     @property
     def keeps_files(self) -> bool:
@@ -60,4 +63,22 @@ def toolchain_of(plan: Plan, nvcc: Path, clang: Path | None) -> Toolchain:
         libdevice=library.resolve() / "libdevice.10.bc",
         ptxas=assemblers[0] if assemblers else top / "bin/ptxas",
         clang_override=clang,
+    )
+
+
+def with_options_for_hooks(settings: Settings, plan: Plan, arguments: Arguments) -> Settings:
+    """Hooks are built with the program's host compiler, and may use its headers."""
+    if not settings.instruments:
+        return settings
+    steps = (step for step in plan.steps if step.kind is Kind.PREPROCESS)
+    words = next((step.command.values for step in steps), ())
+    folders = [word[2:] for word in words if word.startswith("-I")]
+    folders += [word for option, word in pairwise(words) if option in ("-I", "-isystem")]
+    toolkits = {word.removeprefix("-I") for word in shlex.split(plan.variable("INCLUDES"))}
+    toolkits.update(shlex.split(plan.variable("SYSTEM_INCLUDES")))
+    compiler = arguments.value("compiler-bindir")
+    return replace(
+        settings,
+        include_folders=tuple(Path(e).absolute() for e in folders if e and e not in toolkits),
+        host_options=(f"-ccbin={compiler}", "-allow-unsupported-compiler") if compiler else (),
     )

@@ -6,17 +6,22 @@ that output ends with a digest of everything else that shapes the device code.
 
 import os
 import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from nvshim.config import checkout, digests
 from nvshim.driver.context import Context
+from nvshim.plan.arguments import Arguments, scan, take_settings
 from nvshim.plan.command import Command
 from nvshim.plan.step import Kind, Plan, Step
-from nvshim.support import process
+from nvshim.support import process, reads
 from nvshim.support.errors import NvshimError
 
 NO_DIRECT_MODE = Path(__file__).with_name("no_direct_mode.h")
+_NAMES = ("ccache", "sccache")
 _GENERATIONS = 4  # enough for a few wrapper scripts between the launcher and nvshim
 
 
@@ -29,7 +34,7 @@ def find_launcher() -> Path | None:
             parent = int(Path(f"/proc/{parent}/stat").read_bytes().rpartition(b")")[2].split()[1])
         except OSError:
             return None
-        if program.name.startswith(("ccache", "sccache")):
+        if program.name.startswith(_NAMES):
             return program
     return None
 
@@ -46,37 +51,85 @@ def check_launcher(launcher: Path) -> None:
         )
 
 
-def code_digest(context: Context) -> str:
-    """Differs whenever the same nvcc command could give other device code."""
-    from nvshim.config import cache
+def requests(context: Context) -> Iterator[Arguments]:
+    """The compiles of this source that the launcher has been asked for, and that still wait.
 
+    It gives `nvcc -E` only a part of the command, and sccache does so from its server.
+    """
+    assert context.launcher
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError, NvshimError):
+            if (folder / "exe").readlink().name != context.launcher.name:
+                continue
+            first, *words = map(os.fsdecode, (folder / "cmdline").read_bytes().split(b"\0")[:-1])
+            words = words[Path(first).name.startswith(_NAMES) :]  # or else it is a link named nvcc
+            arguments = scan(take_settings(words, short=False)[1], os.environ)
+            is_here = (folder / "cwd").readlink() == context.folder
+            if is_here and _sources(arguments) & _sources(context.arguments):
+                yield arguments
+
+
+def _sources(arguments: Arguments) -> set[Path]:
+    return {Path(name).resolve() for name in arguments.inputs}
+
+
+def products(context: Context) -> list[tuple[Path, Path]]:
+    """What the launcher will write, with its source."""
+    return [
+        (Path(each.value("output-file") or f"{source.stem}.o"), source)
+        for each in requests(context)
+        for source in _sources(each)
+    ]
+
+
+def code_digest(context: Context, is_complete: bool) -> str:
+    """Differs whenever the same nvcc command could give other device code.
+
+    `is_complete` says that the log has all that the compile will read.
+    """
     settings, tools = context.settings, context.toolchain
-    edits = sorted(settings.override_ir.glob("*/*/*")) if settings.override_ir else []
-    files = (file for file in (*context.extra_dependencies, *edits) if file.is_file())
     programs = (tools.nvcc, tools.ptxas, *process.which(tools.clang[0])[:1])
-    return cache.digest(
+    return digests.digest(
         [
-            cache.own_identity(),
-            repr(replace(settings, cache=None)),
-            os.urandom(16) if settings.dump_ir else b"",  # a hit would write no dump
-            *map(cache.identity, programs),
-            *(file.read_bytes() for file in files),
+            digests.of_nvshim(),
+            checkout.relative(replace(settings, cache=None, nvcc=None, clang=None)),
+            # A hit would write no dump.
+            os.urandom(16) if settings.dump_ir or not is_complete else b"",
+            *map(digests.of_file, programs),
+            *sorted(
+                f"{Path(name).name} {digests.of_read(name, os.environ)}"
+                for name in reads.recorded()
+            ),
         ]
     )
 
 
+def discover(preprocessed: Sequence[bytes], context: Context) -> bool:
+    """Logs what passes and hooks would read in the compile that this call prepares."""
+    if not context.settings.instruments:
+        return True
+    from nvshim.driver import probe
+
+    asked = next(requests(context), None) if context.launcher else None
+    return probe.discover((asked or context.arguments).words, preprocessed, context)
+
+
 def with_stamp(plan: Plan, context: Context) -> Plan:
     """The plan of an `nvcc -E`, with the digest added to its output."""
-    output = plan.steps[-1].outputs[:1]
-    task = partial(_append_stamp, output[0] if output else "-", context)
+    *steps, last = plan.steps
+    output, text = next(iter(last.outputs), "-"), str(context.scratch / "preprocessed")
+    if output == "-":  # what passes read may depend on the text
+        last = replace(last, command=last.command.adding("-o", text), outputs=(text,))
+    task = partial(_append_stamp, Path(last.outputs[0]), output, context)
     stamp = Step(Kind.OTHER, Command((), "-- nvshim: digest of the settings --"), task=task)
-    return replace(plan, steps=(*plan.steps, stamp))
+    return replace(plan, steps=(*steps, last, stamp))
 
 
-def _append_stamp(output: str, context: Context) -> None:
-    stamp = os.fsencode(f'\n# 1 "{NO_DIRECT_MODE}" 1\n#pragma nvshim {code_digest(context)}\n')
+def _append_stamp(file: Path, output: str, context: Context) -> None:
+    text = file.read_bytes()
+    digest = code_digest(context, discover([text], context))
+    stamp = os.fsencode(f'\n# 1 "{NO_DIRECT_MODE}" 1\n#pragma nvshim {digest}\n')
     if output == "-":
-        sys.stdout.buffer.write(stamp)
+        sys.stdout.buffer.write(text + stamp)
     else:
-        with Path(output).open("ab") as file:
-            file.write(stamp)
+        file.write_bytes(text + stamp)

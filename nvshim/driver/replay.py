@@ -9,11 +9,12 @@ import os
 import shlex
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from nvshim.config.setting_table import Assignment, from_environment, to_environment
+from nvshim.config.setting_table import from_environment, to_environment
 from nvshim.config.settings import resolve
+from nvshim.driver import probe
 from nvshim.driver.context import Context
 from nvshim.driver.execute import execute
 from nvshim.driver.launchers import code_digest
@@ -43,6 +44,8 @@ class _Request:
     settings: dict[str, str]
     toolchain: dict[str, str]
     digest: str
+    include_folders: Sequence[str]
+    host_options: Sequence[str]
     link_time: bool
 
     def encode(self) -> str:
@@ -56,7 +59,7 @@ class _Request:
             raise NvshimError("this cicc runs only lines that nvshim's --dryrun printed") from error
 
 
-def printed_plan(plan: Plan, context: Context, given: Sequence[Assignment]) -> str:
+def printed_plan(plan: Plan, context: Context) -> str:
     if wants_ir(context.settings) and any(f.endswith(".ptx") for f in context.arguments.inputs):
         raise NvshimError("a printed plan cannot apply passes or dumps to a .ptx input")
     script = f'#!/bin/sh\nexec {shlex.join(NVSHIM)} cicc "$@"\n'
@@ -65,14 +68,14 @@ def printed_plan(plan: Plan, context: Context, given: Sequence[Assignment]) -> s
     lines = [f"{name}={value}" for name, value in (*variables, ("CICC_PATH", interposer))]
     for index, step in enumerate(plan.steps):
         is_cicc = step.kind is Kind.CICC
-        lines.append(_cicc_line(index, plan, context, given) if is_cicc else step.command.text)
+        lines.append(_cicc_line(index, plan, context) if is_cicc else step.command.text)
     text = "".join(f"{PREFIX}{line}\n" for line in lines)
     # The scratch folder ends with this process. Like nvcc, name files in the folder around it.
     text = text.replace(f"{context.scratch}/", f"{context.scratch.parent}/")
     return text.replace(PLAIN_PREFIX, f"tmpxft_{os.getpid():08x}_")
 
 
-def _cicc_line(index: int, plan: Plan, context: Context, given: Sequence[Assignment]) -> str:
+def _cicc_line(index: int, plan: Plan, context: Context) -> str:
     step, later = plan.steps[index], plan.steps[index + 1 :]
     program, *words = step.command.words
     link_time = bool(readers(lto_output(step.command), later))
@@ -85,9 +88,11 @@ def _cicc_line(index: int, plan: Plan, context: Context, given: Sequence[Assignm
         folder=str(context.folder),
         output=final_output(step.source, plan.steps),
         ptxas=_without_files(ptxas) if ptxas else None,
-        settings=to_environment(given),
+        settings=to_environment(context.given),
         toolchain={name: str(path) for name, path in context.toolchain._asdict().items() if path},
-        digest=code_digest(context),
+        digest=code_digest(context, not context.settings.instruments or probe.recall(context)),
+        include_folders=list(map(str, context.settings.include_folders)),
+        host_options=context.settings.host_options,
         link_time=link_time,
     )
     return f'"$CICC_PATH/cicc" {request.encode()} {Command.of(*words).text}'
@@ -107,7 +112,11 @@ def interpose(words: Sequence[str]) -> int:
 def _interposed_plan(words: Sequence[str], scratch: Path) -> tuple[Plan, Context]:
     """The steps that stand for one printed cicc line."""
     request = _Request.decode(words[0] if words else "")
-    settings = resolve(from_environment(request.settings))
+    settings = replace(
+        resolve(from_environment(request.settings)),
+        include_folders=tuple(map(Path, request.include_folders)),
+        host_options=tuple(request.host_options),
+    )
     if request.link_time or settings.embed_ir or settings.link_host:
         raise _refusal("-dlto, embed-ir and link-host")
     toolchain = Toolchain(**{name: Path(path) for name, path in request.toolchain.items()})

@@ -11,11 +11,12 @@ from pathlib import Path
 from nvshim.binaries import embed
 from nvshim.config.setting_table import LOG_VARIABLE
 from nvshim.config.unit import Unit
+from nvshim.driver import launchers
 from nvshim.driver.context import Context
 from nvshim.formats.fatbinary import linkage_of, parse
 from nvshim.plan.command import Command
 from nvshim.plan.dependencies import Rule
-from nvshim.support import process
+from nvshim.support import process, reads
 from nvshim.support.atomic import write_atomically
 
 
@@ -35,8 +36,14 @@ def remove(name: str) -> None:
         Path(name).unlink()
 
 
-def write_dependencies(rule: Rule, inputs: Sequence[str], extra: Sequence[Path], to: str) -> None:
-    publish(to, rule.text([Path(name).read_bytes() for name in inputs], extra))
+def write_dependencies(
+    rule: Rule, inputs: Sequence[str], to: str, context: Context, has_compiled: bool
+) -> None:
+    texts = [Path(name).read_bytes() for name in inputs]
+    if not has_compiled:
+        launchers.discover(texts, context)
+    marks = [launchers.NO_DIRECT_MODE] if context.launcher else []
+    publish(to, rule.text(texts, [*reads.existing_files(), *marks]))
 
 
 def compile_unit(unit: Unit, ptx: str, context: Context) -> None:
@@ -45,6 +52,15 @@ def compile_unit(unit: Unit, ptx: str, context: Context) -> None:
     device.compile_unit(unit, context.settings, context.toolchain)
     publish(ptx, unit.ptx.read_bytes())
     _log(unit.record)
+    record_editable_files(unit.source, context)
+
+
+def record_editable_files(source: Path, context: Context) -> None:
+    """After a compile, which may just have dumped them."""
+    if root := context.settings.override_ir:
+        from nvshim.device.override import editable_files
+
+        reads.record(*editable_files(root, source))
 
 
 def _log(record: Path) -> None:
@@ -103,10 +119,11 @@ def attach_host_code(
 
 def link_time_optimize(nvlink: Command, output: Path, scratch: Path, context: Context) -> int:
     from nvshim import link
-    from nvshim.device.dump import RECORD
+    from nvshim.device.dump_folder import RECORD
 
     scratch.mkdir()
     settings, toolchain = context.settings, context.toolchain
     status = link.link_time_optimize(nvlink.values, output, scratch, settings, toolchain)
     _log(scratch / RECORD)
+    record_editable_files(output, context)
     return status

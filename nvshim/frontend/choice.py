@@ -2,11 +2,12 @@
 
 from collections.abc import Collection
 
-from nvshim.config import cache
+from nvshim.config import cache, checkout, digests
 from nvshim.config.settings import Settings
 from nvshim.config.unit import Unit
 from nvshim.formats import ptx
 from nvshim.frontend import semantics
+from nvshim.support import process
 from nvshim.support.errors import NvshimError, Unsupported, one_line
 from nvshim.toolkit.toolchain import Toolchain
 
@@ -48,8 +49,10 @@ def canonical_ir(
     key: list[str | bytes] = []
     if settings.cache:
         files = [unit.cicc.lowered_c, unit.cicc.preprocessed] if unit.cicc else []
-        files += [unit.reference_ptx, toolchain.libdevice]
-        key += [repr((name, unit.source, unit.options, keep_lines, toolchain, toolchain.clang))]
+        files += [unit.reference_ptx]
+        tools = [toolchain.libdevice, *process.which(toolchain.clang[0])[:1]]
+        key += [checkout.relative((name, unit.source, unit.options, keep_lines, toolchain.include))]
+        key += map(digests.of_file, tools)
         key += [each.text for each in reference.kernels]  # some may have been emptied
         key += [path.read_bytes() for path in files if path.exists()]
     ir = cache.remember_text(settings.cache, key, compute)

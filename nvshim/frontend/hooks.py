@@ -5,20 +5,45 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from nvshim.config import cache, checkout, digests
 from nvshim.config.setting_table import clean_environment
 from nvshim.config.settings import Settings
 from nvshim.config.unit import CiccRun, CodeOptions, Unit
 from nvshim.frontend.choice import canonical_ir, read_reference
+from nvshim.plan.dependencies import included
 from nvshim.plan.parse import operand, parse_plan
 from nvshim.plan.step import Kind
-from nvshim.support import process
+from nvshim.support import process, reads
 from nvshim.support.errors import NvshimError, Unsupported
 from nvshim.toolkit.toolchain import Toolchain
 
 
-def compile_hooks(path: Path, options: CodeOptions, toolchain: Toolchain, scratch: Path) -> str:
+def compile_hooks(
+    path: Path, options: CodeOptions, settings: Settings, toolchain: Toolchain, scratch: Path
+) -> str:
     """Canonical IR in which the file's functions are defined and external."""
-    unit = _run_nvcc(path, options, toolchain, scratch)
+    command = _command(path, options, settings, toolchain, scratch)
+
+    def compile_() -> str:
+        unit = _unit(path, options, _run(path, [*command, *_keeping(scratch)]).stderr, scratch)
+        assert unit.cicc
+        _record_headers(unit.cicc.preprocessed.read_bytes(), toolchain)
+        return _translate(unit, toolchain)
+
+    if not settings.cache:
+        return compile_()
+    _record_headers(text := _run(path, [*command, "-E"]).stdout, toolchain)
+    key = repr(("hooks", options, digests.of_file(toolchain.nvcc)))
+    return cache.remember_text(settings.cache, [key, text.replace(bytes(scratch), b"")], compile_)
+
+
+def _record_headers(preprocessed: bytes, toolchain: Toolchain) -> None:
+    headers = {Path(name).resolve() for name in set(included(preprocessed))}
+    reads.record(*(each for each in headers if not each.is_relative_to(toolchain.include)))
+
+
+def _translate(unit: Unit, toolchain: Toolchain) -> str:
+    path, options = unit.source, unit.options
     keep_lines = options.debug or options.line_info
     reference = read_reference(unit)
     with suppress(Unsupported):
@@ -29,7 +54,9 @@ def compile_hooks(path: Path, options: CodeOptions, toolchain: Toolchain, scratc
         raise NvshimError(f"cannot make IR of the hooks in {path}: {reason}") from reason
 
 
-def _run_nvcc(path: Path, options: CodeOptions, toolchain: Toolchain, scratch: Path) -> Unit:
+def _command(
+    path: Path, options: CodeOptions, settings: Settings, toolchain: Toolchain, scratch: Path
+) -> list[str | Path]:
     """Relocatable code keeps the functions that nothing in the file calls."""
     scratch.mkdir(parents=True, exist_ok=True)
     # nvcc hands its arguments to a shell, so the user's path stays out of them.
@@ -46,16 +73,36 @@ def _run_nvcc(path: Path, options: CodeOptions, toolchain: Toolchain, scratch: P
         "-prec-sqrt": options.prec_sqrt,
         "-fmad": options.fmad,
     }
-    command: list[str | Path] = [
-        *(toolchain.nvcc, "-cubin", "-rdc=true", f"-arch={options.arch}", "-I", folder),
+    return [
+        *(toolchain.nvcc, "-rdc=true", f"-arch={options.arch}", "-I", folder, source),
         *(f"{switch}={str(on).lower()}" for switch, on in switches.items()),
-        *("-v", "--keep", "--keep-dir", scratch, source, "-o", scratch / "hooks.cubin"),
+        *(f"-I{_linked(each, scratch)}" for each in settings.include_folders),
+        *settings.host_options,
     ]
+
+
+def _linked(folder: Path, scratch: Path) -> Path:
+    link = scratch / f"include-{digests.digest([checkout.relative(folder)])[:16]}"
+    link.unlink(missing_ok=True)
+    link.symlink_to(folder)
+    return link
+
+
+def _keeping(scratch: Path) -> list[str | Path]:
+    return ["-cubin", "-v", "--keep", "--keep-dir", scratch, "-o", scratch / "hooks.cubin"]
+
+
+def _run(path: Path, command: list[str | Path]) -> process.Finished:
     environment = {**clean_environment(), "NVCC_PREPEND_FLAGS": "", "NVCC_APPEND_FLAGS": ""}
     result = process.capture(command, env=environment)
-    plan = parse_plan(result.stderr.decode(errors="surrogateescape"), environment)
     if result.returncode:
-        raise NvshimError(f"the hooks in {path} do not compile:\n{plan.messages.rstrip()}")
+        messages = parse_plan(os.fsdecode(result.stderr), environment).messages
+        raise NvshimError(f"the hooks in {path} do not compile:\n{messages.rstrip()}")
+    return result
+
+
+def _unit(path: Path, options: CodeOptions, printed: bytes, scratch: Path) -> Unit:
+    plan = parse_plan(os.fsdecode(printed), os.environ)
     cicc = next(step.command for step in plan.steps if step.kind is Kind.CICC)
     lowered_c = Path(cicc.value("--gen_device_file_name") or "")
     return Unit(

@@ -6,6 +6,7 @@ from pathlib import Path
 from nvshim.ir import files, llvm
 from nvshim.ir.debug import strip_debug_info
 from nvshim.ir.model import Function, Module
+from nvshim.support import reads
 from nvshim.support.demangle import demangle
 from nvshim.support.errors import NvshimError
 
@@ -69,6 +70,7 @@ class Hooks:
         return self._modules.values()
 
     def _load(self, path: Path) -> Module:
+        reads.record(path)
         data = path.read_bytes()
         if path.suffix not in (".cu", ".ll", ".bc"):
             raise NvshimError(f"{path}: hooks must be in a .cu, .ll or .bc file")

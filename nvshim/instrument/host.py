@@ -5,12 +5,14 @@ from hashlib import blake2b
 from pathlib import Path
 
 from nvshim.config.settings import Settings
-from nvshim.support import process
+from nvshim.plan.dependencies import prerequisites
+from nvshim.support import process, reads
 from nvshim.support.errors import NvshimError
 from nvshim.toolkit.toolchain import Toolchain
 
 BUFFERS_MARK = "result-buffers"  # a file in a unit's scratch folder, if the unit has any
 _RUNTIME = Path(__file__).parent / "runtime"
+_HOOK = "__nvshim_register_"
 _RESET, _OUR_RESET = "cudaDeviceReset", "__nvshim_device_reset"
 
 
@@ -31,7 +33,7 @@ def hook_name(settings: Settings, module_id: str) -> str | None:
     """The weak function that the unit's registration must call with its fatbin's handle."""
     # With a cache it is always there, so that adding a pass does not recompile the host code.
     wanted = settings.passes or settings.link_host or settings.cache
-    return f"__nvshim_register_{unit_tag(module_id)}" if wanted else None
+    return f"{_HOOK}{unit_tag(module_id)}" if wanted else None
 
 
 def attach(
@@ -57,10 +59,16 @@ def attach(
     folder = scratch / f"host-{unit_tag(module_id)}"
     folder.mkdir(exist_ok=True)
     unit, runtime, merged = (folder / name for name in ("unit.o", "results.o", "merged.o"))
-    unit.write_bytes(rename_symbol(Elf(data), _RESET, _OUR_RESET) if resets else data)
+    data = rename_symbol(Elf(data), _RESET, _OUR_RESET) if resets else data
+    # With a cache, equal files in two folders have one id, and may meet in one program.
+    hook = f"{_HOOK}{unit_tag(module_id + str(Path.cwd()))}"
+    if has_buffers:
+        data = rename_symbol(Elf(data), f"{_HOOK}{unit_tag(module_id)}", hook)
+    unit.write_bytes(data)
     build = [*compiler, "-c", "-O2", "-fPIC", f"-I{_RUNTIME}", f"-I{toolchain.include}"]
-    macros = [f"-DUNIT={unit_tag(module_id)}", f"-DHAS_BUFFERS={has_buffers:d}"]
+    macros = [f"-DUNIT={unit_tag(module_id)}", f"-DHOOK={hook}", f"-DHAS_BUFFERS={has_buffers:d}"]
     _run([*build, *macros, "-x", "c", _RUNTIME / "results.c", "-o", runtime], "the host runtime")
+    build += [f"-I{each}" for each in settings.include_folders]
     extra = [_users_code(settings.link_host, compiler, build, folder)] if settings.link_host else []
     _run([*compiler, "-r", "-nostdlib", unit, runtime, *extra, "-o", merged], "the host object")
     write_atomically(target, merged.read_bytes())
@@ -75,12 +83,16 @@ def _users_code(
 
     objects = []
     for number, file in enumerate(map(Path.absolute, files)):
+        reads.record(file)
         if file.suffix == ".o":
             objects.append(file)
             continue
         objects.append(folder / f"link-host-{number}.o")
         language = "c" if file.suffix == ".c" else "c++"
-        _run([*build, "-x", language, file, "-o", objects[-1]], f"link-host {file}")
+        listing = objects[-1].with_suffix(".d")
+        outputs: list[str | Path] = ["-o", objects[-1], "-MD", "-MF", listing]
+        _run([*build, "-x", language, file, *outputs], f"link-host {file}")
+        reads.record(*map(Path, prerequisites(listing)))
     merged = folder / "link-host.o"
     script = ["-T", str(_RUNTIME / "constructors.ld")]
     _run([*compiler, "-r", "-nostdlib", *script, *objects, "-o", merged], "the link-host files")

@@ -1,6 +1,5 @@
 """Finds the Python functions that `pass=...` names."""
 
-import ast
 import importlib
 import sys
 import traceback
@@ -8,12 +7,12 @@ import types
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from nvshim.instrument.watching import watched
+from nvshim.support import reads
 from nvshim.support.errors import NvshimError
-from nvshim.support.graph import reachable
 
 POINT_ATTRIBUTE = "__nvshim_point__"
 ENTRY_POINTS = "nvshim.passes"
@@ -53,31 +52,6 @@ def load(value: str) -> list[Pass]:
     return [Pass(name, getattr(f, POINT_ATTRIBUTE), f) for name, f in functions.items() if f]
 
 
-def source_files(value: str) -> list[Path]:
-    """A pass's file, and the files beside it that it imports. Runs none of them."""
-    file, name = _split(value)
-    if file is None:
-        spec = find_spec(_installed(name)[0])
-        return [Path(spec.origin)] if spec and spec.origin else []
-    return reachable([file], lambda path: _neighbours(path, file.parent))
-
-
-def _neighbours(path: Path, folder: Path) -> Iterator[Path]:
-    try:
-        tree = ast.parse(path.read_bytes())
-    except (OSError, SyntaxError, ValueError):
-        return  # loading it will say what is wrong
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            names = [alias.name for alias in node.names]
-            if isinstance(node, ast.ImportFrom) and node.module:
-                names = [node.module, *(f"{node.module}.{name}" for name in names)]
-            for stem in (name.replace(".", "/") for name in names):
-                yield from filter(
-                    Path.is_file, (folder / f"{stem}.py", folder / stem / "__init__.py")
-                )
-
-
 def _split(value: str) -> tuple[Path | None, str]:
     file, _, function = value.rpartition(":")
     if file.endswith(".py"):
@@ -99,6 +73,7 @@ def _installed(name: str) -> tuple[str, str]:
 
 
 def _run_file(path: Path) -> types.ModuleType:
+    reads.record(path)
     try:
         source = path.read_bytes()
     except OSError as error:
@@ -114,9 +89,10 @@ def _run_file(path: Path) -> types.ModuleType:
 
 @contextmanager
 def blaming(name: str) -> Iterator[None]:
-    """Report a failure of the user's code with its own part of the traceback."""
+    """Watches the user's code, and reports its failure with its own part of the traceback."""
     try:
-        yield
+        with watched():
+            yield
     except NvshimError as error:
         raise NvshimError(f"pass {name} failed: {error}") from error
     except (Exception, SystemExit) as error:

@@ -6,7 +6,6 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from nvshim.analysis import selection
-from nvshim.config import cache
 from nvshim.config.settings import Settings, UserPass
 from nvshim.config.unit import CodeOptions
 from nvshim.instrument import buffers, command, host, inputs, loading, origins
@@ -16,6 +15,7 @@ from nvshim.instrument.hooks import Hooks
 from nvshim.ir import calls, llvm
 from nvshim.ir.model import Module
 from nvshim.pipeline import optimize
+from nvshim.support import reads
 from nvshim.support.errors import NvshimError, report
 from nvshim.toolkit.toolchain import Toolchain
 
@@ -83,6 +83,7 @@ class Session:
                 yield _Step(found.name, found.point, run)
         else:
             point, words = inputs.split_command(given.value)
+            reads.record(*inputs.command_files(words))
             yield _Step(Path(words[0]).name, point, partial(self._run_command, words, point))
 
     def _run_command(self, words: list[str], point: str, ir: str) -> str:
@@ -124,13 +125,4 @@ class Session:
         from nvshim.frontend.hooks import compile_hooks
 
         options = replace(self._context.options, debug=False, line_info=False)
-        files, is_complete = inputs.with_headers(path)
-        key = [
-            repr(("hooks", files, options, self._toolchain)),
-            cache.identity(self._toolchain.ptxas),
-        ]
-        return cache.remember_text(
-            self._settings.cache if is_complete else None,
-            [*key, *(file.read_bytes() for file in files)],
-            lambda: compile_hooks(path, options, self._toolchain, self._scratch),
-        )
+        return compile_hooks(path, options, self._settings, self._toolchain, self._scratch)

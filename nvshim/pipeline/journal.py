@@ -104,7 +104,7 @@ class Journal:
             given.bisect_limit,
             given.dump_after,
         )
-        state = repr((choices, self.system_folders, len(self.steps), self.failures, not self.main))
+        state = repr((choices, len(self.steps), self.failures, not self.main))
         logs: tuple[list[Any], ...] = (self.remarks, self.snapshots, self.steps)
         starts, rewind = list(map(len, logs)), self.mark()
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from nvshim.backend import ptxas
 from nvshim.backend.call_graph import PtxCallGraph, graph_of
 from nvshim.backend.ptxas import Trial, Usage
-from nvshim.config import cache
+from nvshim.config import cache, digests
 from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
 from nvshim.formats.arch import Arch
@@ -122,7 +122,7 @@ class Trials:
             cubin = job.scratch / "reference.cubin"
             return ptxas.assemble(job.ptxas, file, cubin, options, names).as_json()
 
-        step = repr(("ptxas", cache.identity(job.ptxas), options, names))
+        step = repr(("ptxas", job.settings.cache and digests.of_file(job.ptxas), options, names))
         return Trial.from_json(
             cache.remember_text(job.settings.cache, (step, file.read_bytes()), run)
         )

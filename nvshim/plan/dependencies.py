@@ -39,17 +39,29 @@ class Rule:
 
     def text(self, preprocessed: Sequence[bytes], extra: Sequence[Path] = ()) -> bytes:
         """The rule as nvcc writes it: spaces are escaped, but not in the target."""
-        included = [
-            os.fsdecode(re.sub(rb"\\(.)", rb"\1", name))
-            for text in preprocessed
-            for name, system in _INCLUDE.findall(text)
-            if (self.system_headers or not system) and not name.startswith(b"<")
-        ]
-        names = dict.fromkeys([self.source, *included, *map(_for_make, extra)])
+        headers = [name for text in preprocessed for name in included(text, self.system_headers)]
+        own = len(dict.fromkeys([self.source, *headers]))
+        names = dict.fromkeys([self.source, *headers, *map(_for_make, extra)])
         files = [name.replace(" ", "\\ ") for name in names]
         rule = f"{self.target} : " + " \\\n    ".join(files) + "\n"
-        phony = "".join(f"\n{file}:\n" for file in files[1:]) if self.phony_targets else ""
+        # The files of a pass or an edit may be deleted, without which make would stop.
+        phony = "".join(f"\n{file}:\n" for file in files[1 if self.phony_targets else own :])
         return os.fsencode(rule + phony)
+
+
+def included(preprocessed: bytes, system_headers: bool = True) -> list[str]:
+    return [
+        os.fsdecode(re.sub(rb"\\(.)", rb"\1", name))
+        for name, system in _INCLUDE.findall(preprocessed)
+        if (system_headers or not system) and not name.startswith(b"<")
+    ]
+
+
+def prerequisites(listing: Path) -> list[str]:
+    """The files in the rule that a host compiler wrote."""
+    rule = listing.read_text(errors="surrogateescape").partition(": ")[2].replace("\\\n", " ")
+    words = re.findall(r"(?:\\.|\S)+", rule)
+    return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words]
 
 
 def _for_make(file: Path) -> str:

@@ -100,6 +100,6 @@ def test_transforms_analyses_and_workarounds_ask_the_model():
 
 
 def test_one_module_starts_processes():
-    starts = re.compile(r"\bsubprocess\.|\bos\.(?:fork|exec|posix_spawn|system|popen)")
+    starts = re.compile(r"(?:import|from) subprocess|\bos\.(?:fork|exec|posix_spawn|system|popen)")
     starters = [path for _, path in modules() if starts.search(path.read_text())]
     assert starters == [PACKAGE / "support/process.py"]

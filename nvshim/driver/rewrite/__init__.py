@@ -16,7 +16,12 @@ def rewrite(plan: Plan, context: Context) -> Plan:
     steps = with_ptx_for_lto(plan.steps)
     steps, units = with_units(steps, context)
     steps = with_own_fatbins(steps, units, context)
-    steps = [_implemented(step, context) for step in steps if not _is_needless(step, context)]
+    needed = (step for step in steps if not _is_needless(step, context))
+    steps = [_implemented(step, context, compiles=bool(units)) for step in needed]
+    # Only the finished compile knows what it has read.
+    if context.settings.instruments or context.settings.override_ir:
+        steps.sort(key=lambda step: (step.kind is Kind.RUN, step.kind is Kind.DEPENDENCIES))
+        steps = [replace(s, kind=Kind.OTHER) if s.kind is Kind.DEPENDENCIES else s for s in steps]
     if context.settings.cache:
         from nvshim.driver.rewrite.reuse import reusing
 
@@ -29,12 +34,12 @@ def _is_needless(step: Step, context: Context) -> bool:
     return step.kind is Kind.REMOVE and step.outputs[0].startswith(f"{context.scratch}/")
 
 
-def _implemented(step: Step, context: Context) -> Step:
+def _implemented(step: Step, context: Context, compiles: bool) -> Step:
     """Give a task to the steps that are internal to nvcc."""
     if step.kind is Kind.REMOVE:
         return replace(step, task=partial(tasks.remove, step.outputs[0]))
     if step.kind is Kind.DEPENDENCIES:
         rule, to = Rule.for_source(step.source, context.arguments), next(iter(step.outputs), "-")
-        task = partial(tasks.write_dependencies, rule, step.inputs, context.extra_dependencies, to)
+        task = partial(tasks.write_dependencies, rule, step.inputs, to, context, compiles)
         return replace(step, task=task)
     return step

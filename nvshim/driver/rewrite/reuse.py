@@ -9,10 +9,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from nvshim.config import cache
+from nvshim.config import cache, checkout, digests
 from nvshim.driver.context import Context
 from nvshim.driver.rewrite.objects import has_side_effects
 from nvshim.plan import cicc
+from nvshim.plan.dependencies import prerequisites
 from nvshim.plan.step import Kind, Step
 from nvshim.support import process
 
@@ -43,8 +44,9 @@ def _is_repeatable(step: Step) -> bool:
 
 def _run(step: Step, folder: Path, context: Context) -> int:
     inputs = [Path(file).read_bytes() for file in step.inputs]
-    name = cache.digest([*_key(step, context), *inputs])
-    if (entry := cache.load(folder, name)) and _restore(step, entry):
+    name = digests.digest([*_key(step, context), *map(_portable_input, inputs)])
+    names = name, digests.digest([name, checkout.place()])  # the second for what holds only here
+    if any((entry := cache.load(folder, each)) and _restore(step, entry) for each in names):
         return 0
     listing = context.scratch / f"{name}.d"
     lists_headers = step.kind is Kind.HOST
@@ -58,19 +60,30 @@ def _run(step: Step, folder: Path, context: Context) -> int:
     if is_whole and not (lists_headers and re.search(rb"\.incbin\b|\.include\s", inputs[0])):
         headers = _headers(listing, step) if lists_headers else {}
         outputs = [Path(file).read_bytes() for file in step.outputs]
-        cache.store(folder, name, marshal.dumps((headers, run.stdout, run.stderr, outputs)))
+        if not lists_headers:  # an object's names have fixed lengths
+            outputs = list(map(checkout.portable, outputs))
+        is_local = any(map(checkout.is_named, (run.stdout, run.stderr, *outputs)))
+        entry = marshal.dumps((headers, run.stdout, run.stderr, outputs))
+        cache.store(folder, names[is_local], entry)
     return run.returncode
 
 
+def _portable_input(text: bytes) -> bytes:
+    """These builtins turn a line marker's name into data."""
+    is_data = b"__builtin_FILE" in text or b"__builtin_source_location" in text
+    return text if is_data else checkout.portable(text)
+
+
 def _key(step: Step, context: Context) -> Iterator[str]:
-    yield f"step entry 1, marshal {marshal.version}"
-    yield step.command.text.replace(str(context.scratch), "")
-    yield str(context.folder)
+    yield f"step entry 2, marshal {marshal.version}"
+    yield checkout.relative(step.command.text.replace(str(context.scratch), ""))
+    is_debug = step.kind is Kind.HOST and any(word.startswith("-g") for word in step.command.values)
+    yield str(context.folder) if is_debug else checkout.relative(f"{context.folder}/")
     yield from sorted(f"{k}={v}" for k, v in os.environ.items() if _VARIABLES.fullmatch(k))
-    yield from map(cache.identity, _tools(step, context))
+    yield from map(digests.of_file, _tools(step, context))
     for word in step.command.values[1:]:  # such as a plugin or an ignore list
         if word.startswith("-") and (file := word.partition("=")[2]):
-            yield cache.identity(Path(file))
+            yield digests.of_file(Path(file)) if os.path.isfile(file) else ""  # noqa: PTH113
 
 
 def _tools(step: Step, context: Context) -> Iterator[Path]:
@@ -82,22 +95,18 @@ def _tools(step: Step, context: Context) -> Iterator[Path]:
 
 
 def _headers(listing: Path, step: Step) -> dict[str, str]:
-    """The identity of each further file that the host compiler read, from its make rule."""
-    rule = listing.read_text(errors="surrogateescape").partition(": ")[2].replace("\\\n", " ")
-    words = re.findall(r"(?:\\.|\S)+", rule)
-    files = (re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words)
+    """The digest of each further file that the host compiler read, from its make rule."""
     hashed = set(map(os.path.normpath, step.inputs))
-    return {
-        file: cache.identity(Path(file)) for file in files if os.path.normpath(file) not in hashed
-    }
+    files = (file for file in prerequisites(listing) if os.path.normpath(file) not in hashed)
+    return {checkout.relative(file): digests.of_file(Path(file)) for file in files}
 
 
 def _restore(step: Step, entry: bytes) -> bool:
     headers, stdout, stderr, outputs = marshal.loads(entry)
-    if any(cache.identity(Path(file)) != identity for file, identity in headers.items()):
+    if any(digests.of_file(checkout.absolute(file)) != old for file, old in headers.items()):
         return False
     for file, data in zip(step.outputs, outputs, strict=True):
-        Path(file).write_bytes(data)
+        Path(file).write_bytes(data if step.kind is Kind.HOST else checkout.local(data))
     _show(stdout, stderr)
     return True
 

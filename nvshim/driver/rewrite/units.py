@@ -8,6 +8,7 @@ from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
+from nvshim.config import checkout
 from nvshim.config.settings import Settings
 from nvshim.config.unit import CiccRun, CodeOptions, Unit
 from nvshim.driver import tasks
@@ -19,6 +20,7 @@ from nvshim.plan.step import Kind, Step, assembler_of, final_output, own_step, r
 from nvshim.support.errors import NvshimError
 
 Units = dict[str, Unit]  # by the unit's own PTX file
+_RELOCATABLE = "__CUDACC_RDC__"
 _LOWERED_FILES = {
     "--gen_c_file_name": "lowered.c",
     "--stub_file_name": "lowered.stub.c",
@@ -36,7 +38,8 @@ def with_interposed_unit(
 ) -> tuple[list[Step], Unit]:
     """The steps for one cicc line of a printed plan, which leaves the module id to nvcc's tools."""
     options = cicc.code_options(step.command, ptxas.command if ptxas else None)
-    module_id = _module_id(step.source, (output, step.command.text), context)
+    distinctions = output, step.command.text, _RELOCATABLE * options.relocatable
+    module_id = _module_id(step.source, distinctions, context)
     unit = _new_unit(0, step.source, output, module_id, options, context)
     reference, unit = _as_reference(step, unit, context.settings)
     return [reference, _device_step(unit, reference.outputs, step.outputs[0], step, context)], unit
@@ -149,6 +152,8 @@ def _module_id(source: str, distinctions: Sequence[object], context: Context) ->
     """Reproducible, yet different for one source compiled to two objects or in two ways."""
     parts = (context.folder / source, context.source_digests.get(source), *distinctions)
     text = "\0".join(map(str, parts)).replace(str(context.scratch), "")
+    if context.settings.cache and _RELOCATABLE not in text:  # a device link needs them unique
+        text = checkout.relative(text)
     digest = sha256(os.fsencode(text)).hexdigest()
     name = re.sub(r"[^A-Za-z0-9]", "_", Path(source).name)
     return f"_{digest[:8]}_{len(name)}_{name}_{digest[8:16]}"

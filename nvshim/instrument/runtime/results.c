@@ -1,4 +1,4 @@
-/* Collects one unit's result buffers. Compiled for each unit with UNIT and HAS_BUFFERS defined. */
+/* Collects one unit's result buffers. Compiled for each unit with UNIT, HOOK and HAS_BUFFERS. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -15,8 +15,6 @@
 
 #include "nvshim_results.h"
 
-#define JOIN_(first, second) first##second
-#define JOIN(first, second) JOIN_(first, second)
 #define TEXT_(word) #word
 #define TEXT(word) TEXT_(word)
 #define ONE_PER_LIBRARY __attribute__((weak, visibility("hidden")))
@@ -236,7 +234,7 @@ static void end_of_thread(void *unused)
         atexit(collect_at_exit); /* the thread that loaded this library has ended */
 }
 
-__attribute__((visibility("hidden"))) void JOIN(__nvshim_register_, UNIT)(void **fatbin)
+__attribute__((visibility("hidden"))) void HOOK(void **fatbin)
 {
     static char name[] = "__nvshim_results_" TEXT(UNIT);
     __cudaRegisterVar(fatbin, &directory, name, name, 0, sizeof(struct entry), 0, 0);

@@ -131,3 +131,40 @@ def test_a_dump_of_the_first_release_can_be_edited(root, tmp_path, shim):
     edit(folder / "50-optimized.ll", "4242", "777")
     shim("-arch=sm_90", "-cubin", "k.ptx", "--nvshim-override-ir=ir", "--nvshim-dump-ir=ir")
     assert "777" in (folder / "90-device.ptx").read_text()
+
+
+def test_dumping_again_never_loses_an_edit(dumped, tmp_path, shim):
+    edit(stage := dumped / "50-optimized.ll", "4242", "777")
+    (dumped / "50-optimized.mine.ll").write_text("a copy")
+    assert "50-optimized.ll is kept" in shim(*COMPILE, "--nvshim-dump-ir=ir").stderr
+    assert "777" in stage.read_text() and "777" not in (tmp_path / "k.ptx").read_text()
+    shim(*COMPILE, "--nvshim-override-ir=ir")
+    assert "777" in (tmp_path / "k.ptx").read_text()
+
+    edit(tmp_path / "k.cu", "17.0f", "18.0f")
+    assert "edited-1-50-optimized.ll" in shim(*COMPILE, "--nvshim-dump-ir=ir").stderr
+    assert "777" in (dumped / "edited-1-50-optimized.ll").read_text()
+    assert "4242" in stage.read_text() and (dumped / "50-optimized.mine.ll").exists()
+    assert "is not used" in shim(*COMPILE, "--nvshim-override-ir=ir").stderr
+
+
+def test_what_a_failed_compile_dumped_is_no_edit(dumped, tmp_path, shim):
+    edit(tmp_path / "k.cu", "17.0f", "18.0f")
+    assert shim(*COMPILE, "--nvshim-dump-ir=ir", "--nvshim-pass-command=false", check=False).stderr
+    assert shim(*COMPILE, "--nvshim-dump-ir=ir", "--nvshim-override-ir=ir").stderr == ""
+
+
+def test_an_edit_is_used_for_any_output_or_else_the_reason_is_given(dumped, tmp_path, shim, nvshim):
+    edit(dumped / "50-optimized.ll", "4242", "777")
+    for root in ("ir", dumped):
+        shim(*COMPILE, "-o", "other.ptx", f"--nvshim-override-ir={root}")
+        assert "777" in (tmp_path / "other.ptx").read_text()
+    for flags, reason in (
+        (("-arch=sm_80",), "this compile is for sm_80"),
+        (("-arch=sm_90", "-Dother=renamed"), "it was made from other source or with other options"),
+    ):
+        messages = shim("-ptx", "k.cu", "-o", "o.ptx", *flags, "--nvshim-override-ir=ir").stderr
+        assert f"50-optimized.ll is not used: {reason}" in messages
+    (tmp_path / "sub").mkdir()
+    messages = nvshim("run", "--override-ir=../ir", "--", "true", cwd=tmp_path / "sub").stderr
+    assert f"is not used: this build has not compiled {tmp_path}/k.cu" in messages

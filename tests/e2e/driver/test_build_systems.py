@@ -100,7 +100,9 @@ def test_run_catches_a_build_that_names_cuda_home(nvshim, project):
         "  scale.cu: frontend=ptx was asked for",
         f"nvshim: the IR is in {project}/ir",
     ]
-    assert "compiled nothing through nvshim" in nvshim("run", *command).stderr
+    again = nvshim("run", "--frontend=ptx", "--", *command).stderr
+    assert "compiled nothing through nvshim; its objects are up to date" in again
+    assert "warning: the build compiled nothing" in nvshim("run", "true", cwd=project / "ir").stderr
 
 
 @pytest.mark.skipif(not find_spec("torch"), reason="PyTorch is not installed")

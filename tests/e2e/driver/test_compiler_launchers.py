@@ -2,8 +2,6 @@
 
 import os
 import re
-import shutil
-import socket
 
 import pytest
 
@@ -32,52 +30,12 @@ def through(run, root, cuda_tool, tmp_path):
     return compile_
 
 
-@pytest.fixture
-def ccache(tmp_path):
-    program = shutil.which("ccache") or pytest.skip("ccache is not installed")
-    return program, {"CCACHE_DIR": str(tmp_path / "ccache")}
-
-
-@pytest.fixture
-def sccache(run, tmp_path):
-    program = shutil.which("sccache") or pytest.skip("sccache is not installed")
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        port = unused.getsockname()[1]
-    env = {"SCCACHE_DIR": str(tmp_path / "sccache"), "SCCACHE_SERVER_PORT": str(port)}
-    run(program, "--start-server", env=env)
-    yield program, env
-    run(program, "--stop-server", env=env)
-
-
-def values_as_a_pass_changes(through, program, env, tmp_path):
-    values = [through(program, env)]
-    for value in (2, 3, 2):
-        (tmp_path / "mark.py").write_text(MARKING_PASS.format(value))
-        values.append(through(program, {**env, "NVSHIM_PASS": "mark.py"}))
-    return values
-
-
-def test_ccache(ccache, through, run, tmp_path):
-    program, env = ccache
-    assert values_as_a_pass_changes(through, program, env, tmp_path) == [1, 2, 3, 2]
-    assert "preprocessed_cache_hit\t1\n" in run(program, "--print-stats", env=env).stdout
-
-
 def test_ccache_in_depend_mode(ccache, through, tmp_path):
     program, env = ccache
     env = {**env, "CCACHE_DEPEND": "1"}
     assert through(program, env, "-MD") == 1
     (tmp_path / "mark.py").write_text(MARKING_PASS.format(2))
     assert through(program, {**env, "NVSHIM_PASS": "mark.py"}, "-MD") == 2
-
-
-def test_ccache_sees_the_headers_of_hooks(ccache, through, run, tmp_path):
-    program, env = ccache
-    (tmp_path / "hooks.cu").write_text('#include "hook.h"\n')
-    for body in ("", "__nanosleep(1);"):
-        (tmp_path / "hook.h").write_text(f'extern "C" __device__ void hook() {{ {body} }}\n')
-        through(program, {**env, "NVSHIM_LINK_IR": "hooks.cu"})
-    assert "\ncache_miss\t2\n" in run(program, "--print-stats", env=env).stdout
 
 
 def test_ccache_too_sloppy_to_be_safe_stores_nothing(ccache, through, run):
@@ -87,12 +45,6 @@ def test_ccache_too_sloppy_to_be_safe_stores_nothing(ccache, through, run):
     assert "files_in_cache\t0\n" in run(program, "--print-stats", env=env).stdout
     with pytest.raises(AssertionError, match="set CCACHE_NODIRECT=1"):
         through(program, {**env, "CCACHE_DEPEND": "1"}, "-MD")
-
-
-def test_sccache(sccache, through, run, tmp_path):
-    program, env = sccache
-    assert values_as_a_pass_changes(through, program, env, tmp_path) == [1, 2, 3, 2]
-    assert re.search(r"Cache hits +[1-9]", run(program, "--show-stats", env=env).stdout)
 
 
 @pytest.mark.parametrize("flag", ["--nvshim-embed-ir", "--nvshim-pass=count", "-dlto"])

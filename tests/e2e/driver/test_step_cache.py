@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from nvshim.config import cache
+from nvshim.config import cache, digests
 
 
 @pytest.fixture
@@ -93,8 +93,25 @@ def test_a_cache_that_cannot_be_written_only_warns(tmp_path, capsys):
     assert "warning: the cache is not updated" in capsys.readouterr().err
 
 
-def test_any_file_of_nvshim_is_part_of_the_key(root, monkeypatch):
+def test_any_file_of_nvshim_is_part_of_the_key(root, monkeypatch, tmp_path):
     seen = []
-    monkeypatch.setattr(cache, "identity", lambda file: seen.append(file) or "")
-    cache.own_identity.__wrapped__()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(digests, "of_file", lambda file: seen.append(file) or "")
+    digests.of_nvshim.__wrapped__()
     assert set((root / "nvshim").rglob("*.py")) <= set(seen)
+
+
+@pytest.mark.parametrize("names_itself", [False, True])
+def test_checkouts_share_entries_unless_the_code_names_its_file(names_itself, shim, tmp_path):
+    def build(name):
+        (folder := tmp_path / name / "build").mkdir(parents=True)
+        source = folder.parent / "a.cu"
+        value = "__FILE__" if names_itself else '"text"'
+        source.write_text(f"__global__ void k(const char **p) {{ *p = {value}; }}\n")
+        settings = f"--nvshim-cache={tmp_path}/cache", "--nvshim-frontend=source"
+        shim("-c", "-lineinfo", "--no-compress", source, *settings, cwd=folder)
+        return (folder / "a.o").read_bytes(), set(entries(tmp_path / "cache"))
+
+    (_, before), (code, after) = build("first"), build("the second")
+    assert b"/first/" not in code and b"/the second/a.cu" in code
+    assert (before != after) == names_itself

@@ -122,3 +122,15 @@ def test_the_tutorial_shows_the_files_that_the_tests_run(root):
     shown = dict(re.findall(r"`(\S+)`:\n\n```\w+\n(.*?)```", text, re.DOTALL))
     assert len(shown) == 5
     assert shown == {name: (root / "fixtures/passes" / name).read_text() for name in shown}
+
+
+def test_hooks_get_the_programs_compiler_and_headers(shim, root, tmp_path):
+    (tmp_path / "my headers").mkdir()
+    (tmp_path / "my headers/value.h").write_text("#define VALUE FROM_COMPILER\n")
+    (compiler := tmp_path / "g++").write_text('#!/bin/sh\nexec g++ -DFROM_COMPILER=4242 "$@"\n')
+    compiler.chmod(0o755)
+    hook = 'extern "C" __device__ void on_access(int *p, long, int) { atomicAdd(p, VALUE); }'
+    (tmp_path / "hooks.cu").write_text(f"#include <value.h>\n{hook}\n")
+    settings = f"--nvshim-pass={root}/fixtures/passes/trace.py", "--nvshim-link-ir=hooks.cu"
+    shim("-ptx", root / "fixtures/saxpy.cu", "-ccbin", compiler, "-Imy headers", *settings)
+    assert "4242" in (tmp_path / "saxpy.ptx").read_text()
