@@ -11,13 +11,16 @@ if TYPE_CHECKING:
         AddressSpace,
         Attributes,
         Block,
+        Builder,
         ControlFlow,
         Function,
         Instruction,
         Location,
+        Loop,
         Module,
         Type,
         Value,
+        Variable,
         device_pass,
     )
 
@@ -26,13 +29,16 @@ __all__ = [
     "AddressSpace",
     "Attributes",
     "Block",
+    "Builder",
     "ControlFlow",
     "Function",
     "Instruction",
     "Location",
+    "Loop",
     "Module",
     "Type",
     "Value",
+    "Variable",
     "device_pass",
 ]
 

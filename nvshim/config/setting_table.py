@@ -73,7 +73,12 @@ TABLE = {
             "Where the IR comes from.",
             choices=("auto", "source", "ptx", "nvcc"),
         ),
-        Setting("pass", "NAME|FILE.py[:FUNCTION]", "Transform the IR in Python.", repeats=True),
+        Setting(
+            "pass",
+            "NAME|FILE.py[:FUNCTION][:KEY=VALUE,...]",
+            "Transform the IR in Python.",
+            repeats=True,
+        ),
         Setting("pass-command", "CMD", "Pipe the IR through a program.", repeats=True),
         Setting("link-ir", "FILE", "Link device hooks from .cu, .ll or .bc.", repeats=True),
         Setting("link-host", "FILE", "Host code that goes with the hooks.", repeats=True),
@@ -256,10 +261,20 @@ def _absolute(setting: Setting, value: str) -> str:
     if setting.name == "pass-command":
         return _absolute_command(value)
     is_program_name = setting.placeholder == "PATH" and "/" not in value
-    is_pass_file = setting.name == "pass" and (value.endswith(".py") or ".py:" in value)
-    if is_pass_file or (setting.is_path and not is_program_name):
-        return str(Path(value).absolute())
-    return value
+    if setting.name == "pass":
+        name, pairs = split_pass(value)
+        name = str(Path(name).absolute()) if name.endswith(".py") or ".py:" in name else name
+        here = f"={Path.cwd()}/"
+        return name + (pairs and f":{pairs}").replace("=../", f"{here}../").replace("=./", here)
+    return str(Path(value).absolute()) if setting.is_path and not is_program_name else value
+
+
+def split_pass(value: str) -> tuple[str, str]:
+    """The pass's name or file, and its `key=value` pairs."""
+    import re
+
+    name, *pairs = re.split(r":(?=[A-Za-z_][\w-]*=)", value, maxsplit=1)
+    return name, "".join(pairs)
 
 
 def _absolute_command(command: str) -> str:

@@ -216,7 +216,7 @@ class _Route:
             journal=ir.journal,
         )
         text = _device_code(without_borrowed_lines(ir.optimized, options), job, stages, with_lines)
-        _check(text, self._reference, unit, is_edited=bool(stages.used))
+        _check(text, self._reference, unit, ir.changed(), is_edited=bool(stages.used))
         if unit.link_time:
             facts = {
                 "cooperative": job.cooperative,
@@ -349,11 +349,12 @@ def _optimize(ir: str, options: CodeOptions, journal: Journal, pipeline: Pipelin
     )
 
 
-def _check(text: str, reference: ptx.Module, unit: Unit, is_edited: bool) -> None:
+def _check(
+    text: str, reference: ptx.Module, unit: Unit, changed: Collection[str], is_edited: bool
+) -> None:
     """The host's stub was written from cicc's view of the unit, so that view must still hold."""
-    if difference := next(
-        differences(graph_of(text).module, reference, unit.options.relocatable), None
-    ):
+    found = differences(graph_of(text).module, reference, unit.options.relocatable, changed)
+    if difference := next(found, None):
         (unit.scratch / "final.cubin").unlink(missing_ok=True)
         if is_edited:
             raise NvshimError(f"override-ir: the edit no longer fits the host code: {difference}")

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 
 from nvshim.formats.ptx import PtxError
-from nvshim.support import process
+from nvshim.support import blame, process
 from nvshim.support.errors import (
     InvalidIr,
     NvshimError,
@@ -37,6 +37,7 @@ def isolated(attempt: Callable[[], object]) -> None:
 
         sys.stdout.flush()
         status = process.wait(process.fork(work, (0, 1, errors.fileno()), os.getpgrp()))
+        blame.check(status)
         errors.seek(0)
         told.seek(0)
         messages, cause = errors.read(), os.fsdecode(told.read())

@@ -17,6 +17,7 @@ from nvshim.plan.jobs import Jobs
 from nvshim.plan.parse import PREFIX
 from nvshim.plan.slots import Slots
 from nvshim.plan.step import Kind, Plan, Step, Task
+from nvshim.support import blame
 from nvshim.support.errors import NvshimError, describe, report
 
 Stamp = tuple[int, int, int] | None
@@ -83,9 +84,10 @@ class _Session:
         self._started.append(step)
         if step.kind is Kind.FATBINARY:
             self._load_elf_reader()
-        self._jobs.start(
-            index, partial(_work, step.task) if step.task else step.command.for_shell()
-        )
+        work = step.task and partial(_work, step.task)
+        if work and self._context.settings.passes and step.kind in (Kind.DEVICE, Kind.NVLINK):
+            work = partial(_work, partial(blame.supervised, work))
+        self._jobs.start(index, work or step.command.for_shell())
         return True
 
     def wait(self) -> list[Result]:

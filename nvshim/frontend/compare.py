@@ -1,20 +1,26 @@
 """Compares nvshim's PTX with cicc's: all that the host, the linker or the driver can see."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from nvshim.backend.call_graph import GENERATED, SYSTEM_CALLS
 from nvshim.formats import ptx
 
+_LIMITS = frozenset({"maxntid", "reqntid", "minnctapersm", "maxnreg"})
 
-def differences(ours: ptx.Module, reference: ptx.Module, relocatable: bool) -> Iterator[str]:
+
+def differences(
+    ours: ptx.Module, reference: ptx.Module, relocatable: bool, changed: Collection[str] = ()
+) -> Iterator[str]:
+    """A pass or an edit may give other limits to the kernels that it has `changed`."""
     for name, function in reference.functions.items():
         twin = ours.functions.get(name)
         is_shared = function.is_kernel or (relocatable and function.linkage)
         if twin and is_shared:
-            yield from (
-                f"{name}: {fault}" for fault in _function_faults(twin, function, relocatable)
+            faults = _function_faults(
+                twin, function, relocatable, _LIMITS if name in changed else ()
             )
+            yield from (f"{name}: {fault}" for fault in faults)
         elif is_shared and function.is_defined:
             yield f"{name} is missing"
     for name, function in ours.functions.items():
@@ -32,7 +38,7 @@ def differences(ours: ptx.Module, reference: ptx.Module, relocatable: bool) -> I
 
 
 def _function_faults(
-    ours: ptx.Function, reference: ptx.Function, relocatable: bool
+    ours: ptx.Function, reference: ptx.Function, relocatable: bool, free: Collection[str]
 ) -> Iterator[str]:
     for part in ("parameters", "results"):
         mine, theirs = _layouts(getattr(ours, part)), _layouts(getattr(reference, part))
@@ -43,7 +49,7 @@ def _function_faults(
     if reference.is_defined and not (ours.is_defined and ours.linkage in linkages):
         yield f"its linkage is '{ours.linkage}', not '{reference.linkage}'"
     if reference.is_kernel and reference.is_defined:
-        for directive in sorted({*ours.directives, *reference.directives}):
+        for directive in sorted({*ours.directives, *reference.directives}.difference(free)):
             if directive == "maxnreg" and _register_limit(ours) <= _register_limit(reference):
                 continue  # nvshim's own tuning
             if _dimensions(ours, directive) != _dimensions(reference, directive):

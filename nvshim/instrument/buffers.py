@@ -20,11 +20,12 @@ _ENTRY = "{ ptr, i64, ptr, i64 }"
 def add(module: Module, module_id: str, name: str, size: int, description: object) -> Value:
     if not _NAME.fullmatch(name):
         raise ValueError(f"a buffer's name is an identifier of up to 64 characters, not {name!r}")
-    if not 0 < size <= MAX_SIZE:
-        raise ValueError(f"a buffer holds 1 to {MAX_SIZE} bytes, not {size}")
+    if not 0 <= size <= MAX_SIZE:
+        raise ValueError(f"a buffer holds 0 to {MAX_SIZE} bytes, not {size}")
     symbol = _prefix(module_id) + name
     label = byte_array(f"{name}\0{json.dumps(description, separators=(',', ':'))}\0".encode())
-    data = _variable(symbol, f"[{size} x i8]", "zeroinitializer")
+    # PTX has no empty variables.
+    data = _variable(symbol, f"[{size} x i8]" if size else "i8", "zeroinitializer")
     data.alignment = 256
     text = _variable(f"{symbol}$label", label.type.text, label.text)
     for variable in (data, text):
@@ -41,7 +42,8 @@ def add_directory(module: Module, module_id: str) -> bool:
     for name, data in module.globals.items():
         if name.startswith(_prefix(module_id)) and (label := module.globals.get(f"{name}$label")):
             fields = (
-                f"ptr {part.generic_address}, i64 {part.type.count}" for part in (label, data)
+                f"ptr {part.generic_address}, i64 {part.type.count * (part.type.kind == 'array')}"
+                for part in (label, data)
             )
             entries.append(f"{_ENTRY} {{ {', '.join(fields)} }}")
     if entries:

@@ -9,12 +9,20 @@ from nvshim.ir.model import Function, Module
 from nvshim.support import reads
 from nvshim.support.demangle import demangle
 from nvshim.support.errors import NvshimError
+from nvshim.transforms.utils.libdevice import PREFIX
 
+_LIBDEVICE = Path("<libdevice>")
 INSERTED = '!{!"nvshim.inserted"}'  # the !annotation of every instruction of instrumentation
 
 
 class Hooks:
-    def __init__(self, paths: Iterable[Path], compile_cuda: Callable[[Path], str]) -> None:
+    def __init__(
+        self,
+        paths: Iterable[Path],
+        compile_cuda: Callable[[Path], str],
+        from_libdevice: Callable[[str], str] = lambda _: "",
+    ) -> None:
+        self._from_libdevice = from_libdevice
         self._paths = list(dict.fromkeys(path.resolve() for path in paths))
         self._compile_cuda = compile_cuda
         self._modules: dict[Path, Module] = {}
@@ -31,6 +39,10 @@ class Hooks:
             function = module.functions.get(name)
             if function and not function.is_declaration and not function.is_private:
                 return function
+        if name.startswith(PREFIX) and name.isidentifier() and _LIBDEVICE / name not in self._paths:
+            self._paths.append(_LIBDEVICE / name)
+            self._modules[_LIBDEVICE / name] = _bare(self._from_libdevice(name))
+            return self.find(name)
         return None
 
     def mangled(self, name: str) -> bool:
@@ -75,11 +87,15 @@ class Hooks:
         if path.suffix not in (".cu", ".ll", ".bc"):
             raise NvshimError(f"{path}: hooks must be in a .cu, .ll or .bc file")
         text = self._compile_cuda(path) if path.suffix == ".cu" else files.read(data, path)
-        module = Module.parse(text)
-        module.properties = {}
-        strip_debug_info(module)  # so that inlined hooks take the line of the code they watch
-        module.metadata.texts.pop("!llvm.module.flags", None)
-        return module
+        return _bare(text)
+
+
+def _bare(text: str) -> Module:
+    module = Module.parse(text)
+    module.properties = {}
+    strip_debug_info(module)  # so that inlined hooks take the line of the code they watch
+    module.metadata.texts.pop("!llvm.module.flags", None)
+    return module
 
 
 def _check_signature(declared: Function, defined: Function) -> None:

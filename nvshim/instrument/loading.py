@@ -7,11 +7,13 @@ import types
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from nvshim.instrument import arguments
 from nvshim.instrument.watching import watched
-from nvshim.support import reads
+from nvshim.support import blame, reads
 from nvshim.support.errors import NvshimError
 
 POINT_ATTRIBUTE = "__nvshim_point__"
@@ -29,6 +31,7 @@ class Pass:
 
 def load(value: str) -> list[Pass]:
     """The passes of `NAME`, `FILE.py` or `FILE.py:FUNCTION`, in the order of their definition."""
+    value, pairs = arguments.split(value)
     file, name = _split(value)
     if file is None:
         target, name = _installed(name)
@@ -40,7 +43,7 @@ def load(value: str) -> list[Pass]:
         function = getattr(module, name, None)
         if not hasattr(function, POINT_ATTRIBUTE):
             raise NvshimError(f"pass {value}: no function {name} with @nvshim.device_pass")
-        functions = {name: function}
+        functions: dict[str, Any] = {name: function}
     else:
         functions = {
             name: item
@@ -49,7 +52,13 @@ def load(value: str) -> list[Pass]:
         }
     if not functions:
         raise NvshimError(f"pass {value}: no function has @nvshim.device_pass")
-    return [Pass(name, getattr(f, POINT_ATTRIBUTE), f) for name, f in functions.items() if f]
+    arguments.check(pairs, functions)
+    return [
+        Pass(
+            name, getattr(f, POINT_ATTRIBUTE), partial(f, **arguments.for_function(pairs, name, f))
+        )
+        for name, f in functions.items()
+    ]
 
 
 def _split(value: str) -> tuple[Path | None, str]:
@@ -91,11 +100,11 @@ def _run_file(path: Path) -> types.ModuleType:
 def blaming(name: str) -> Iterator[None]:
     """Watches the user's code, and reports its failure with its own part of the traceback."""
     try:
-        with watched():
+        with watched(), blame.running(f"pass {name}"):
             yield
     except NvshimError as error:
         raise NvshimError(f"pass {name} failed: {error}") from error
-    except (Exception, SystemExit) as error:
+    except (Exception, SystemExit, KeyboardInterrupt) as error:
         details = traceback.TracebackException.from_exception(error)
         frames = details.stack[1:]  # the first is this function's
         own = [frame for frame in frames if not frame.filename.startswith(_PACKAGE)]

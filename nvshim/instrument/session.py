@@ -45,7 +45,7 @@ class Session:
         self._toolchain = toolchain
         self._scratch = scratch
         self._link_time = link_time
-        hooks = Hooks(settings.link_ir, self._compile_hooks)
+        hooks = Hooks(settings.link_ir, self._compile_hooks, self._from_libdevice)
         system = (toolchain.include,)
         self._context = Context(options, module_id, hooks, settings.kernel, system, lifted)
         self._known: set[str] | None = None  # the functions that were there before any pass
@@ -126,3 +126,9 @@ class Session:
 
         options = replace(self._context.options, debug=False, line_info=False)
         return compile_hooks(path, options, self._settings, self._toolchain, self._scratch)
+
+    def _from_libdevice(self, name: str) -> str:
+        from nvshim.frontend.libdevice import function_ir
+
+        options = replace(self._context.options, debug=False, line_info=False)
+        return function_ir(name, options, self._toolchain, self._scratch)

@@ -1,13 +1,16 @@
-"""Functions and blocks, as passes see them."""
+"""Functions and their analyses, as passes see them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from nvshim.analysis import memory
+from nvshim.analysis.affine import Affine
 from nvshim.analysis.flow import ControlFlow, Flow
-from nvshim.analysis.memory.access import Undecodable
-from nvshim.instrument.api.access import Access
-from nvshim.instrument.api.instruction import Instruction
+from nvshim.analysis.lanes import Lanes
+from nvshim.analysis.loops import loops
+from nvshim.analysis.pointers import Pointers
+from nvshim.analysis.uniformity import Uniformity
+from nvshim.instrument.api.code import Access, Block, Instruction, accesses_of, of_program
+from nvshim.instrument.api.variable import Variable, describe
 from nvshim.instrument.api.workspace import Workspace
 from nvshim.ir import model
 from nvshim.ir.calls import COPY_MARK
@@ -18,33 +21,14 @@ from nvshim.support.demangle import demangle
 
 
 @dataclass(frozen=True)
-class Block:
-    """A basic block. Iterating gives a snapshot of its instructions, so the loop may edit."""
+class Loop:
+    """A natural loop, as it was when it was asked for."""
 
-    _workspace: Workspace = field(repr=False)
-    _ir: model.Block = field(repr=False)
-
-    @property
-    def label(self) -> str:
-        return self._ir.label
-
-    @property
-    def instructions(self) -> list[Instruction]:
-        """Those of the program. What passes have inserted is left out."""
-        workspace = self._workspace
-        return [Instruction(workspace, ir) for ir in self._ir if not workspace.is_inserted(ir)]
-
-    def __iter__(self) -> Iterator[Instruction]:
-        return iter(self.instructions)
-
-    @property
-    def terminator(self) -> Instruction:
-        """The branch or return that ends the block, whoever inserted it."""
-        return Instruction(self._workspace, self._ir.terminator)
-
-    def accesses(self) -> list[Access]:
-        """Every memory access, in order. One that cannot be decoded gives a warning."""
-        return list(_accesses(self._workspace, self._ir))
+    header: Block
+    blocks: list[Block]  # the header first, and those of inner loops too
+    latches: list[Block]
+    depth: int  # 1 for an outermost loop
+    is_innermost: bool
 
 
 @dataclass(frozen=True)
@@ -97,11 +81,62 @@ class Function:
 
     def accesses(self) -> list[Access]:
         """Every memory access, in order. One that cannot be decoded gives a warning."""
-        return list(_accesses(self._workspace, self._ir.instructions()))
+        return list(accesses_of(self._workspace, self._ir.instructions()))
 
     def control_flow(self) -> ControlFlow:
         """The blocks' order, predecessors, dominators and loops, as they are now."""
         return self._ir.get(Flow)
+
+    def definition(self, value: Value) -> Instruction | None:
+        """None for a parameter, a variable or a constant."""
+        found = self._ir.definitions().get(value.text)
+        return Instruction(self._workspace, found) if found else None
+
+    def users(self, value: Value) -> list[Instruction]:
+        """The program's instructions that use a result, a parameter or a variable's address."""
+        return of_program(self._workspace, self._ir.users(value.text))
+
+    def loops(self) -> list[Loop]:
+        def wrapped(blocks: Iterable[model.Block]) -> list[Block]:
+            return [Block(self._workspace, each) for each in blocks]
+
+        depths = self._ir.get(Flow).loops
+        return [
+            Loop(
+                *(Block(self._workspace, each.header), wrapped(each.blocks), wrapped(each.latches)),
+                *(len(depths[each.header.label]), each.is_innermost),
+            )
+            for each in self._ir.get(loops)
+        ]
+
+    def pointer_origins(self, pointer: Value) -> list[Value | Variable | Instruction]:
+        """Each parameter, variable or instruction, such as a load, that it may be derived from."""
+        module, definitions = self._ir.module, self._ir.definitions()
+        parameters = {each.text: each for each in self.parameters}
+
+        def origin(name: str) -> Value | Variable | Instruction:
+            if name in definitions:
+                return Instruction(self._workspace, definitions[name])
+            variable = module.variable(name)
+            return (
+                describe(variable, module) if variable else parameters.get(name, Value(PTR, name))
+            )
+
+        return list(map(origin, sorted(self._ir.get(Pointers).origins(pointer.text))))
+
+    def is_uniform(self, value: Value) -> bool:
+        """Whether it is proved to be the same in all threads of a block."""
+        if not self.is_kernel:  # its callers are not looked at
+            return not value.is_local
+        return self._ir.get(Uniformity).holds(value.text)
+
+    def lane_stride(self, value: Value, at: Instruction) -> int | None:
+        """Its proved difference there from one `threadIdx.x` to the next: bytes for an address."""
+        return self._ir.get(Lanes).step(value.text, at._ir.block)
+
+    def known_alignment(self, value: Value) -> int:
+        """The greatest power of two, up to 16, that is proved to divide a number or an address."""
+        return self._ir.get(Affine).divisor(value)
 
     def add_local(self, type: Type | str) -> Value:
         """The address of a new variable for each call, at first zero. It may become a register."""
@@ -111,17 +146,3 @@ class Function:
         for text in (f"{name} = alloca {type}", f"store {type} zeroinitializer, ptr {name}"):
             self._workspace.mark(entry.insert_before(text), entry)
         return Value(PTR, name)
-
-
-def _accesses(workspace: Workspace, instructions: Iterable[model.Instruction]) -> Iterator[Access]:
-    for ir in instructions:
-        if ir.opcode not in memory.OPCODES or workspace.is_inserted(ir):
-            continue
-        try:
-            for access in memory.accesses(ir):
-                yield Access(workspace, ir, access)
-        except Undecodable as error:
-            where = (
-                f"{place.file}:{place.line}: " if (place := workspace.locations.place(ir)) else ""
-            )
-            workspace.warn_once(f"{where}accesses() leaves out {error}")

@@ -1,27 +1,34 @@
 """The module that a pass receives, and the decorator that makes a function a pass."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 from nvshim.analysis import selection
+from nvshim.config.unit import CodeOptions
 from nvshim.instrument import buffers, origins
 from nvshim.instrument.api.function import Function
+from nvshim.instrument.api.variable import Variable, describe
 from nvshim.instrument.api.workspace import Context, Workspace
+from nvshim.instrument.hooks import Hooks
 from nvshim.instrument.loading import POINT_ATTRIBUTE
-from nvshim.ir import calls, llvm, model
+from nvshim.ir import calls, files, llvm, model
 from nvshim.ir.types import AddressSpace, Type
 from nvshim.ir.values import Value
+from nvshim.support.errors import NvshimError
+from nvshim.transforms.utils import libdevice
 
-POINTS = ("frontend", "optimized", "link")
+Point = Literal["frontend", "optimized", "link"]
+POINTS = get_args(Point)
+_NOT_THE_PROGRAMS = ("llvm.", "__nvshim_")
 
-_Pass = TypeVar("_Pass", bound=Callable[["Module"], None])
+_Pass = TypeVar("_Pass", bound=Callable[..., None])
 
 
 def device_pass(
-    at: Literal["frontend", "optimized", "link"] = "optimized",
+    at: Point = "optimized",
 ) -> Callable[[_Pass], _Pass]:
-    """Mark a function of one `Module` as a pass that runs at a point of the pipeline."""
+    """Mark a function of a `Module`, and of any arguments, as a pass that runs at this point."""
     if at not in POINTS:
         raise ValueError(f"write @nvshim.device_pass(at=...) with one of {', '.join(POINTS)}")
 
@@ -38,6 +45,27 @@ class Module:
     def __init__(self, ir: str, context: Context, point: str) -> None:
         self._workspace = Workspace(ir, context, point)
 
+    @staticmethod
+    def parse(
+        text: str, arch: str = "sm_90", hooks: Iterable[Path | str] = (), at: Point = "optimized"
+    ) -> "Module":
+        """A module to try a pass on, with no compile. `hooks` are .ll or .bc files.
+
+        Raises ValueError, with LLVM's message, unless the text is valid IR.
+        """
+        context = Context(CodeOptions(arch), "parsed", Hooks(map(Path, hooks), _needs_a_compile))
+        try:
+            return Module(files.read(text.encode(errors="surrogateescape"), "text"), context, at)
+        except NvshimError as error:
+            raise ValueError(str(error)) from None
+
+    def verify(self) -> None:
+        """Raises ValueError, with LLVM's message, if the edits so far have broken the IR."""
+        try:
+            llvm.verify(self.text)
+        except NvshimError as error:
+            raise ValueError(str(error)) from None
+
     @property
     def arch(self) -> str:
         """Such as "sm_90a"."""
@@ -53,7 +81,16 @@ class Module:
         """Every definition, kernels too; under `kernel=PATTERN`, those kernels and callees."""
         workspace = self._workspace
         chosen = selection.functions(workspace.module, workspace.context.kernel_pattern)
+        if workspace.point == "frontend":
+            chosen = [each for each in chosen if not libdevice.owns(each)]
         return [Function(workspace, function) for function in chosen]
+
+    @property
+    def variables(self) -> list[Variable]:
+        """Those of the program. Result buffers and LLVM's own lists are left out."""
+        module = self._workspace.module
+        own = (v for name, v in module.globals.items() if not name.startswith(_NOT_THE_PROGRAMS))
+        return [describe(each, module) for each in own]
 
     @property
     def kernels(self) -> list[Function]:
@@ -122,6 +159,10 @@ class Module:
     def to_llvmlite(self) -> Any:
         """A copy as an `llvmlite.binding.ModuleRef`. To keep changes: `module.text = str(copy)`."""
         return llvm.parse(self.text)
+
+
+def _needs_a_compile(path: Path) -> str:
+    raise NvshimError(f"{path} needs a compile; give Module.parse the hooks as IR")
 
 
 def run_pass(function: Callable[[Module], None], ir: str, context: Context, point: str) -> str:

@@ -134,7 +134,7 @@ static void write_files(const nvshim_result *result)
     }
     int failed = !file;
     if (file)
-        failed = (fwrite(result->data, result->size, 1, file) != 1) | (fclose(file) != 0);
+        failed = (fwrite(result->data, 1, result->size, file) != result->size) | (fclose(file) != 0);
     if (!failed) {
         strcpy(path + strlen(path) - strlen("bin"), "json");
         failed = !(file = fopen(path, "w"));

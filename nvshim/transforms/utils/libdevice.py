@@ -18,3 +18,9 @@ def is_math(function: Function) -> bool:
 
 def is_not_math(function: Function) -> bool:
     return not is_math(function)
+
+
+def owns(function: Function) -> bool:
+    """Its other functions and its helpers too. Unlike the toolkit's headers, it has no lines."""
+    is_named = function.name.startswith((PREFIX, "__internal_"))
+    return is_named and function.linkage == "internal" and "dbg" not in function.metadata

@@ -64,9 +64,9 @@ def test_a_plugin_can_call_hooks(stages, opt, run, root, tmp_path):
     source, plugin = root / "fixtures/passes/plugin.cpp", tmp_path / "plugin.so"
     run("g++", "-std=c++17", "-shared", "-fPIC", f"-I{include}", source, "-o", plugin)
     words = f"{opt} -S -load-pass-plugin={plugin} -passes=watch-loads"
-    result = stages(IR, command(words), hooks=HOOK)
+    result = stages(IR, command(words), hooks=source.with_name("hooks.ll").read_text())
     assert "memory(read)" not in result["opt-22"]
-    assert "membar" in Module.parse(result["hooks"]).functions["get"].body
+    assert "atomicrmw" in Module.parse(result["hooks"]).functions["get"].body
 
 
 @pytest.mark.parametrize(
@@ -134,3 +134,30 @@ def test_hooks_get_the_programs_compiler_and_headers(shim, root, tmp_path):
     settings = f"--nvshim-pass={root}/fixtures/passes/trace.py", "--nvshim-link-ir=hooks.cu"
     shim("-ptx", root / "fixtures/saxpy.cu", "-ccbin", compiler, "-Imy headers", *settings)
     assert "4242" in (tmp_path / "saxpy.ptx").read_text()
+
+
+@pytest.mark.parametrize(
+    ("ending", "said"),
+    [("os._exit(0)", "status 0"), ("os.kill(os.getpid(), 2)", "SIGINT"), ("os.abort()", "SIGABRT")],
+)
+def test_a_pass_that_ends_the_process_is_named(ending, said, shim, pass_file, root, tmp_path):
+    frontend = "auto" if "exit" in ending else "source"
+    settings = f"--nvshim-pass={pass_file('import os', ending)}", f"--nvshim-frontend={frontend}"
+    result = shim("-ptx", root / "fixtures/saxpy.cu", *settings, check=False)
+    assert result.stderr == f"nvshim: error: pass edit ended the compiler's process with {said}\n"
+    assert result.returncode == 1 and not (tmp_path / "saxpy.ptx").exists()
+
+
+def test_a_pass_may_call_libdevice_and_bound_a_kernel(shim, pass_file, tmp_path):
+    (tmp_path / "a.cu").write_text("__global__ void k(float *p) { *p = sinf(*p); }")
+    edit = pass_file(
+        "(kernel,) = module.functions",
+        "kernel.attributes.set_string('nvvm.maxntid', '96')",
+        "module.result_buffer('empty', 0)",
+        "store = kernel.accesses()[-1]",
+        "store.set_operand(0, store.before().call('__nv_expf', store.operands[0]))",
+        at="frontend",
+    )
+    assert shim("-cubin", "-keep", "a.cu", f"--nvshim-pass={edit}").stderr == ""
+    text = (tmp_path / "a.ptx").read_text()
+    assert ".maxntid 96" in text and "ex2.approx" in text and "__nv_expf" not in text
