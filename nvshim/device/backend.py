@@ -1,20 +1,19 @@
 """From a front end's IR, or a device link's, to PTX: passes, optimisation and code generation."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
-from nvshim.analysis import selection
 from nvshim.backend.call_graph import graph_of
 from nvshim.config.settings import Settings
-from nvshim.config.step_names import CANDIDATE, OPTIONAL
 from nvshim.config.unit import CodeOptions, Unit
 from nvshim.device import dump, remarks
 from nvshim.device.changes import changed_symbols
 from nvshim.device.dump_folder import RECORD
+from nvshim.device.generation import generate_code
 from nvshim.device.reference import nvccs_code, reference_graph
 from nvshim.device.stages import Stages
 from nvshim.formats import ptx
@@ -23,21 +22,17 @@ from nvshim.frontend.compare import differences
 from nvshim.ir import llvm
 from nvshim.ir.debug import has_debug_info
 from nvshim.ir.model import Module
-from nvshim.pipeline import keeping, levels, lists, tuning
+from nvshim.pipeline import keeping, levels, lists
 from nvshim.pipeline.candidates import with_only, without_borrowed_lines
-from nvshim.pipeline.enforcement import final_form
 from nvshim.pipeline.journal import Journal
 from nvshim.pipeline.keeping import Kept
 from nvshim.pipeline.manager import Pipeline
 from nvshim.pipeline.trials import Job, Reference
-from nvshim.support.demangle import demangle
 from nvshim.support.errors import NvshimError, Unsupported, report
 from nvshim.toolkit.architectures import architecture
 from nvshim.toolkit.toolchain import Toolchain
 from nvshim.transforms.prefetch import prefetch
-from nvshim.transforms.transform import Remark
 
-_WithLines = Callable[[Journal], str]  # makes the same optimised IR again, with source lines
 # The runtime's, the driver's and Thrust's.
 _MANAGED_ALLOCATORS = ("cudaMallocManaged", "cuMemAllocManaged", "universal_vector")
 _COOPERATIVE = (
@@ -215,7 +210,7 @@ class _Route:
             ships_ptx=unit.ships_ptx,
             journal=ir.journal,
         )
-        text = _device_code(without_borrowed_lines(ir.optimized, options), job, stages, with_lines)
+        text = generate_code(without_borrowed_lines(ir.optimized, options), job, stages, with_lines)
         _check(text, self._reference, unit, ir.changed(), is_edited=bool(stages.used))
         if unit.link_time:
             facts = {
@@ -256,59 +251,12 @@ def compile_linked(ir: str, job: Job, output: Path, is_changed: bool, toolchain:
         changed=lru_cache(partial(changed_symbols, early, late)),
         changed_late=lru_cache(partial(changed_symbols, late)),
     )
-    text = _device_code(without_borrowed_lines(ir, options), job, stages, lambda _: ir)
+    text = generate_code(without_borrowed_lines(ir, options), job, stages, lambda _: ir)
     stages.dump.remarks[:] = remarks.in_order(stages.dump.remarks, None)
     if settings.dump_ir and (reference := job.reference()):
         stages.dump.write(dump.REFERENCE, reference.file.read_text("utf-8", "surrogateescape"))
     (job.scratch / RECORD).write_bytes(stages.dump.finish("link", None, ptx.parse(text)))
     return text
-
-
-def _device_code(ir: str, job: Job, stages: Stages, with_lines: _WithLines) -> str:
-    journal, settings, record = job.journal, job.settings, stages.dump
-
-    def generate() -> str:
-        finished = tuning.finish(ir, job)
-        for symbol, origin in sorted(finished.origins.items()):
-            record.add_replaced(symbol, origin.candidate, origin.reason)
-        for (name, symbol), cause in journal.failures.items():
-            where = symbol and f" in {demangle(symbol)}"
-            report("note", f"{job.title} skips {name}{where}: internal error: {cause}")
-        if settings.bisect_limit is not None:
-            count = len(finished.origins)
-            others = f" ({count} function{'s' * (count > 1)} from another build)" if count else ""
-            report("note", f"{job.title} {journal.bisection()}{others}")
-        if record.folder:
-            record.write_snapshots(60, journal.snapshots)
-            record.write(dump.FINAL, str(journal.final))
-            used = {each.candidate for each in finished.origins.values()}
-            finals = [f for f in journal.other_finals if f[0] in used or f[0].startswith("opt")]
-            record.write_snapshots(81, [(f"final-{name}.ll", str(code)) for name, code in finals])
-        if settings.records_remarks:
-            record.remarks.extend(_remarks(job, with_lines))
-        return finished.ptx
-
-    return stages.device_code(generate)
-
-
-def _remarks(job: Job, with_lines: _WithLines) -> Iterable[Remark]:
-    """On the kernels that `kernel` selects. Required steps' are left out unless named."""
-
-    def shadow() -> list[Remark]:
-        again = replace(job, journal=job.journal.aside())
-        final_form(levels.emit_each(with_lines(again.journal), again), again)
-        return again.journal.remarks
-
-    names = {*OPTIONAL, CANDIDATE, *job.settings.remarks}
-    found = [each for each in job.journal.remarks if each.transform in names]
-    if patterns := job.settings.kernel:
-        modules = (Module.parse(job.frontend_ir or ""), job.journal.final)
-        chosen = {f.name for each in modules for f in selection.functions(each, patterns)}
-        found = [each for each in found if each.function in chosen]
-    on_kernels = (CANDIDATE, lists.RETRY.name, lists.LIMIT.name)
-    if job.options.line_info or all(each.file or each.transform in on_kernels for each in found):
-        return found
-    return remarks.paired(found, shadow, job.scratch / "remarks.json")
 
 
 def _no_passes(point: str, ir: str) -> Iterator[tuple[str, str]]:
