@@ -88,7 +88,7 @@ template <class Real> static Real real_operation(const Instruction &it, Real a, 
     case Op::add_: return a + b;
     case Op::sub_: return a - b;
     case Op::mul_: return a * b;
-    case Op::div_: return a / b;
+    case Op::div_: return it.has(Mod::approx_) && std::fabs(b) > 0x1p126 ? a * (0 / b) : a / b;
     case Op::fma_: case Op::mad_: return std::fma(a, b, c);
     case Op::rcp_: return 1 / a;
     case Op::sqrt_: return std::sqrt(a);
@@ -123,7 +123,8 @@ static u64 integer_arithmetic(const Instruction &it, u64 x, u64 y, u64 z, u64 w,
   auto product = [&]() -> u64 { return a * b >> (it.has(Mod::hi_) ? bits : 0); };
   auto sum = [&](u64 left, u64 right, int sign, bool takes_carry) -> u64 {
     if (it.has(Mod::sat_)) return saturated(integer_of(left, it.type) + sign * integer_of(right, it.type), it.type);
-    i128 total = low_bits(left, bits) + sign * (i128(low_bits(right, bits)) + (takes_carry && carry));
+    // A subtraction adds the complement: nvcc's 128-bit division reads the flag after one as "no borrow".
+    i128 total = i128(low_bits(left, bits)) + low_bits(sign < 0 ? ~right : right, bits) + (takes_carry ? carry : sign < 0);
     if (it.has(Mod::cc_)) carry = total >> bits;
     return total;
   };

@@ -32,6 +32,7 @@ using i128 = __int128;
 
 #include "memory.h"
 #include "module.h"
+#include "ranking.h"
 #include "parser.h"
 #include "arithmetic.h"
 #include "thread.h"

@@ -128,6 +128,7 @@ struct Block {
     bool polled = false, wrote = false;
     u32 active = 0, live = warp.live;
     EACH_LANE(lane, group) {
+      warp.lanes[lane].frame.last_rank = it.rank;
       if (warp.lanes[lane].holds(it.guard)) active |= 1u << lane;
       else warp.lanes[lane].frame.pc++;
     }

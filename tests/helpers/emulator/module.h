@@ -13,7 +13,7 @@
   X(hs) X(wide) X(cc) X(sat) X(ftz) X(relu) X(NaN) X(rz) X(rm) X(rp) X(rni) X(rzi) X(rmi) X(rpi) X(l) X(clamp) \
   X(shiftamt) X(finite) X(infinite) X(notanumber) X(shared) X(local) X(param) X(const) X(global) X(to) \
   X(volatile) X(relaxed) X(acquire) X(and) X(or) X(xor) X(add) X(inc) X(dec) X(min) X(max) X(cas) X(exch) X(warp) \
-  X(arrive) X(popc) X(up) X(down) X(bfly) X(all) X(any) X(ballot)
+  X(arrive) X(popc) X(up) X(down) X(bfly) X(all) X(any) X(ballot) X(approx) X(cg) X(cv)
 #define SPECIAL_REGISTERS(X) \
   X(tid) X(ntid) X(ctaid) X(nctaid) X(laneid) X(warpid) X(nwarpid) X(smid) X(nsmid) X(gridid) X(lanemask_eq) \
   X(lanemask_lt) X(lanemask_le) X(lanemask_gt) X(lanemask_ge) X(clock) X(clock64) X(globaltimer) \
@@ -51,6 +51,7 @@ struct Instruction {
   Operand guard{Operand::immediate, 0, 1}, second;  // `second` is the q of `p|q`
   vector<Operand> operands;
   string_view text;
+  u32 rank = 0, latch_rank = 0;  // a loop's header has the second for lanes that come back to it
   bool has(Mod modifier) const { return modifiers >> int(modifier) & 1; }
 };
 

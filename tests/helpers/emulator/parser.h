@@ -110,9 +110,9 @@ class Parser {
       if (Type type = type_named(word); type.kind) it.source = type, it.type = it.type.kind ? it.type : type;
       else if (is_among(word, {"v2", "v4", "v8"})) it.width = word[1] - '0';
       else if (is_among(word, {MODIFIERS(SPELLING)})) it.modifiers |= i128(1) << position({MODIFIERS(SPELLING)}, word);
-      else if (!is_among(word, {"rn", "approx", "full", "uni", "sync", "aligned", "idx", "r", "wrap", "red", "noftz",
+      else if (!is_among(word, {"rn", "full", "uni", "sync", "aligned", "idx", "r", "wrap", "red", "noftz",
                                 "cta", "gl", "gpu", "sys", "sc", "acq_rel", "release", "weak", "mmio", "nc", "ca",
-                                "cg", "cs", "lu", "cv", "wb", "wt", "L1", "L2"}))
+                                "cs", "lu", "wb", "wt", "L1", "L2"}))
         it.op = Op::unknown;
     }
     if (it.op == Op::unknown) skip_past(";");
@@ -217,6 +217,7 @@ class Parser {
       for (; !accept(")"); accept(",")) {
         Declaration declared = declaration({});
         if (declared.space != "param") unsupported("a parameter in a register");
+        if (!declared.size) declared.size = 1024;  // room for variadic arguments
         all.push_back(in_frame(declared));
       }
     return all;
@@ -242,6 +243,7 @@ class Parser {
     if (next() == "{") {
       block();
       read.code.push_back({Op::ret_});
+      Ranking{read.code};
       read.name = symbol->name, read.module = &module, read.address = u64(symbol);
       if (!symbol->kind) *symbol = std::move(read), functions[symbol->address] = symbol;
       if (is_kernel) module.by_name.emplace(symbol->name, symbol);

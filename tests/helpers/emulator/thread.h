@@ -12,7 +12,13 @@ struct Grid {
 };
 
 struct Thread {
-  struct Frame { const Instruction *pc; Symbol *function; u64 registers, stack; };
+  struct Frame {
+    const Instruction *pc;
+    Symbol *function;
+    u64 registers, stack;  // where its own start
+    u32 last_rank = 0;
+    std::pair<u32, const Instruction *> place() const { return {last_rank > pc->rank ? pc->latch_rank : pc->rank, pc}; }
+  };
   const Grid *grid;
   vector<u8> *shared;
   u64 block;
@@ -247,7 +253,8 @@ struct Thread {
       case Op::ld_: case Op::ldu_: {
         u8 *from = memory(it, source(1));
         for (u32 i = 0; i < it.width; i++) load(operands[0].item(i), from + i * it.type.bytes(), it.type);
-        polled |= it.has(Mod::volatile_) || it.has(Mod::relaxed_) || it.has(Mod::acquire_);
+        polled |= it.has(Mod::volatile_) || it.has(Mod::relaxed_) || it.has(Mod::acquire_) ||
+                  it.has(Mod::cg_) || it.has(Mod::cv_);
         break;
       }
       case Op::st_: {
@@ -267,9 +274,9 @@ struct Thread {
   ptrdiff_t order(const Thread &other) const {
     for (size_t depth = 0;; depth++) {
       bool in_call = depth < callers.size(), other_in_call = depth < other.callers.size();
-      auto *pc = in_call ? callers[depth].pc : frame.pc;
-      auto *other_pc = other_in_call ? other.callers[depth].pc : other.frame.pc;
-      if (pc != other_pc) return pc < other_pc ? -1 : 1;
+      auto mine = (in_call ? callers[depth] : frame).place();
+      auto theirs = (other_in_call ? other.callers[depth] : other.frame).place();
+      if (mine != theirs) return mine < theirs ? -1 : 1;
       if (!in_call || !other_in_call) return in_call - other_in_call;
     }
   }
