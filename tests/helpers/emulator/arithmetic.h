@@ -33,7 +33,8 @@ static u64 bits_of(long double value, Type type, bool flushes = false) {
     int unit = type.kind == 'h' ? std::max(ilogbl(value), -126) - 7 : std::max(ilogbl(value), -14) - 10;
     value = ldexpl(nearbyintl(ldexpl(value, -unit)), unit);
   }
-  if (type.kind == 'f' && type.bits == 16) value *= 0x1p-112L;  // a float's exponent then reads as a half's
+  // Scaled up, a half overflows where a float does; scaled down, the float's exponent reads as the half's.
+  if (type.kind == 'f' && type.bits == 16) value = float(value * 0x1p112L) * 0x1p-224L;
   float narrow = value;
   u32 bits = (u32 &)narrow, size = bits & 0x7fffffff;
   if (type.bits == 32) return flushes && size < 0x800000 ? bits - size : bits;

@@ -133,6 +133,7 @@ static int device_attribute(CUdevice_attribute attribute) {
 #define ATTRIBUTE(name, value) case CU_DEVICE_ATTRIBUTE_##name: return value;
   switch (attribute) {
     ATTRIBUTE(COMPUTE_CAPABILITY_MAJOR, 9) ATTRIBUTE(MULTIPROCESSOR_COUNT, MULTIPROCESSORS) ATTRIBUTE(WARP_SIZE, 32)
+    ATTRIBUTE(MAX_GRID_DIM_X, INT32_MAX) ATTRIBUTE(MAX_GRID_DIM_Y, 65535) ATTRIBUTE(MAX_GRID_DIM_Z, 65535)
     ATTRIBUTE(MAX_THREADS_PER_BLOCK, 1024) ATTRIBUTE(MAX_THREADS_PER_MULTIPROCESSOR, 2048)
     ATTRIBUTE(MAX_BLOCKS_PER_MULTIPROCESSOR, 32) ATTRIBUTE(MAX_REGISTERS_PER_BLOCK, 65536)
     ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK, DEFAULT_SHARED) ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, MAX_SHARED)
@@ -156,6 +157,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
   return TRACED_ANYWHERE(cuDevicePrimaryCtxRetain, context, device) { *context = PRIMARY, is_active = true; };
 }
+CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) { return TRACED_ANYWHERE(cuDevicePrimaryCtxRelease_v2, device) {}; }
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active) {
   return TRACED_ANYWHERE(cuDevicePrimaryCtxGetState, device, flags, active) { *flags = 0, *active = is_active; };
 }

@@ -92,6 +92,9 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *all, const void *kernel) {
   all->ptxVersion = all->binaryVersion = get(CU_FUNC_ATTRIBUTE_PTX_VERSION);
   return cudaSuccess;
 }
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *, int threads, size_t, unsigned) {
+  return *blocks = std::min<int>(32, 2048 / round_up(threads, 32)), cudaSuccess;  // threads are the only limit here
+}
 
 cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
 cudaError_t cudaPeekAtLastError() { return last_error; }
