@@ -1,16 +1,21 @@
-"""`nvshim report`: what the count and fpcheck passes found."""
+"""`nvshim report`: what the built-in tools found."""
 
 import json
 import os
+import textwrap
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import click
 
 from nvshim.cli.table import aligned
-from nvshim.instrument import results
+from nvshim.instrument import reports, results
+from nvshim.instrument.reports import memcheck, memprofile, racecheck
+from nvshim.instrument.reports.counts import by_kernel, total
+from nvshim.instrument.reports.wording import plural, where
 from nvshim.instrument.results import SPACES, Counts, Finding, Place
 
 _CONTEXT_LINES = 1
@@ -22,7 +27,7 @@ _CONTEXT_LINES = 1
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option("--source/--no-source", default=True, help="Follow the tables with annotated source.")
 def report(folders: Sequence[Path], every_run: bool, as_json: bool, source: bool) -> None:
-    """Show the results of a program built with --pass=count or --pass=fpcheck.
+    """Show what memcheck, racecheck, memprofile, count or fpcheck found in a run.
 
     FOLDERS hold one run, or a folder for each. The default is $NVSHIM_RESULTS, or nvshim-results.
 
@@ -34,74 +39,68 @@ def report(folders: Sequence[Path], every_run: bool, as_json: bool, source: bool
     default = Path(os.environ.get("NVSHIM_RESULTS") or "nvshim-results")
     found = map(results.runs_in, folders or [default])
     runs = list(dict.fromkeys(run for some in found for run in (some if every_run else some[-1:])))
-    buffers = [buffer for run in runs for buffer in results.read_buffers(run)]
-    counts, findings = results.counts(buffers), results.findings(buffers)
+    findings = reports.of_runs(runs)
     if as_json:
-        click.echo(json.dumps(_as_json(runs, buffers, counts, findings), indent=2))
+        click.echo(json.dumps(findings, indent=2))
         return
+    buffers = [buffer for run in runs for buffer in results.read_buffers(run)]
+    counts, special = results.counts(buffers), results.findings(buffers)
     names = {buffer.name for buffer in buffers}
     lines = [f"Results of {', '.join(map(str, runs))}"]
+    lines += [
+        f"A kernel faulted with {each}; these are the results so far."
+        for each in findings["faults"]
+    ]
     if "count" in names:
         lines += _count_tables(counts) if counts else ["", "count: no kernel ran."]
     if "fpcheck" in names:
-        lines += ["", *_finding_table(findings)]
+        lines += ["", *_finding_table(special)]
+    if "memcheck" in names:
+        lines += _listed("memcheck", "error", map(memcheck.text, findings["memcheck"]))
+    if "racecheck" in names:
+        lines += _listed("racecheck", "race", map(racecheck.text, findings["racecheck"]))
+    if "memprofile" in names:
+        lines += _profile_tables(findings["memprofile"])
+    if findings["unchecked"]:
+        lines += [
+            "",
+            "Not checked",
+            *(f"  {each}" for each in dict.fromkeys(findings["unchecked"])),
+        ]
     if source:
-        lines += _annotated_source(counts, findings)
-    lines += [f"{b.name}: {b.path}" for b in buffers if b.name not in ("count", "fpcheck")]
+        lines += _annotated_source(counts, special)
+    lines += [f"{b.name}: {b.path}" for b in buffers if b.name not in reports.OWN_BUFFERS]
     click.echo("\n".join(lines).encode(errors="surrogateescape"))
 
 
-def _by_kernel(counts: Mapping[Place, Counts]) -> dict[str, dict[Place, Counts]]:
-    kernels: dict[str, dict[Place, Counts]] = {}
-    for place, line in counts.items():
-        kernels.setdefault(place.kernel, {})[place] = line
-    return kernels
+def _listed(tool: str, noun: str, texts: Iterable[Iterable[str]]) -> list[str]:
+    paragraphs = [["", *each] for each in texts]
+    summary = f"{tool}: {plural(len(paragraphs), noun) if paragraphs else f'no {noun}s'}"
+    return [*chain.from_iterable(paragraphs), "", summary]
 
 
-def _total(lines: Mapping[Place, Counts]) -> Counts:
-    total = Counts()
-    for line in lines.values():
-        total.add(line)
-    return total
-
-
-def _as_json(
-    runs: Sequence[Path],
-    buffers: Sequence[results.Buffer],
-    counts: Mapping[Place, Counts],
-    findings: Sequence[Finding],
-) -> dict[str, object]:
-    def figures(line: Counts) -> dict[str, object]:
-        moved = {space: line.bytes[space] for space in SPACES}
-        return {"flops": line.flops, "bytes": moved, "intensity": line.intensity}
-
-    def row(place: Place, line: Counts) -> dict[str, object]:
-        where = {"file": place.file, "line": place.line}
-        return {**where, "executions": line.executions, **figures(line)}
-
-    return {
-        "version": results.VERSION,
-        "runs": list(map(str, runs)),
-        "count": [
-            {"kernel": kernel, **figures(_total(lines)), "lines": [row(*i) for i in lines.items()]}
-            for kernel, lines in _by_kernel(counts).items()
-        ],
-        "fpcheck": [
-            asdict(finding.place) | {k: v for k, v in vars(finding).items() if k != "place"}
-            for finding in findings
-        ],
-        "buffers": [{"name": b.name, "device": b.device, "path": str(b.path)} for b in buffers],
-    }
+def _profile_tables(lines: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    for measure in memprofile.MEASURES.values():
+        rows = [["line", *(each.replace("_", " ") for each in measure.fields), "ratio", "kernel"]]
+        for line, cells in memprofile.cells(measure, lines):
+            rows.append([where(line["file"], line["line"]), *cells, line["kernel"]])
+        if rows[1:]:
+            yield from ("", f"{measure.title}, the worst first", *aligned(rows, left=(0, 4)))
+            yield from textwrap.wrap(measure.cure, 100, initial_indent="  ", subsequent_indent="  ")
+        else:
+            yield from ("", f"{measure.title}: nothing is wasted.")
 
 
 def _count_tables(counts: Mapping[Place, Counts]) -> Iterator[str]:
-    for kernel, lines in _by_kernel(counts).items():
-        total = _total(lines)
-        spaces = [space for space in SPACES if total.bytes[space] or space == "global"]
+    for kernel, lines in by_kernel(counts).items():
+        summed = total(lines)
+        spaces = [space for space in SPACES if summed.bytes[space] or space == "global"]
         rows = [["line", "executions", "flops", *(f"{s} bytes" for s in spaces), "flops/byte"]]
         for place, line in lines.items():
-            rows.append([_where(place), f"{line.executions:,}", *_cells(line, spaces)])
-        rows.append(["total", "", *_cells(total, spaces)])
+            rows.append(
+                [where(place.file, place.line), f"{line.executions:,}", *_cells(line, spaces)]
+            )
+        rows.append(["total", "", *_cells(summed, spaces)])
         yield from ("", kernel, *aligned(rows, left=(0,)))
 
 
@@ -116,15 +115,11 @@ def _finding_table(findings: Sequence[Finding]) -> list[str]:
         return ["fpcheck: no line turned finite values into NaN or Inf."]
     rows = [["line", "made", "times", "device", "block", "thread", "kernel"]]
     for item in findings:
-        where = (",".join(map(str, index)) for index in (item.block, item.thread))
-        cells = [item.kind, f"{item.events:,}", str(item.device), *where, item.place.kernel]
-        rows.append([_where(item.place), *cells])
+        indices = (",".join(map(str, index)) for index in (item.block, item.thread))
+        cells = [item.kind, f"{item.events:,}", str(item.device), *indices, item.place.kernel]
+        rows.append([where(item.place.file, item.place.line), *cells])
     heading = "Lines that turned finite values into NaN or Inf, the earliest first"
     return [heading, *aligned(rows, left=(0, 6))]
-
-
-def _where(place: Place) -> str:
-    return f"{place.file.removeprefix(f'{Path.cwd()}/')}:{place.line}" if place.line else "unknown"
 
 
 def _annotated_source(counts: Mapping[Place, Counts], findings: Sequence[Finding]) -> Iterator[str]:

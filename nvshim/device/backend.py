@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
+from typing import Literal
 
 from nvshim.backend.call_graph import graph_of
 from nvshim.config.settings import Settings
@@ -13,6 +14,7 @@ from nvshim.config.unit import CodeOptions, Unit
 from nvshim.device import dump, remarks
 from nvshim.device.changes import changed_symbols
 from nvshim.device.dump_folder import RECORD
+from nvshim.device.final import FinalPasses
 from nvshim.device.generation import generate_code
 from nvshim.device.reference import nvccs_code, reference_graph
 from nvshim.device.stages import Stages
@@ -151,11 +153,13 @@ class _Route:
         """Every kernel, with the user's passes, edits and dumps."""
         unit, settings, options = self.unit, self.settings, self.unit.options
         reference, journal, passes = self._reference, self._journal(), _no_passes
+        has_final = False
         if settings.transforms_ir:
             from nvshim.instrument.session import Session
 
             place = unit.module_id, unit.scratch, unit.link_time, self.is_lifted
-            passes = Session(settings, self.toolchain, options, *place).run
+            session = Session(settings, self.toolchain, options, *place)
+            passes, has_final = session.run, session.has_passes("final") and not unit.link_time
         translated = self._translate(self.frontend, reference, (), settings.transforms_ir)
         ir = stages.reach(dump.FRONTEND, translated)
         frontend = stages.after_passes(ir, passes("frontend", ir), 1)
@@ -166,7 +170,9 @@ class _Route:
         if unit.link_time:
             ir = _optimize(linkable, options, journal, self._pipelines[1])
         early = lru_cache(partial(changed_symbols, (translated, frontend)))
-        late = lru_cache(partial(changed_symbols, (optimized, linkable)))
+        late = _changed_late(
+            (optimized, linkable), has_final and FinalPasses(passes, stages, options, journal, ir)
+        )
         return _Ir(reference, (), journal, frontend, linkable, ir, lambda: early() | late(), late)
 
     def without(self, kernels: Collection[str]) -> _Ir:
@@ -210,7 +216,7 @@ class _Route:
             ships_ptx=unit.ships_ptx,
             journal=ir.journal,
         )
-        text = generate_code(without_borrowed_lines(ir.optimized, options), job, stages, with_lines)
+        text = generate_code(_for_code_generation(ir.optimized, job), job, stages, with_lines)
         _check(text, self._reference, unit, ir.changed(), is_edited=bool(stages.used))
         if unit.link_time:
             facts = {
@@ -233,30 +239,45 @@ def compile_linked(ir: str, job: Job, output: Path, is_changed: bool, toolchain:
 
     options, settings, merged = job.options, job.settings, ir
     stages = Stages.of(None, output, ir.encode(errors="surrogateescape"), options, settings)
-    passes = _no_passes
+    passes, has_final = _no_passes, False
     if settings.transforms_ir:
-        passes = Session(settings, toolchain, options, link_id(output), job.scratch).run
+        session = Session(settings, toolchain, options, link_id(output), job.scratch)
+        passes, has_final = session.run, session.has_passes("final")
     journal = Journal(settings, (toolchain.include,), is_forgiving=True)
     frontend_ir = stages.reach(dump.FRONTEND, ir)
     optimized = _optimize(frontend_ir, options, journal, lists.TUNED)
     stages.dump.write_snapshots(40, journal.snapshots)
     ir = stages.reach(dump.OPTIMIZED, optimized)
     ir = stages.after_passes(ir, passes("link", ir), 51)
-    early, late = ("" if is_changed else merged, frontend_ir), (optimized, ir)
+    early = lru_cache(partial(changed_symbols, ("" if is_changed else merged, frontend_ir)))
+    late = _changed_late(
+        (optimized, ir), has_final and FinalPasses(passes, stages, options, journal, ir)
+    )
     job = replace(
         job,
         journal=journal,
         reference=lru_cache(job.reference),
         frontend_ir=frontend_ir,
-        changed=lru_cache(partial(changed_symbols, early, late)),
-        changed_late=lru_cache(partial(changed_symbols, late)),
+        changed=lambda: early() | late(),
+        changed_late=late,
     )
-    text = generate_code(without_borrowed_lines(ir, options), job, stages, lambda _: ir)
+    text = generate_code(_for_code_generation(ir, job), job, stages, lambda _: ir)
     stages.dump.remarks[:] = remarks.in_order(stages.dump.remarks, None)
     if settings.dump_ir and (reference := job.reference()):
         stages.dump.write(dump.REFERENCE, reference.file.read_text("utf-8", "surrogateescape"))
     (job.scratch / RECORD).write_bytes(stages.dump.finish("link", None, ptx.parse(text)))
     return text
+
+
+def _changed_late(
+    step: tuple[str, str], final: FinalPasses | Literal[False]
+) -> Callable[[], set[str]]:
+    by_others = lru_cache(partial(changed_symbols, step))
+    return (lambda: by_others() | final.changed()) if final else by_others
+
+
+def _for_code_generation(ir: str, job: Job) -> str:
+    return ir if job.journal.final_passes else without_borrowed_lines(ir, job.options)
 
 
 def _no_passes(point: str, ir: str) -> Iterator[tuple[str, str]]:

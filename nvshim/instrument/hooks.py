@@ -26,6 +26,7 @@ class Hooks:
         self._paths = list(dict.fromkeys(path.resolve() for path in paths))
         self._compile_cuda = compile_cuda
         self._modules: dict[Path, Module] = {}
+        self._variables: set[str] = set()
 
     def __bool__(self) -> bool:
         return bool(self._paths)
@@ -62,9 +63,17 @@ class Hooks:
         }
         for name in wanted:
             _check_signature(unit.functions[name], hooks.functions[name])
+        # An earlier point may have brought some of their variables already.
+        again = {name: unit.globals[name].linkage for name in self._variables & unit.globals.keys()}
         _prepare(hooks, wanted, shared)
+        self._variables |= {name for name, each in hooks.globals.items() if not each.constant}
+        for name in again:
+            hooks.globals[name].initializer = None
+            hooks.globals[name].linkage = unit.globals[name].linkage = "external"
         hooks.properties = unit.properties
         linked = Module.parse(llvm.link([str(unit), str(hooks)]))
+        for name, linkage in again.items():
+            linked.globals[name].linkage = linkage
         for name in wanted:
             linked.functions[name].linkage = "internal"
         return linked

@@ -1,19 +1,38 @@
 """The host side of passes: a small object, merged into the one that the user asked for."""
 
+import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
 
 from nvshim.config.settings import Settings
-from nvshim.plan.dependencies import prerequisites
-from nvshim.support import process, reads
-from nvshim.support.errors import NvshimError
 from nvshim.toolkit.toolchain import Toolchain
 
-BUFFERS_MARK = "result-buffers"  # a file in a unit's scratch folder, if the unit has any
-_RUNTIME = Path(__file__).parent / "runtime"
+BUFFERS_MARK = "host-needs.json"  # in a unit's scratch folder, if it needs anything on the host
+PACKAGE = Path(__file__).resolve().parents[1]
+RUNTIME = PACKAGE / "instrument/runtime"
 _HOOK = "__nvshim_register_"
-_RESET, _OUR_RESET = "cudaDeviceReset", "__nvshim_device_reset"
+_RESET, _OUR_RESET = "cudaDeviceReset", "__nvshim_reset_device"
+
+
+@dataclass(frozen=True)
+class Needs:
+    tag: str
+    has_buffers: bool
+    has_events: bool  # some buffer is of no use unless the runtime hears of launches
+    files: tuple[Path, ...]  # from `module.link_host`
+
+    def save(self, scratch: Path) -> None:
+        """The package may lie elsewhere where this is read."""
+        files = [f.relative_to(PACKAGE) if f.is_relative_to(PACKAGE) else f for f in self.files]
+        fields = vars(self) | {"files": list(dict.fromkeys(map(str, files)))}
+        (scratch / BUFFERS_MARK).write_text(json.dumps(fields))
+
+    @staticmethod
+    def read(data: bytes) -> "Needs":
+        fields = json.loads(data)
+        return Needs(**fields | {"files": tuple(PACKAGE / each for each in fields["files"])})
 
 
 def unit_tag(module_id: str) -> str:
@@ -45,65 +64,30 @@ def attach(
     toolchain: Toolchain,
     scratch: Path,
 ) -> None:
-    """Merge into an object the code that collects its result buffers, and the `link-host` files."""
+    """Merge into an object the runtime that serves its buffers, and the host files of passes."""
     from nvshim.formats.elf import Elf, is_elf
     from nvshim.formats.elf_edit import rename_symbol
+    from nvshim.instrument.host_build import HostBuild
     from nvshim.support.atomic import write_atomically
 
-    data = target.read_bytes()
-    has_buffers = any((folder / BUFFERS_MARK).exists() for folder in unit_scratches)
+    data, marks = target.read_bytes(), (folder / BUFFERS_MARK for folder in unit_scratches)
+    needs = [Needs.read(each.read_bytes()) for each in marks if each.exists()]
     symbols = Elf(data).symbols if is_elf(data) and _RESET.encode() in data else []  # slow to parse
     resets = any(symbol.name == _RESET and not symbol.defined for symbol in symbols)
-    if not (has_buffers or resets or settings.link_host):
+    if not (needs or resets or settings.link_host):
         return
     folder = scratch / f"host-{unit_tag(module_id)}"
     folder.mkdir(exist_ok=True)
-    unit, runtime, merged = (folder / name for name in ("unit.o", "results.o", "merged.o"))
     data = rename_symbol(Elf(data), _RESET, _OUR_RESET) if resets else data
     # With a cache, equal files in two folders have one id, and may meet in one program.
     hook = f"{_HOOK}{unit_tag(module_id + str(Path.cwd()))}"
-    if has_buffers:
+    if has_buffers := any(each.has_buffers for each in needs):
         data = rename_symbol(Elf(data), f"{_HOOK}{unit_tag(module_id)}", hook)
-    unit.write_bytes(data)
-    build = [*compiler, "-c", "-O2", "-fPIC", f"-I{_RUNTIME}", f"-I{toolchain.include}"]
+    (unit := folder / "unit.o").write_bytes(data)
+    build = HostBuild(tuple(compiler), toolchain, folder, settings.include_folders)
     macros = [f"-DUNIT={unit_tag(module_id)}", f"-DHOOK={hook}", f"-DHAS_BUFFERS={has_buffers:d}"]
-    _run([*build, *macros, "-x", "c", _RUNTIME / "results.c", "-o", runtime], "the host runtime")
-    build += [f"-I{each}" for each in settings.include_folders]
-    extra = [_users_code(settings.link_host, compiler, build, folder)] if settings.link_host else []
-    _run([*compiler, "-r", "-nostdlib", unit, runtime, *extra, "-o", merged], "the host object")
-    write_atomically(target, merged.read_bytes())
-
-
-def _users_code(
-    files: Sequence[Path], compiler: Sequence[str], build: Sequence[str], folder: Path
-) -> Path:
-    """One object of the `link-host` files, made so that a program may hold many copies of it."""
-    from nvshim.formats.elf import Elf
-    from nvshim.formats.elf_edit import weaken_symbols
-
-    objects = []
-    for number, file in enumerate(map(Path.absolute, files)):
-        reads.record(file)
-        if file.suffix == ".o":
-            objects.append(file)
-            continue
-        objects.append(folder / f"link-host-{number}.o")
-        language = "c" if file.suffix == ".c" else "c++"
-        listing = objects[-1].with_suffix(".d")
-        outputs: list[str | Path] = ["-o", objects[-1], "-MD", "-MF", listing]
-        _run([*build, "-x", language, file, *outputs], f"link-host {file}")
-        reads.record(*map(Path, prerequisites(listing)))
-    merged = folder / "link-host.o"
-    script = ["-T", str(_RUNTIME / "constructors.ld")]
-    _run([*compiler, "-r", "-nostdlib", *script, *objects, "-o", merged], "the link-host files")
-    joined = Elf(merged.read_bytes())
-    merged.write_bytes(weaken_symbols(joined, {s.name for s in joined.symbols if s.defined}))
-    return merged
-
-
-def _run(command: Sequence[str | Path], what: str) -> None:
-    finished = process.capture(command)
-    if finished.returncode:
-        raise NvshimError(
-            f"cannot build {what}:\n{finished.stderr.decode(errors='replace')}".rstrip()
-        )
+    macros.append(f"-DNEEDS_EVENTS={any(each.has_events for each in needs):d}")
+    parts = [unit, build.compile(RUNTIME / "unit.c", *macros), build.runtime()]
+    parts += map(build.private_group, dict.fromkeys(f for each in needs for f in each.files))
+    parts += [build.group(settings.link_host)] if settings.link_host else []
+    write_atomically(target, build.merge(parts).read_bytes())

@@ -12,7 +12,7 @@ def split_command(value: str) -> tuple[str, list[str]]:
     import shlex
 
     point, _, rest = value.partition(":")
-    if point not in ("frontend", "optimized", "link"):
+    if point not in ("frontend", "optimized", "link", "final"):
         point, rest = "frontend", value
     try:
         words = shlex.split(rest)

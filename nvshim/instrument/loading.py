@@ -18,7 +18,8 @@ from nvshim.support.errors import NvshimError
 
 POINT_ATTRIBUTE = "__nvshim_point__"
 ENTRY_POINTS = "nvshim.passes"
-_BUILT_IN = {name: f"nvshim.instrument.tools.{name}" for name in ("count", "fpcheck")}
+TOOLS = ("count", "fpcheck", "memcheck", "memprofile", "racecheck")
+_BUILT_IN = {name: f"nvshim.instrument.tools.{name}" for name in TOOLS}
 _PACKAGE = str(Path(__file__).parent.parent) + "/"
 
 

@@ -22,6 +22,7 @@ class Buffer:
     device: int
     description: Any
     path: Path  # of the bytes
+    fault: str | None = None  # the error with which a kernel had ended the context
 
 
 @dataclass(frozen=True, order=True)
@@ -73,29 +74,33 @@ def runs_in(folder: Path) -> list[Path]:
 
 def read_buffers(run: Path) -> Iterator[Buffer]:
     for path in sorted(run.glob("*.*.json")):
-        with _reading(path):
+        with damage_in(path):
             header = json.loads(path.read_bytes())
-            _check_version(header, path)
+            check_version(header, path)
             name, device = str(header["name"]), int(header["device"])
-            yield Buffer(name, device, header["description"], path.with_suffix(".bin"))
+            data = path.with_suffix(".bin")
+            yield Buffer(name, device, header["description"], data, header.get("fault"))
 
 
 def counts(buffers: Iterable[Buffer]) -> dict[Place, Counts]:
     """The figures of each line that ran, summed over units and devices."""
     totals: dict[Place, Counts] = {}
     for buffer in (buffer for buffer in buffers if buffer.name == "count"):
-        with _reading(buffer.path):
-            _check_version(buffer.description, buffer.path)
-            words = memoryview(buffer.path.read_bytes()).cast("Q")
-            stride = buffer.description["stride"] // 8
-            if not words or len(words) % stride:
-                raise ValueError("it has the wrong size")
-            counters = [sum(words[index::stride]) for index in range(stride)]
+        with reading(buffer):
+            counters = summed_shards(buffer)
             for row in buffer.description["lines"]:
                 line = _line_counts(row, counters)
                 if line.executions or line.flops or line.bytes.total():
                     totals.setdefault(_place(row), Counts()).add(line)
     return dict(sorted(totals.items()))
+
+
+def summed_shards(buffer: Buffer) -> list[int]:
+    words = memoryview(buffer.path.read_bytes()).cast("Q")
+    stride = buffer.description["stride"] // 8
+    if not words or len(words) % stride:
+        raise ValueError("it has the wrong size")
+    return [sum(words[index::stride]) for index in range(stride)]
 
 
 def _line_counts(row: Any, counters: list[int]) -> Counts:
@@ -111,7 +116,7 @@ def findings(buffers: Iterable[Buffer]) -> list[Finding]:
     """One for each line and kind, the earliest first."""
     found: dict[tuple[Place, str], Finding] = {}
     for buffer in (buffer for buffer in buffers if buffer.name == "fpcheck"):
-        with _reading(buffer.path):
+        with reading(buffer):
             for finding in _findings(buffer):
                 if other := found.get((finding.place, finding.kind)):
                     first = min(other, finding, key=lambda item: item.time)
@@ -121,7 +126,6 @@ def findings(buffers: Iterable[Buffer]) -> list[Finding]:
 
 
 def _findings(buffer: Buffer) -> Iterator[Finding]:
-    _check_version(buffer.description, buffer.path)
     data = buffer.path.read_bytes()
     for number, row in enumerate(buffer.description["sites"]):
         for index, kind in enumerate(("Inf", "NaN"), 2 * number):
@@ -135,13 +139,21 @@ def _place(row: Any) -> Place:
     return Place(str(row["kernel"]), str(row["file"]), int(row["line"]))
 
 
-def _check_version(record: Any, path: Path) -> None:
+def check_version(record: Any, path: Path) -> None:
     if record["version"] != VERSION:
         raise NvshimError(f"{path} has version {record['version']}; this nvshim reads {VERSION}")
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(buffer: Buffer) -> Iterator[None]:
+    """One of a built-in tool."""
+    with damage_in(buffer.path):
+        check_version(buffer.description, buffer.path)
+        yield
+
+
+@contextmanager
+def damage_in(path: Path) -> Iterator[None]:
     try:
         yield
     except (

@@ -6,6 +6,8 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from nvshim.analysis import selection
+from nvshim.config import cache, digests
+from nvshim.config.setting_table import user_cache
 from nvshim.config.settings import Settings, UserPass
 from nvshim.config.unit import CodeOptions
 from nvshim.instrument import buffers, command, host, inputs, loading, origins
@@ -53,10 +55,10 @@ class Session:
     def run(self, point: str, ir: str) -> Iterator[tuple[str, str]]:
         """The name and the verified result of each pass at this point, then of linking hooks."""
         steps = [step for step in self._steps if step.point == point]
-        if point == "link" and not steps:
+        if point in ("link", "final") and not steps:
             return
         self._context.hooks.load()  # now, so that no pass is blamed for a bad file
-        if self._known is None:
+        if self._known is None or point == "final":
             self._known = set(Module.parse(ir).functions)
         if steps and self._settings.kernel is not None:
             module = Module.parse(ir)
@@ -71,6 +73,9 @@ class Session:
                 report("warning", f"pass {name} runs at a device link, which needs -dlto")
         if point != "frontend" and (finished := self._finish(Module.parse(ir))):
             yield "hooks", finished
+
+    def has_passes(self, point: str) -> bool:
+        return any(step.point == point for step in self._steps)
 
     @cached_property
     def _steps(self) -> list[_Step]:
@@ -99,10 +104,13 @@ class Session:
         """Link and inline the hooks and list the buffers, if there is any of that to do."""
         options, hooks = self._context.options, self._context.hooks
         numbered = origins.erase(module)
-        if has_buffers := buffers.add_directory(module, self._context.module_id):
-            (self._scratch / host.BUFFERS_MARK).touch()
+        kinds = buffers.add_directory(module, self._context.module_id)
+        if (files := self._context.host_files) or kinds:
+            has_events = bool(kinds - {buffers.Kind.RESULT})
+            tag = host.unit_tag(self._context.module_id)
+            host.Needs(tag, bool(kinds), has_events, tuple(files)).save(self._scratch)
         self._check_calls(module)
-        if not (hooks or has_buffers or numbered):
+        if not (hooks or kinds or numbered):
             return None
         return optimize.clean_up(str(hooks.link_into(module, options.relocatable)), options)
 
@@ -125,7 +133,14 @@ class Session:
         from nvshim.frontend.hooks import compile_hooks
 
         options = replace(self._context.options, debug=False, line_info=False)
-        return compile_hooks(path, options, self._settings, self._toolchain, self._scratch)
+        build = partial(
+            compile_hooks, path, options, self._settings, self._toolchain, self._scratch
+        )
+        if not path.is_relative_to(host.PACKAGE):
+            return build()
+        # nvshim's own hooks are the same for every unit, and take a second to compile.
+        key = ["hooks", str(path), repr(options), digests.of_file(self._toolchain.nvcc)]
+        return cache.remember_text(user_cache() / "runtime", key, build)
 
     def _from_libdevice(self, name: str) -> str:
         from nvshim.frontend.libdevice import function_ir

@@ -146,3 +146,21 @@ def strip_debug_info(module: Module) -> None:
         if not nodes.isdisjoint(node.items):
             items = tuple(item for item in node.items if item not in nodes)
             module.metadata[name] = replace(node, items=items)
+
+
+def mark_synthetic(branch: Instruction) -> Instruction:
+    """Says that nvshim made it, in its location, which LLVM keeps when it copies a branch."""
+    metadata, scope = branch.module.metadata, branch.function.metadata.get("dbg")
+    if node := branch.debug_location:
+        location = metadata[node]
+        fields = {**location.fields, "isImplicitCode": "true"}
+        branch.attach("dbg", metadata.add(replace(location, fields=fields)))
+    elif scope:
+        made = f"!DILocation(line: 0, scope: {scope}, isImplicitCode: true)"
+        branch.attach("dbg", metadata.add(made))
+    return branch
+
+
+def is_synthetic(instruction: Instruction) -> bool:
+    node = instruction.debug_location
+    return node is not None and "isImplicitCode" in instruction.module.metadata[node].fields

@@ -333,6 +333,15 @@ class Function(Header):
         branch = head.append(f"br i1 {condition}, label {side.label}, label {tail.label}")
         return branch, side.append(f"br label {tail.label}")
 
+    def add_else(self, branch: Instruction) -> Instruction:
+        """Gives the `if` that `branch_before` made an empty `else`, and returns its end."""
+        tail = self._labelled[branch.successors[1]]
+        other = Block(self.fresh_name("else"), self)
+        self._labelled[other.label] = other
+        self._heads.setdefault(tail, []).append(other)
+        branch.substitute({tail.label: other.label})
+        return other.append(f"br label {tail.label}")
+
     @property
     def start(self) -> Instruction:
         """The first instruction after the locals' `alloca`s."""

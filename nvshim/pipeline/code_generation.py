@@ -8,6 +8,7 @@ from nvshim.analysis.inline_ptx import has_opcode
 from nvshim.backend import entries, reducible, target, workarounds
 from nvshim.ir import llvm
 from nvshim.ir.model import Function
+from nvshim.pipeline.code import Code
 from nvshim.pipeline.llvm_runs import llvm_run
 from nvshim.pipeline.manager import Run
 from nvshim.transforms.transform import Remark
@@ -94,6 +95,14 @@ def _reduce_strength_within_budget(run: Run) -> str:
 
 def _addresses(function: Function) -> int:
     return sum(each.operands[-1].is_local for each in function.find("getelementptr"))
+
+
+@llvm_run("final-passes", is_needed=True)
+def final_passes(run: Run) -> None:
+    """Runs the user's passes that have `at="final"`."""
+    if passes := run.journal.final_passes:
+        run.code = Code(passes(str(run.code)))
+        set_options.work(run)
 
 
 @llvm_run("llvm-select", is_needed=True)

@@ -76,6 +76,10 @@ class Enforcer:
         choices: dict[str, _Choice] = {}
         if faults:
             choices = self._choose(faults)
+            # No other build has a pass's changes, so at least have the kernel launch.
+            for name in (faults.keys() - choices.keys()).intersection(job.changed()):
+                if faults[name].limit and self._takes_limit(self._graph, name):
+                    choices[name] = _Choice(_OWN, faults[name].limit)
             text = self._with_kept(self._build(choices))
             faults = self._judge.verdict(text).faults
             faults |= {n: fault for n, fault in self._distrusted.items() if n not in choices}

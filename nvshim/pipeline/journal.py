@@ -29,6 +29,7 @@ class Journal:
     final: Module = field(default_factory=Module)  # the IR that instructions were selected from
     other_finals: list[tuple[str, Module]] = field(default_factory=list)  # by build
     levels: dict[str, int] = field(default_factory=dict)  # of kernels that have their own
+    final_passes: Callable[[str], str] | None = None  # the user's, which no other build gets
     main: "Journal | None" = None  # of the unit's own pipeline, if this is another candidate's
     _numbers: dict[tuple[str, str | None], int] = field(default_factory=dict)  # in that count
 

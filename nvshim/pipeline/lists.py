@@ -105,6 +105,7 @@ CODEGEN = Pipeline(
         vectorize,
         hoist_over_barriers,
         hoist_invariants,
+        codegen.final_passes,
         flush_guarded_tests,
         codegen.select_instructions,
         Peephole("predicated-add", summary_of(predicated_add), False, predicated_add),

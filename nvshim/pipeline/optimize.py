@@ -22,6 +22,11 @@ def canonicalize(ir: str, options: CodeOptions) -> Module:
     return manager.run(lists.CANONICAL, ir, options).code.module()
 
 
+def inline(ir: str, options: CodeOptions) -> str:
+    """The calls that are `alwaysinline`. Afterwards every value has a name."""
+    return str(manager.run(Pipeline((llvm_runs.tidy, llvm_runs.name_values)), ir, options).code)
+
+
 def clean_up(ir: str, options: CodeOptions) -> str:
     """Inline `alwaysinline` hooks into optimised IR, leaving its arithmetic as it is."""
     steps = lists.CLEAN_UP.without(*[llvm_runs.infer_spaces] * options.debug)

@@ -18,6 +18,7 @@ from nvshim.analysis.effects import REGISTER, effect
 from nvshim.analysis.inline_ptx import has_opcode
 from nvshim.analysis.pointers import Pointers
 from nvshim.ir.builder import Builder
+from nvshim.ir.debug import mark_synthetic
 from nvshim.ir.model import Function, Instruction, Value
 from nvshim.ir.types import GLOBAL, I1, I32, PTR
 from nvshim.toolkit.architectures import architecture
@@ -116,7 +117,8 @@ class _Builder(Builder):
     place: Instruction
 
     def enter_if(self, condition: str) -> None:
-        _, self.place = self.place.function.branch_before(self.place, condition)
+        branch, self.place = self.place.function.branch_before(self.place, condition)
+        mark_synthetic(branch)
 
     def _register(self, name: str) -> str:
         return self.call(REGISTER + name, I32).text

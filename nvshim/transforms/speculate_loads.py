@@ -22,6 +22,7 @@ from nvshim.analysis.lanes import OTHER_LANES, Lanes
 from nvshim.analysis.pointers import Pointers
 from nvshim.analysis.traces import Trace, traces
 from nvshim.ir.builder import Builder
+from nvshim.ir.debug import mark_synthetic
 from nvshim.ir.model import Function, Instruction, Value
 from nvshim.ir.types import GLOBAL, I32, AddressSpace
 from nvshim.toolkit.architectures import architecture
@@ -214,6 +215,7 @@ class _Speculator:
                     touched = build(f"or i1 {overlap}, {touched}")
         # The address of a store that did not run may be poison.
         branch, end = self._function.branch_before(first, build(f"freeze i1 {touched}"))
+        mark_synthetic(branch)
         tail = first.block
         for load, early in repeat.early.items():
             again = _copy(load, end, "again")

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 from nvshim.analysis.effects import effect, is_empty_assembly
 from nvshim.analysis.loops import Loop, loops
+from nvshim.ir.debug import mark_synthetic
 from nvshim.ir.model import Block, Function, Instruction, Value
 from nvshim.transforms.transform import Context, transform
 from nvshim.transforms.utils import unrolling
@@ -102,7 +103,7 @@ class StridedLoop:
             carried = f"[ {_incoming(phi, again=True)[0]}, {self.block.label} ]"
             phi.body = f"phi {phi.type} [ {first[own]}, {guard.label} ], {carried}"
         self._test(guard, name, first[self.index.text], doublings)
-        guard.append(f"br i1 {name}, label {body.label}, label {self.block.label}")
+        mark_synthetic(guard.append(f"br i1 {name}, label {body.label}, label {self.block.label}"))
         for block in function.blocks:
             if block.label == entry and block.last:
                 block.last.substitute({self.block.label: guard.label})

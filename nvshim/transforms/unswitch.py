@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from nvshim.analysis.effects import effect, is_empty_assembly
 from nvshim.analysis.loops import Loop, loops
 from nvshim.analysis.uniformity import Uniformity
+from nvshim.ir.debug import mark_synthetic
 from nvshim.ir.model import Block, Function, Instruction
 from nvshim.ir.types import I1
 from nvshim.transforms.transform import Context, kernels, transform
@@ -85,7 +86,7 @@ def _unswitch(blocks: Sequence[Block], entry: Block, tests: list[str]) -> None:
         for each in block:
             each.substitute({test: "true"})
     choice.append(f"{name} = freeze i1 {test}")  # the loop might not have reached its branch
-    choice.append(f"br i1 {name}, label {header.label}, label {copies[0].label}")
+    mark_synthetic(choice.append(f"br i1 {name}, label {header.label}, label {copies[0].label}"))
     function.insert_blocks([choice, *copies], before=header)
     for version in (blocks, copies) if tests[1:] else ():
         _unswitch(version, choice, tests[1:])

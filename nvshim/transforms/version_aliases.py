@@ -22,6 +22,7 @@ from nvshim.analysis.loops import Loop, loops
 from nvshim.analysis.pointers import Pointers
 from nvshim.analysis.uniformity import Uniformity
 from nvshim.ir.builder import Builder
+from nvshim.ir.debug import mark_synthetic
 from nvshim.ir.model import Block, Function, Instruction, Value
 from nvshim.ir.types import PTR
 from nvshim.transforms.transform import Context, kernels, transform
@@ -216,7 +217,7 @@ def _version(plan: _Plan) -> None:
         for line in lines:
             block.append(line)
         agreed = Builder(block, "warp").vote(vote, condition)
-        block.append(f"br {agreed}, label {then.label}, label {general[0].label}")
+        mark_synthetic(block.append(f"br {agreed}, label {then.label}, label {general[0].label}"))
     if plan.has_sum:  # copies would only wait for each other, and take registers
         latch = general[loop.blocks.index(loop.latches[0])]
         unrolling.set_hints([latch], unrolling.STOP, replacing=unrolling.UNROLL)

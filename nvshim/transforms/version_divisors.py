@@ -15,6 +15,7 @@ from collections.abc import Iterable
 from nvshim.analysis.effects import DIVISIONS, effect, is_empty_assembly
 from nvshim.analysis.uniformity import Uniformity
 from nvshim.ir.builder import Builder
+from nvshim.ir.debug import mark_synthetic
 from nvshim.ir.model import Block, Function, Instruction, Value
 from nvshim.transforms.transform import Context, kernels, transform
 from nvshim.transforms.utils.cloning import clone_blocks
@@ -50,7 +51,7 @@ def version_divisors(kernel: Function, context: Context) -> None:
         for each in divisions:
             if each.opcode in DIVISIONS and each.operands[1] == divisor:
                 examined.replace(each)
-    choice.append(f"br i1 {holds}, label {entry.label}, label {general[0].label}")
+    mark_synthetic(choice.append(f"br i1 {holds}, label {entry.label}, label {general[0].label}"))
     kernel.insert_blocks([choice], before=entry)
     kernel.insert_blocks(general)
 

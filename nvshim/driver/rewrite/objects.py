@@ -125,7 +125,7 @@ class _Builder:
 
     def _object(self, step: Step, embedding: _Embedding) -> Iterator[Step]:
         """The host compile and what follows it. An unfinished object never has the final name."""
-        output = step.outputs[0]
+        output, step = step.outputs[0], _with_lines(step, self.context)
         attaches = embedding.hook and self.context.settings.instruments and step.command.has("-c")
         current = Path(output)
         if embedding.patched:
@@ -142,6 +142,13 @@ class _Builder:
             arguments = (current, output, embedding.module_id, embedding.scratches, compiler)
             attach = partial(tasks.attach_host_code, *arguments, self.context)
             yield own_step(Kind.FILES, "host code of passes", attach, (current,), (output,), step)
+
+
+def _with_lines(host: Step, context: Context) -> Step:
+    """memcheck says at which line each allocation was made."""
+    is_wanted = any(each.value.partition(":")[0] == "memcheck" for each in context.settings.passes)
+    has_own = any(word.startswith("-g") for word in host.command.values)
+    return replace(host, command=host.command.adding("-g1")) if is_wanted and not has_own else host
 
 
 def has_side_effects(host: Command) -> bool:

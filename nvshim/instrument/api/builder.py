@@ -4,7 +4,7 @@ from typing import Literal
 
 from nvshim.analysis.effects import REGISTER
 from nvshim.instrument.api.insertion import Argument, Inserter
-from nvshim.ir.types import I1, I32, I64, VOID, Type, parse_type
+from nvshim.ir.types import I1, I32, I64, VOID, AddressSpace, Type, parse_type, pointer_type
 from nvshim.ir.values import Value
 
 Order = Literal["==", "!=", "<", "<=", ">", ">="]
@@ -96,12 +96,27 @@ class Builder:
                 return self._emit(f"{opcode} {value.bare} to {target}", target)
         return self._inserter.convert(value, target)
 
+    def address_in(self, address: Value, space: AddressSpace) -> Value:
+        """As the i32 that PTX uses within shared, local or constant memory."""
+        if address.type.kind == "pointer":
+            own = (
+                address
+                if address.type.address_space == space
+                else self.convert(address, pointer_type(space))
+            )
+            return self._emit(f"ptrtoint {own.bare} to i32", I32)
+        return self.convert(address, I32)
+
     def bitcast(self, value: Value, type: Type | str) -> Value:
         return self._emit(f"bitcast {value.bare} to {type}", parse_type(str(type)))
 
     def offset(self, address: Value, bytes: Argument) -> Value:
         step = self.convert(bytes, I64)
         return self._emit(f"getelementptr i8, {address.bare}, {step}", address.type)
+
+    def scratch(self, type: Type | str) -> Value:
+        """The address of a new variable for each thread, at first zero."""
+        return self._inserter.workspace.add_local(self._inserter.position.function, type)
 
     def load(self, type: Type | str, address: Value) -> Value:
         return self._emit(f"load {type}, {address.bare}", parse_type(str(type)), True)

@@ -1,20 +1,32 @@
 """Instructions, accesses and blocks, as passes see them. They refer to each other."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+import re
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from nvshim.analysis import inline_ptx, memory
+from nvshim.analysis.effects import ARITHMETIC
 from nvshim.analysis.flow import Flow
 from nvshim.analysis.memory.access import Condition, MemoryAccess, Undecodable
+from nvshim.analysis.ordering import Ordering, ordering
 from nvshim.instrument import origins
+from nvshim.instrument.api import versioning
 from nvshim.instrument.api.builder import Builder
 from nvshim.instrument.api.insertion import Argument, Inserter
 from nvshim.instrument.api.workspace import Workspace
 from nvshim.ir import model
-from nvshim.ir.debug import Location
+from nvshim.ir.debug import Location, is_synthetic
 from nvshim.ir.line import Line
 from nvshim.ir.types import I1, I64, VOID, AddressSpace, Type, parse_type, pointer_type
 from nvshim.ir.values import Value
+
+_CASE = re.compile(r"(?:\[|\s)\s*i\d+ (-?\d+), label (?!\S+ \[)")
+_PURE = ARITHMETIC | {
+    *("ptrtoint", "inttoptr", "fpext", "fptrunc", "sitofp", "uitofp", "fptosi", "fptoui"),
+    *("extractelement", "insertelement", "shufflevector", "extractvalue", "insertvalue"),
+}
+_SINGLE_ACCESSES = tuple(f"llvm.nvvm.{each}." for each in ("ldg", "ldu", "atomic", "cp.async.c"))
 
 
 class Instruction:
@@ -72,6 +84,47 @@ class Instruction:
     def flags(self) -> tuple[str, ...]:
         """The words after the opcode, such as "volatile", a predicate or an atomic's operation."""
         return self._ir.flags
+
+    @property
+    def incoming(self) -> list[tuple[Value, "Block"]]:
+        """A phi's values, each with the block that it comes from."""
+        blocks = self._ir.function.get(Flow).blocks
+        return [(value, Block(self._workspace, blocks[at])) for value, at in self._ir.incoming]
+
+    @property
+    def cases(self) -> list[tuple[int, str]]:
+        """A switch's numbers, each with its label, unless that is the default's."""
+        default, *labels = self._ir.successors
+        numbers = map(int, _CASE.findall(self._ir.body))
+        return [pair for pair in zip(numbers, labels, strict=True) if pair[1] != default]
+
+    @property
+    def is_assembly(self) -> bool:
+        """Whether it is inline PTX, which may be empty."""
+        return self._ir.assembly is not None
+
+    @property
+    def named_type(self) -> Type:
+        """What is loaded, stored, updated, allocated, indexed or cast to."""
+        return self._ir.named_type
+
+    @property
+    def ordering(self) -> Ordering | None:
+        """The scope and order of an atomic, a volatile access or a fence."""
+        return ordering(self._ir)
+
+    @property
+    def is_pure(self) -> bool:
+        """Whether it only computes, and so may be repeated or done earlier."""
+        if self.opcode != "call":
+            return self.opcode in _PURE
+        callee = self._ir.called
+        return callee is not None and "speculatable" in callee.attributes
+
+    @property
+    def is_synthetic(self) -> bool:
+        """Whether it is a branch that a transform made, rather than one of the program's."""
+        return is_synthetic(self._ir)
 
     @property
     def callee(self) -> str | None:
@@ -166,6 +219,33 @@ class Instruction:
             branch.attach("prof", function.module.metadata.add(weights))
         return Instruction(self._workspace, end)
 
+    def move_before(self, place: "Instruction") -> None:
+        """Its operands must be ready there."""
+        if (name := self._ir.result) and name[1:].isdigit():  # numbers would have to stay in order
+            self._workspace.renames[self._ir.function][name] = f"%moved.{name[1:]}"
+        self._ir.move_before(place._ir)
+
+    def copy_before(self, place: "Instruction", operands: Mapping[Value, Value]) -> Value:
+        """Insert one that does the same there, with these operands in the place of its own."""
+        names = {old.text: new.text for old, new in operands.items() if old.is_local}
+        return place._inserter(place._ir).emit(self._ir.expression(names), self.type)
+
+    def version_through(
+        self, last: "Instruction", condition: Value
+    ) -> dict["Instruction", "Instruction"]:
+        """Run it and the rest up to `last`, of the same block, if the condition holds, and else
+        copies of them, which are taken to run rarely. Returns each one's copy."""
+        copies = versioning.split(self._workspace, self._ir, last._ir, condition, with_copies=True)
+        wrap = partial(Instruction, self._workspace)
+        return {wrap(original): wrap(copy) for original, copy in copies.items()}
+
+    def skip_unless(self, condition: Value) -> None:
+        """Where it is skipped, its result is zero."""
+        versioning.split(self._workspace, self._ir, self._ir, condition, with_copies=False)
+
+    def accesses(self) -> list["Access"]:
+        return list(accesses_of(self._workspace, [self._ir]))
+
     def set_operand(self, index: int, value: Argument) -> None:
         """Replace one operand, converted to the type of the old one."""
         type_ = self.operands[index].type
@@ -249,6 +329,21 @@ class Access(Instruction):
         if self._access.space:
             return AddressSpace(self._access.space)
         return self._workspace.spaces(self._ir.function).of(self._access.base)
+
+    @property
+    def alignment(self) -> int:
+        """What must divide the address, or else the GPU faults."""
+        size = self.size
+        if self.opcode != "call":
+            return min(self._ir.alignment, 16, size & -size if isinstance(size, int) else 1)
+        is_single = self._ir.assembly or self._ir.calls(_SINGLE_ACCESSES)
+        is_known = isinstance(size, int) and size in (2, 4, 8, 16) and is_single
+        return size if is_known and isinstance(size, int) else 1
+
+    @property
+    def base(self) -> tuple[Value, int]:
+        """The operand that gives the address, and the bytes from that. Inserts nothing."""
+        return self._access.base.bare, self._access.offset
 
     @property
     def address(self) -> Value:
@@ -353,7 +448,4 @@ def accesses_of(
             for access in memory.accesses(ir):
                 yield Access(workspace, ir, access)
         except Undecodable as error:
-            where = (
-                f"{place.file}:{place.line}: " if (place := workspace.locations.place(ir)) else ""
-            )
-            workspace.warn_once(f"{where}accesses() leaves out {error}")
+            workspace.cannot_decode(ir, str(error))

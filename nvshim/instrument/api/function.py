@@ -124,6 +124,17 @@ class Function:
 
         return list(map(origin, sorted(self._ir.get(Pointers).origins(pointer.text))))
 
+    def base_and_offset(self, pointer: Value) -> tuple[Value, int]:
+        """The pointer as another one plus a constant number of bytes."""
+        base, offset = self._ir.get(Pointers).base_and_offset(pointer.text)
+        return Value(pointer.type, base), offset
+
+    def size_by_value(self, parameter: Value) -> int | None:
+        """If the parameter is the address of a class that was passed by value, that one's size."""
+        found = (each for each in self._ir.parameters if each.reference == parameter.text)
+        named = next((each.attributes.get("byval") for each in found), None)
+        return self._ir.module.types.layout(model.parse_type(named)).size if named else None
+
     def is_uniform(self, value: Value) -> bool:
         """Whether it is proved to be the same in all threads of a block."""
         if not self.is_kernel:  # its callers are not looked at
@@ -140,9 +151,4 @@ class Function:
 
     def add_local(self, type: Type | str) -> Value:
         """The address of a new variable for each call, at first zero. It may become a register."""
-        entry = self._ir.blocks[0].first
-        assert entry
-        name = self._ir.fresh_name("local")
-        for text in (f"{name} = alloca {type}", f"store {type} zeroinitializer, ptr {name}"):
-            self._workspace.mark(entry.insert_before(text), entry)
-        return Value(PTR, name)
+        return self._workspace.add_local(self._ir, type)

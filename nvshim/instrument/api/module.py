@@ -1,24 +1,29 @@
 """The module that a pass receives, and the decorator that makes a function a pass."""
 
+import struct
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 
 from nvshim.analysis import selection
 from nvshim.config.unit import CodeOptions
-from nvshim.instrument import buffers, origins
+from nvshim.instrument import buffers, host, inlining, origins
 from nvshim.instrument.api.function import Function
+from nvshim.instrument.api.stream import Stream
 from nvshim.instrument.api.variable import Variable, describe
 from nvshim.instrument.api.workspace import Context, Workspace
+from nvshim.instrument.buffers import Kind
 from nvshim.instrument.hooks import Hooks
 from nvshim.instrument.loading import POINT_ATTRIBUTE
 from nvshim.ir import calls, files, llvm, model
 from nvshim.ir.types import AddressSpace, Type
 from nvshim.ir.values import Value
+from nvshim.pipeline import optimize
+from nvshim.support import reads
 from nvshim.support.errors import NvshimError
 from nvshim.transforms.utils import libdevice
 
-Point = Literal["frontend", "optimized", "link"]
+Point = Literal["frontend", "optimized", "link", "final"]
 POINTS = get_args(Point)
 _NOT_THE_PROGRAMS = ("llvm.", "__nvshim_")
 
@@ -93,6 +98,17 @@ class Module:
         return [describe(each, module) for each in own]
 
     @property
+    def left_out(self) -> list[tuple[str, int, str]]:
+        """The file, line and reason of each instruction that `accesses()` has had to leave out."""
+        return list(self._workspace.undecoded)
+
+    def variable(self, address: Value) -> Variable | None:
+        """The variable that a constant address lies in."""
+        module = self._workspace.module
+        found = None if address.is_local else module.variable(address)
+        return describe(found, module) if found else None
+
+    @property
     def kernels(self) -> list[Function]:
         return [function for function in self.functions if function.is_kernel]
 
@@ -107,6 +123,16 @@ class Module:
         graph = calls.CallGraph(module)
         owners = {name: kernel for kernel in kernels for name in graph.reach([kernel.symbol])}
         return {function: owners.get(function.symbol) for function in self.functions}
+
+    def inline_calls(self) -> None:
+        """Inline the calls in `functions`, short of recursion and of huge bodies.
+
+        Like assigning to `text`, this ends the life of every object taken from the module.
+        """
+        workspace = self._workspace
+        if inlining.mark(workspace.module, [each.symbol for each in self.functions]):
+            ir = optimize.inline(workspace.finish(), workspace.context.options)
+            self._workspace = Workspace(ir, workspace.context, workspace.point)
 
     def track_origins(self) -> None:
         """Number each line's instructions, so that `origin` reveals the optimiser's copies."""
@@ -140,8 +166,37 @@ class Module:
 
         `description` is any JSON value, and is handed over with the bytes.
         """
-        workspace = self._workspace
-        return buffers.add(workspace.module, workspace.context.module_id, name, size, description)
+        return self._buffer(Kind.RESULT, name, size, description)
+
+    def input_buffer(self, name: str, size: int, description: object = None) -> Value:
+        """Like a result buffer, but for host code to write, and one for all units."""
+        return self._buffer(Kind.INPUT, name, size, description)
+
+    def stream(
+        self,
+        name: str,
+        words: int,
+        capacity: int = 65536,
+        when_full: Literal["drop", "wait"] = "drop",
+        description: object = None,
+    ) -> Stream:
+        """Takes records of so many 64-bit words to the host, while kernels run."""
+        if not (0 < words <= 512 and 0 < capacity * words <= buffers.MAX_SIZE // 8):
+            raise ValueError("a stream has 1 to 512 words in a record, and room for up to 1 GB")
+        if when_full not in ("drop", "wait"):
+            raise ValueError(f'when_full is "drop" or "wait", not {when_full!r}')
+        self.link(host.RUNTIME / "stream.cu")
+        head = struct.pack("<3Q40x", words, capacity, when_full == "wait")
+        return Stream(self._buffer(Kind.STREAM, name, head, description), words)
+
+    def _buffer(self, kind: Kind, name: str, contents: int | bytes, description: object) -> Value:
+        module, unit = self._workspace.module, self._workspace.context.module_id
+        return buffers.add(module, unit, kind, name, contents, description)
+
+    def link_host(self, path: Path | str) -> None:
+        """Add a C or C++ file to the program, as `link-host` does, with callbacks of its own."""
+        reads.record(Path(path))
+        self._workspace.context.host_files.append(Path(path).resolve(strict=True))
 
     def link(self, path: Path | str) -> None:
         """Add a file of hooks, as `link-ir` does."""

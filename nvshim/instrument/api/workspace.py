@@ -1,12 +1,13 @@
 """What the objects of the API share while one pass runs."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from nvshim.analysis.spaces import Spaces
 from nvshim.config.unit import CodeOptions
-from nvshim.instrument import effects, fusion
+from nvshim.instrument import buffers, effects, fusion
 from nvshim.instrument.hooks import INSERTED, Hooks
 from nvshim.ir import llvm, model
 from nvshim.ir.debug import Locations
@@ -25,6 +26,7 @@ class Context:
     kernel_pattern: tuple[str, ...] | None = None
     system_folders: tuple[Path, ...] = ()
     lifted: bool = False
+    host_files: list[Path] = field(default_factory=list)  # which passes add to
 
 
 class Workspace:
@@ -37,7 +39,8 @@ class Workspace:
         self._changed: dict[model.Function, list[fusion.Pair]] = {}
         self._leaking: set[model.Function] = set()
         self._strings: dict[str, model.Value] = {}
-        self._warned: set[str] = set()
+        self.renames = defaultdict[model.Function, dict[str, str]](dict)  # when the pass ends
+        self.undecoded: dict[tuple[str, int, str], None] = {}
 
     @cached_property
     def _mark(self) -> str:
@@ -70,6 +73,19 @@ class Workspace:
         if leaks_pointer:
             self._leaking.add(function)
 
+    def add_local(self, function: model.Function, type_: model.Type | str) -> model.Value:
+        entry = function.blocks[0].first
+        assert entry
+        name = function.fresh_name("local")
+        for text in (f"{name} = alloca {type_}", f"store {type_} zeroinitializer, ptr {name}"):
+            self.mark(entry.insert_before(text), entry)
+        return model.Value(PTR, name)
+
+    def fuse_now(self, function: model.Function) -> None:
+        self.will_change(function)
+        fusion.apply(self._changed[function])
+        self._changed[function] = []
+
     def string(self, text: str) -> model.Value:
         """A `const char *` to a copy of the text in device memory."""
         if text not in self._strings:
@@ -82,10 +98,11 @@ class Workspace:
             self._strings[text] = model.Value(PTR, variable.generic_address)
         return self._strings[text]
 
-    def warn_once(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            report("warning", message)
+    def cannot_decode(self, instruction: model.Instruction, why: str) -> None:
+        file, line = place[:2] if (place := self.locations.place(instruction)) else ("", 0)
+        if (file, line, why) not in self.undecoded:
+            self.undecoded[file, line, why] = None
+            report("warning", f"{f'{file}:{line}: ' if place else ''}accesses() leaves out {why}")
 
     def replaced_by(self, text: str) -> "Workspace":
         """The workspace for a module that was edited as text, in ways that must be worked out."""
@@ -101,5 +118,10 @@ class Workspace:
         """The module's text, with what the edits made untrue put right."""
         for pairs in self._changed.values():
             fusion.apply(pairs)
+        unit, options = self.context.module_id, self.context.options
+        for instruction in buffers.read_from_slots(self.module, unit, options.relocatable):
+            self.mark(instruction, instruction)
+        for function, names in self.renames.items():
+            function.rename(names)
         effects.forget(self.module, self._changed, self._leaking)
         return str(self.module)

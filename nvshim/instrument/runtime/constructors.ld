@@ -1,5 +1,5 @@
 /* Every unit holds a copy of the link-host code, but its constructors must run once. This takes
-   them away from the C library; results.c runs those of the copy that the linker chose. */
+   them away from the C library; callbacks.c runs those of the copy that the linker chose. */
 SECTIONS
 {
   .data.rel.ro.nvshim 0 : ALIGN(8)

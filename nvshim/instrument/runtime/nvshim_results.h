@@ -14,6 +14,7 @@ typedef struct nvshim_result {
     const void *data;        /* a copy in host memory, valid during the call */
     size_t size;
     int device;
+    const char *fault;       /* NULL, or the error with which a kernel ended the context */
 } nvshim_result;
 
 /* Define this to receive each buffer of each unit from each device in use, at exit and before

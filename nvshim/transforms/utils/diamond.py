@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from nvshim.ir.builder import Builder
+from nvshim.ir.debug import mark_synthetic
 from nvshim.ir.model import Block, Instruction, Type, Value
 from nvshim.ir.types import GLOBAL, I1
 
@@ -68,6 +69,7 @@ class Diamond:
             is_aligned = Builder(self._head, "aligned").vote("all", self._name)
         arms = f"label {self._wide.label}, label {self._narrow.label}"
         self._add(self._head, f"br {is_aligned}, {arms}")
+        mark_synthetic(self._head.terminator)
         for block in (self._wide, self._narrow):
             self._add(block, f"br label {self._tail.label}")
 

@@ -17,7 +17,7 @@
 #define SPECIAL_REGISTERS(X) \
   X(tid) X(ntid) X(ctaid) X(nctaid) X(laneid) X(warpid) X(nwarpid) X(smid) X(nsmid) X(gridid) X(lanemask_eq) \
   X(lanemask_lt) X(lanemask_le) X(lanemask_gt) X(lanemask_ge) X(clock) X(clock64) X(globaltimer) \
-  X(dynamic_smem_size) X(total_smem_size) X(envreg1) X(envreg2)
+  X(dynamic_smem_size) X(total_smem_size) X(reserved_smem_offset_1) X(envreg1) X(envreg2)
 #define ENUMERATOR(name) name##_,
 #define SPELLING(name) #name,
 enum class Op { OPCODES(ENUMERATOR) unknown };

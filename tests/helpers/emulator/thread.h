@@ -55,6 +55,7 @@ struct Thread {
       case Special::lanemask_ge_: return -lane;
       case Special::clock_: case Special::clock64_: case Special::globaltimer_: return device_clock;
       case Special::dynamic_smem_size_: return grid->dynamic_shared;
+      case Special::reserved_smem_offset_1_: return RESERVED_SHARED / 2;
       case Special::total_smem_size_: return grid->shared_end - RESERVED_SHARED;
       case Special::envreg1_: return grid->workspace >> 32;
       case Special::envreg2_: return u32(grid->workspace);

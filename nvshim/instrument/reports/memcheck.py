@@ -1,0 +1,131 @@
+"""memcheck's records, as errors."""
+
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from nvshim.instrument.reports import stacks
+from nvshim.instrument.reports.wording import callers, plural, thread_of, where
+from nvshim.instrument.results import Buffer, reading
+
+_RECORDS = ("memcheck", "memcheck_locals")
+BUFFERS = (*_RECORDS, "memcheck_allocation", "allocations_unknown")
+_RECORD = struct.Struct("<3Qq8I")
+_MEMORY = ("device", "managed", "pinned", "stream-ordered", "mapped", "pooled")
+_IN_SHARED, _NO_BOUNDS = 2**32 - 1, 2**62 - 1
+_VERBS = {"load": "read", "store": "write", "atomic": "atomic update"}
+
+
+def errors(buffers: Sequence[Buffer]) -> list[dict[str, Any]]:
+    """One for each line, kind and object."""
+    found: dict[str, dict[str, Any]] = {}
+    described = {}
+    for each in (each for each in buffers if each.name == "memcheck_allocation"):
+        with reading(each):
+            described[each.path.parent, *each.description["record"]] = each
+    for buffer in (each for each in buffers if each.name in _RECORDS):
+        with reading(buffer):
+            records = _RECORD.iter_unpack(buffer.path.read_bytes())
+            for site, record in zip(buffer.description["sites"], records, strict=True):
+                if record[0]:
+                    error = _error(site, record, buffer, described)
+                    key = [error[part] for part in ("kernel", "inlining", "access", "error")]
+                    key.append(error["object"] and error["object"]["name"])
+                    if (first := found.setdefault(repr(key), error)) is not error:
+                        first["events"] += error["events"]
+    return sorted(found.values(), key=lambda each: (each["file"], each["line"]))
+
+
+def _error(
+    site: Mapping[str, Any],
+    record: tuple[int, ...],
+    buffer: Buffer,
+    described: Mapping[Any, Buffer],
+) -> dict[str, Any]:
+    events, address, start, extent, size, generation, *place = record
+    offset, length = (address - start + 2**63) % 2**64 - 2**63, extent if extent >= 0 else ~extent
+    found: dict[str, Any] | None = {"name": None, "size": length, "made": [], "freed": []}
+    assert found is not None
+    if site["object"]:
+        found["memory"], found["name"] = site["object"]
+    elif known := described.get((buffer.path.parent, address, start, generation)):
+        offset, length = offset + start - known.description["start"], known.description["size"]
+        found["size"] = length
+        made, freed = (
+            [*filter(None, [stacks.caller(s)])] for s in stacks.read(known.path.read_bytes())
+        )
+        found |= {"memory": _MEMORY[known.description["kind"]], "made": made, "freed": freed}
+    elif generation == _IN_SHARED:
+        found["memory"] = "shared"
+    elif start:
+        made = [
+            {"function": "", "file": file, "line": line}
+            for file, line in buffer.description["mallocs"]
+        ]
+        found |= {"memory": "heap" if made else "device", "made": made}
+    else:
+        found = None
+    if site["access"] == "free":
+        kind = "double free" if extent < 0 else "invalid free"
+    elif extent < 0:
+        kind = "use after free"
+    elif extent == _NO_BOUNDS or 0 <= address - start <= extent - size:
+        kind = "misaligned"
+    else:
+        kind = "out of bounds" if found else "null pointer"
+    facts = {"error": kind, "size": size, "events": events, "device": buffer.device}
+    facts |= {"block": place[:3], "thread": place[3:], "offset": offset, "object": found}
+    return {**site, **facts, "address": address if buffer.name == "memcheck" else None}
+
+
+def unchecked(buffers: Sequence[Buffer]) -> Iterator[str]:
+    names = {each.name for each in buffers}
+    if {"memcheck", "allocations_unknown"} <= names:
+        yield (
+            "memcheck: some launches were not held to the host's allocations, because CUPTI was"
+            " missing or in use, or because other kernels were still running"
+        )
+    for buffer in (each for each in buffers if each.name == "memcheck"):
+        with reading(buffer):
+            for file, line, why in buffer.description["skipped"]:
+                yield f"memcheck: {where(file, line)}: {why}"
+
+
+def heading(error: Mapping[str, Any]) -> str:
+    if error["access"] == "free":
+        return str(error["error"])
+    return f"{error['error']}: {_VERBS[error['access']]} of {plural(error['size'], 'byte')}"
+
+
+def distance(error: Mapping[str, Any]) -> str:
+    found, offset = error["object"], error["offset"]
+    if not found:
+        return f"at address {error['address']:#x}"
+    size = plural(found["size"], "byte")
+    what = f"{size} of {found['memory']} memory"
+    if found["name"]:
+        what = f"{found['name']}, {what}"
+    if offset < 0:
+        return f"{plural(-offset, 'byte')} before {what}"
+    if offset == found["size"]:
+        return f"just after the end of {what}"
+    if offset > found["size"]:
+        return f"{plural(offset - found['size'], 'byte')} after the end of {what}"
+    return f"at offset {offset:,} in {what}"
+
+
+def text(error: Mapping[str, Any]) -> Iterator[str]:
+    yield f"{where(error['file'], error['line'])}: {heading(error)}"
+    yield from (f"  {each}" for each in callers(error))
+    yield f"  in {error['kernel']}, {plural(error['events'], 'time')}, first by {thread_of(error)}"
+    yield f"  {distance(error)}"
+    for verb, key in (("allocated", "made"), ("freed", "freed")):
+        if places := [_caller(each) for each in (error["object"] or {}).get(key, ())]:
+            yield f"  {verb} {' or '.join(places)}"
+
+
+def _caller(frame: Mapping[str, Any]) -> str:
+    if frame["line"]:
+        return f"at {where(frame['file'], frame['line'])}"
+    return f"in {frame['function']} of {Path(frame['file']).name}"

@@ -1,0 +1,50 @@
+// Finds the allocation that a pointer leads into, in the table that allocations.c keeps.
+typedef unsigned long long Word;
+
+struct alignas(16) Extent {
+  Word start, size;
+};
+
+constexpr Word FREED = 1ull << 63, PADDED = 1ull << 62, SIZE = PADDED - 1;  // in a size
+
+struct Table {
+  unsigned count, generation;
+  Extent cache[256];  // live ones, by the hash of a pointer that was asked about
+  Extent sorted[1];
+};
+
+// In one instruction each, so that no thread sees half of an extent.
+static __device__ Extent read(const Extent *from) {
+  Extent found;
+  asm volatile("ld.global.v2.u64 {%0, %1}, [%2];" : "=l"(found.start), "=l"(found.size) : "l"(from));
+  return found;
+}
+
+static __device__ void write(Extent *to, Extent extent) {
+  asm volatile("st.global.v2.u64 [%0], {%1, %2};" : : "l"(to), "l"(extent.start), "l"(extent.size));
+}
+
+static __device__ Extent *cached(Table *table, Word pointer, bool may_be_end) {
+  return &table->cache[128 * may_be_end + ((unsigned)(pointer >> 4) * 0x9E3779B1u >> 25)];
+}
+
+// Its end counts as within it, and so does the padding to 256 bytes. The start is 0 if none.
+// With `may_be_end`, a pointer between two allocations belongs to both.
+static __device__ Extent search(const Table *table, Word pointer, bool may_be_end) {
+  unsigned low = 0;
+#pragma unroll 1
+  for (unsigned high = table->count; low < high;) {
+    unsigned middle = (low + high) / 2;
+    table->sorted[middle].start <= pointer ? low = middle + 1 : high = middle;
+  }
+  Extent found = low ? table->sorted[low - 1] : Extent{};
+  Word size = found.size & SIZE;
+  if (pointer - found.start > (found.size & PADDED && size % 256 ? size | 255 : size)) return {};
+  found.size &= ~PADDED;
+  if (may_be_end && low > 1 && pointer == found.start) {
+    Extent before = table->sorted[low - 2];
+    if (!(before.size & FREED) && before.start + (before.size & SIZE) == pointer)
+      return {before.start, (before.size & SIZE) + (found.size & FREED ? 0 : size)};
+  }
+  return found;
+}

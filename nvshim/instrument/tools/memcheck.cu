@@ -1,0 +1,132 @@
+// The device side of memcheck. Bounds are a start and a number of bytes, which is inverted for
+// memory that was freed.
+#include "allocations.cuh"
+
+constexpr Word NULL_PAGE = 1 << 16;
+constexpr Word FOR_ITS_START = 1ull << 62;  // in a cached size: no other allocation ends there
+
+// What device code has from malloc. A block of under 2^n bytes is filed under its start over 2^n.
+struct Heap {
+  Word classes, is_full;  // a bit for each n in use
+  Extent blocks[1];
+};
+
+constexpr unsigned HEAP_SLOTS = 1 << 18, PROBES = 32;
+
+static __device__ volatile Extent *slot(Heap *heap, int size_class, Word cell, unsigned probe) {
+  return &heap->blocks[((cell * 64 + size_class) * 0x9E3779B97F4A7C15ull >> 40) + probe & HEAP_SLOTS - 1];
+}
+
+// A live block if there is one, or else a freed one.
+static __device__ volatile Extent *search(Heap *heap, Word pointer) {
+  volatile Extent *found = nullptr;
+#pragma unroll 1
+  for (Word classes = *(volatile Word *)&heap->classes; classes; classes &= classes - 1) {
+    int size_class = __ffsll(classes) - 1;
+#pragma unroll 1
+    for (unsigned step = 0; step < 2 * PROBES; step++) {
+      volatile Extent *each = slot(heap, size_class, (pointer >> size_class) - step / PROBES, step % PROBES);
+      Word start = each->start, size = each->size;
+      if (!start) step |= PROBES - 1;
+      if (!start || !size || pointer - start > (size & SIZE)) continue;
+      if (!(size & FREED)) return each;
+      if (!heap->is_full) found = each;
+    }
+  }
+  return found;
+}
+
+extern "C" __device__ void __nvshim_memcheck_allocated(Heap *heap, Word start, Word size) {
+  if (!start || !size) return;
+  int size_class = max(64 - __clzll(size), 4);
+  atomicOr(&heap->classes, 1ull << size_class);
+#pragma unroll 1
+  for (unsigned step = 0; step < 2 * PROBES; step++) {
+    Extent *each = (Extent *)slot(heap, size_class, start >> size_class, step % PROBES);
+    Word old = *(volatile Word *)&each->size;
+    // The second time round, it takes the place of any freed block.
+    bool is_spare = old & FREED && (step >= PROBES || *(volatile Word *)&each->start == start);
+    if (is_spare ? atomicCAS(&each->size, old, 0) == old : !atomicCAS(&each->start, 0, start)) {
+      atomicExch(&each->start, start), __threadfence();
+      atomicExch(&each->size, size), __threadfence();
+      return;
+    }
+  }
+  heap->is_full = 1;
+}
+
+// Returns the start, and sets the bytes. Memory that is unknown has no bounds.
+extern "C" __device__ Word __nvshim_memcheck_bounds(Table *table, Heap *heap, Word pointer, bool is_argument,
+                                                    bool may_be_end, long long *bytes) {
+  Extent found;
+  if (is_argument) {
+    found = read(cached(table, pointer, may_be_end));
+    bool is_doubtful = may_be_end && pointer == found.start && !(found.size & FOR_ITS_START);
+    if (may_be_end) found.size &= SIZE;
+    if (__builtin_expect(pointer - found.start < found.size && !is_doubtful, 1))
+      return *bytes = found.size, found.start;
+  }
+  if (pointer < NULL_PAGE) return *bytes = 0, 0;
+  found = search(table, pointer, may_be_end);
+  bool is_live = found.start && !(found.size & FREED);
+  if (is_argument && is_live)
+    write(cached(table, pointer, may_be_end),
+          {found.start, found.size | (may_be_end && pointer == found.start ? FOR_ITS_START : 0)});
+  if (volatile Extent *block = is_live ? nullptr : search(heap, pointer))
+    found = {block->start, block->size};
+  if (!found.start) return *bytes = SIZE, 0;
+  return *bytes = found.size & FREED ? ~(found.size & SIZE) : found.size, found.start;
+}
+
+// All the block's shared memory, which may follow a kilobyte that the system reserves.
+extern "C" __device__ Word __nvshim_memcheck_shared_bounds(const void *pointer, long long *bytes) {
+  unsigned total;
+  asm("mov.u32 %0, %%total_smem_size;" : "=r"(total));
+  *bytes = total + (__CUDA_ARCH__ >= 800 ? 1024 : 0);
+  return (Word)pointer - (__cvta_generic_to_shared(pointer) & 0xFFFFFF);
+}
+
+extern "C" __device__ Word __nvshim_memcheck_any_bounds(Table *table, Heap *heap, const void *pointer,
+                                                        long long *bytes) {
+  if (__isShared(pointer)) return __nvshim_memcheck_shared_bounds(pointer, bytes);
+  return __nvshim_memcheck_bounds(table, heap, (Word)pointer, false, true, bytes);
+}
+
+extern "C" __device__ unsigned __nvshim_memcheck_dynamic_bytes() {
+  unsigned bytes;
+  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
+  return bytes;
+}
+
+// How often an access was bad, and all about the first time.
+struct Record {
+  Word count, address, start;
+  long long bytes;
+  unsigned size, generation, block[3], thread[3];
+};
+
+// It is inlined, as a call would cost the whole kernel registers.
+extern "C" __device__ void __nvshim_memcheck_report(Record *records, unsigned site, Table *table, Word address,
+                                                    unsigned size, Word start, long long bytes) {
+  if (atomicAdd(&records[site].count, 1)) return;
+  volatile Record *record = &records[site];
+  record->address = address, record->start = start, record->bytes = bytes;
+  record->size = size, record->generation = __isShared((void *)start) ? ~0u : table->generation;
+  asm volatile("{ .reg .u32 a, b; mov.u32 a, %%ctaid.x; mov.u32 b, %%ctaid.y; st.v2.u32 [%0], {a, b};\n\t"
+               "mov.u32 a, %%ctaid.z; mov.u32 b, %%tid.x; st.v2.u32 [%0+8], {a, b};\n\t"
+               "mov.u32 a, %%tid.y; mov.u32 b, %%tid.z; st.v2.u32 [%0+16], {a, b}; }" : : "l"(record->block));
+}
+
+// Whether `free` may be given the pointer. A record with a size of 0 says that it may not.
+extern "C" __device__ bool __nvshim_memcheck_freeing(Record *records, unsigned site, Table *table, Heap *heap,
+                                                     Word pointer) {
+  volatile Extent *block = search(heap, pointer);
+  if (!block) return true;
+  Word start = block->start, size = start == pointer ? atomicOr((Word *)&block->size, FREED) : block->size;
+  __threadfence();
+  if (start == pointer && !(size & FREED)) return true;
+  __nvshim_memcheck_report(records, site, table, pointer, 0, start, size & FREED ? ~(size & SIZE) : size);
+  return false;
+}
+
+extern "C" __device__ bool __nvshim_memcheck_in_all_lanes(bool holds) { return __all_sync(__activemask(), holds); }

@@ -1,0 +1,133 @@
+"""The object that each address is derived from, through integers too, as lifted code has them."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from nvshim import AddressSpace, Function, Instruction, Module, Value
+
+_SAME = ("getelementptr", "addrspacecast", "bitcast", "freeze", "ptrtoint", "inttoptr")
+_RESIZED = ("zext", "sext", "trunc")
+_SUMS = ("add", "or", "xor", "and", "sub")
+_CHOICES = ("phi", "select")
+_NOTHING = ("null", "undef", "poison", "zeroinitializer", "0")
+
+
+class _Rank(IntEnum):
+    """How much a value looks like an address."""
+
+    NUMBER = 0
+    MAYBE = 1  # 64 bits from outside
+    ADDRESS = 2
+    DISTANCE = 3  # between two addresses, so that adding it may lead to another object
+
+
+@dataclass(frozen=True)
+class Root:
+    value: Value  # where the object starts, or else a pointer into it
+    space: AddressSpace | None = None  # of an object that is known before the kernel runs
+    size: int | None = None  # None for dynamic shared memory
+    name: str = ""
+    choice: Instruction | None = None  # the phi or select among different roots
+
+
+class Provenance:
+    """Ask for every root before editing the function."""
+
+    def __init__(self, module: Module, function: Function) -> None:
+        self._module, self._function = module, function
+        blocks = {block.label: block for block in function.blocks}
+        order = [each for label in function.control_flow().order for each in blocks[label]]
+        self.definitions = {each.name: each for each in order if each.name}
+        self._ranks: dict[str, _Rank] = {}
+        self._sources: dict[str, list[Value]] = {}
+        for name, each in self.definitions.items():
+            self._ranks[name], self._sources[name] = self._step(each)
+        self._roots: dict[str, Value] = {}
+        self._solve()
+
+    def _rank(self, value: Value) -> _Rank:
+        if value.type.kind == "pointer" or (not value.is_local and self._module.variable(value)):
+            return _Rank.ADDRESS
+        is_outside = value.is_local and value.text not in self.definitions and value.type.bits == 64
+        return self._ranks.get(value.text, _Rank(is_outside))
+
+    def _step(self, each: Instruction) -> tuple[_Rank, list[Value]]:
+        """Its rank, and the operands into whose objects it points. With none, it is a root."""
+        opcode = each.opcode
+        if opcode not in (*_SAME, *_RESIZED, *_SUMS, *_CHOICES, "ashr", "sdiv"):
+            is_outside = opcode in ("load", "call", "extractelement", "extractvalue")
+            return _Rank(is_outside and each.type.text == "i64"), []
+        operands = each.operands[opcode == "select" :]
+        ranks = list(map(self._rank, operands))
+        best = max(ranks)
+        if each.type.kind == "vector" or operands[0].type.kind == "vector":
+            return _Rank.NUMBER, []
+        if best is _Rank.DISTANCE or (opcode == "sub" and ranks[1] is _Rank.ADDRESS):
+            return _Rank.DISTANCE, []
+        if opcode in _CHOICES:
+            return best, [value for value in operands if value.text not in _NOTHING]
+        if opcode in _SAME or (opcode in _RESIZED and best is _Rank.ADDRESS):
+            return ranks[0], [operands[0]]
+        if opcode not in _SUMS or (opcode == "sub" and ranks[0] is not best):
+            return _Rank.NUMBER, []
+        is_clear = best is not _Rank.NUMBER and ranks.count(best) == 1
+        return best, [operands[ranks.index(best)]] if is_clear else []
+
+    def _known(self, value: Value) -> Value | None:
+        if value.text in self.definitions:
+            return self._roots.get(value.text)
+        variable = self._module.variable(value)
+        return variable.address if variable else value.bare
+
+    def _solve(self) -> None:
+        """A choice has its operands' root until two differ, and is its own from then on."""
+        is_changed = True
+        while is_changed:
+            is_changed = False
+            for name, sources in self._sources.items():
+                old = self._roots.get(name)
+                if old and old.text == name:
+                    continue
+                found = set(filter(None, map(self._known, sources)))
+                if len(found) > 1 or not sources:
+                    found = {self.definitions[name].value}
+                if found and found != {old}:
+                    self._roots[name], is_changed = found.pop(), True
+
+    def root(self, address: Value) -> Root:
+        value = self._known(address) or address.bare
+        made = self.definitions.get(value.text)
+        if variable := self._module.variable(value):
+            is_open = variable.size is None and variable.address_space != AddressSpace.SHARED
+            name = variable.name.rpartition("::")[2]
+            return (
+                Root(value) if is_open else Root(value, variable.address_space, variable.size, name)
+            )
+        name = value.text.strip('%"').partition(".")[0]
+        if made and made.opcode == "alloca" and all(e.integer == 1 for e in made.operands):
+            return Root(value, AddressSpace.LOCAL, self._module.size_of(made.named_type), name)
+        if not made and (size := self._function.size_by_value(value)):
+            return Root(value, AddressSpace.PARAM, size, name)
+        is_choice = made and made.opcode in _CHOICES and self._sources[value.text]
+        return Root(value, choice=made if is_choice else None)
+
+    def is_fixed(self, address: Value) -> bool:
+        """Whether it lies a constant distance from its root."""
+        while (made := self.definitions.get(address.text)) and self._sources[address.text]:
+            if made.opcode in _CHOICES or sum(each.is_local for each in made.operands) > 1:
+                return False
+            if not (address := self._sources[address.text][0]).is_local:
+                return not any(each.is_local for each in made.operands)
+        return True
+
+    def is_argument(self, root: Root) -> bool:
+        """Whether it is a pointer that the launch gave, by itself or in a class."""
+        if not self._function.is_kernel or root.space is not None or not root.value.is_local:
+            return False
+        made = self.definitions.get(root.value.text)
+        while made and made.opcode in ("extractelement", "extractvalue"):
+            made = self.definitions.get(made.operands[0].text)
+        if made is None or made.opcode != "load":
+            return made is None
+        source = made.operands[0]
+        return self.root(source).space == AddressSpace.PARAM and self.is_fixed(source)

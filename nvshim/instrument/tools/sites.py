@@ -1,0 +1,13 @@
+"""What the memory tools' reports say of a place in the code."""
+
+from nvshim import Function, Instruction
+
+
+def describe(instruction: Instruction, kernel: Function) -> dict[str, object]:
+    frames = instruction.inlining or filter(None, [instruction.location])
+    return {
+        "kernel": kernel.name,
+        "file": instruction.file,
+        "line": instruction.line,
+        "inlining": [frame[:3] for frame in frames if frame.is_user_code],
+    }
