@@ -34,6 +34,12 @@ def nearest(pattern: str, symbols: Iterable[str], count: int) -> list[str]:
     return get_close_matches(pattern, names, count, cutoff=0)
 
 
+def short_name(symbol: str) -> str:
+    """Without its result and parameters, such as `a::k<int>`. It is a pattern for the kernel."""
+    full, names = demangle(symbol), _names(symbol)[2:]
+    return max((each for each in names if not each.endswith(")") and each), key=len, default=full)
+
+
 def _names(symbol: str) -> list[str]:
     full = outline = demangle(symbol)
     while (blanked := _BRACKETS.sub(lambda match: "#" * len(match[0]), outline)) != outline:

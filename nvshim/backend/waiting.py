@@ -26,15 +26,15 @@ class Waits:
 
     def __init__(self, graph: PtxCallGraph) -> None:
         self._graph = graph
-        self._polls = cache(self._find_polls)
+        self.polls = cache(self._find_polls)
 
     def may_wait(self, kernel: str) -> bool:
         graph = self._graph
         names = reachable([kernel], graph.possible_callees)
         if any(graph.is_unknown(name) and name != INDIRECT for name in names):
             return True  # another unit may do anything
-        polling = {name for name in names if name in graph.defined and self._polls(name)}
-        if not polling or any(True in self._polls(name) for name in polling):
+        polling = {name for name in names if name in graph.defined and self.polls(name)}
+        if not polling or any(True in self.polls(name) for name in polling):
             return bool(polling)
         repeated = [name for name in names if graph.is_recursive(name) or name == INDIRECT]
         for name in filter(graph.calls, names):

@@ -42,6 +42,8 @@ def unit_ir(unit: Unit) -> UnitIr | None:
         return None
     frontend = json.loads(unit.record.read_bytes())["frontend"]
     ir = UnitIr(unit.source.name, unit.options, frontend, unit.link_time, unit.bitcode.read_bytes())
+    if unit.origin.exists():
+        ir = replace(ir, packed_origin=ir_section.pack_origin(unit.origin.read_bytes()))
     if not unit.link_time:
         return ir
     nvcc_ir = unit.nvcc_ir.read_bytes() if unit.nvcc_ir.exists() else b""

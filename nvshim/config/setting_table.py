@@ -97,6 +97,7 @@ TABLE = {
         Setting("llvm-option", "OPTION", "An option for LLVM.", repeats=True),
         Setting("override-ir", "DIR", "Use edited files from a dump.", _DUMP),
         Setting("embed-ir", "", "Keep the IR in the object.", optional=True, choices=("1",)),
+        Setting("tuning", "FILE", "Build kernels as `nvshim tune` chose.", "nvshim-tuning.json"),
         Setting("cache", "DIR", "Reuse unchanged steps.", str(user_cache() / "steps")),
         Setting("nvcc", "PATH", "NVIDIA's nvcc."),
         Setting("clang", "PATH", "A clang 22 with the NVPTX target."),
@@ -112,6 +113,7 @@ LOG_VARIABLE = "NVSHIM_UNIT_LOG"  # the folder where `nvshim run` collects each 
 CACHE_LIMIT_VARIABLE = "NVSHIM_CACHE_LIMIT"
 READS_VARIABLE = "NVSHIM_READS"  # the log of a compile that runs only to show what it reads
 _NOT_SETTINGS = {LOG_VARIABLE, READS_VARIABLE, CACHE_LIMIT_VARIABLE, "NVSHIM_PYTHON"}
+_NOT_SETTINGS |= {"NVSHIM_REPLAY"}
 PASS_KINDS = ("pass", "pass-command")
 # Two variables cannot say how passes and commands alternate, so a third one does.
 _ORDER_VARIABLE = "NVSHIM_TRANSFORM_ORDER"
@@ -246,7 +248,7 @@ def to_environment(assignments: Sequence[Assignment]) -> dict[str, str]:
 
     values: dict[str, list[str]] = {}
     for name, value in assignments:
-        values.setdefault(name, []).append(value and _absolute(TABLE[name], value))
+        values.setdefault(name, []).append(value and absolute(TABLE[name], value))
     environment = {
         TABLE[name].variable: shlex.join(filter(None, given)) if TABLE[name].repeats else given[-1]
         for name, given in values.items()
@@ -257,7 +259,7 @@ def to_environment(assignments: Sequence[Assignment]) -> dict[str, str]:
     return environment
 
 
-def _absolute(setting: Setting, value: str) -> str:
+def absolute(setting: Setting, value: str) -> str:
     if setting.name == "pass-command":
         return _absolute_command(value)
     is_program_name = setting.placeholder == "PATH" and "/" not in value

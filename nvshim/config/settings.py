@@ -26,6 +26,7 @@ class Settings:
     llvm_options: tuple[str, ...] = ()
     override_ir: Path | None = None
     embed_ir: bool = False
+    tuning: Path | None = None
     cache: Path | None = None
     nvcc: Path | None = None
     clang: Path | None = None
@@ -86,6 +87,7 @@ def resolve(assignments: Sequence[Assignment]) -> Settings:
         llvm_options=tuple(every("llvm-option")),
         override_ir=path("override-ir"),
         embed_ir=bool(last.get("embed-ir")),
+        tuning=path("tuning"),
         cache=path("cache"),
         nvcc=path("nvcc"),
         clang=path("clang"),

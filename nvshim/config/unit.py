@@ -64,6 +64,11 @@ class Unit:
         return self.scratch / "link.json"
 
     @property
+    def origin(self) -> Path:
+        """Written under `embed-ir`: all that is needed to build the unit again, in JSON."""
+        return self.scratch / "origin.json"
+
+    @property
     def record(self) -> Path:
         """Written: the unit's `unit.json`."""
         return self.scratch / "unit.json"

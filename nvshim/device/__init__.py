@@ -8,7 +8,7 @@ from nvshim.backend.call_graph import graph_of
 from nvshim.config.settings import Settings
 from nvshim.config.step_names import CANDIDATE
 from nvshim.config.unit import Unit
-from nvshim.device import dump, remarks
+from nvshim.device import dump, remarks, tuned
 from nvshim.device.isolation import isolated
 from nvshim.device.reference import kept_kernels, nvccs_code
 from nvshim.device.stages import Stages
@@ -25,7 +25,8 @@ def compile_unit(unit: Unit, settings: Settings, toolchain: Toolchain) -> None:
     needs_ir = settings.transforms_ir or bool(stages.edits.keys() - {dump.DEVICE})
     reasons: list[str] = []
     routes, kept = _front_ends(unit, settings.frontend, needs_ir), kept_kernels(unit, settings)
-    if kept.is_whole_unit and not (needs_ir or settings.dump_ir or unit.bitcode):
+    is_tuned = settings.tuning and tuned.entries(unit, settings)
+    if kept.is_whole_unit and not (needs_ir or settings.dump_ir or unit.bitcode or is_tuned):
         routes = ["nvcc"]
     for name in routes:
         why = "; ".join(reasons)

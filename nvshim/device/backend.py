@@ -3,15 +3,18 @@
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from nvshim.backend import entries
 from nvshim.backend.call_graph import graph_of
+from nvshim.config.setting_table import TABLE, absolute
 from nvshim.config.settings import Settings
+from nvshim.config.tuning_file import Recipe
 from nvshim.config.unit import CodeOptions, Unit
-from nvshim.device import dump, remarks
+from nvshim.device import dump, remarks, tuned
 from nvshim.device.changes import changed_symbols
 from nvshim.device.dump_folder import RECORD
 from nvshim.device.final import FinalPasses
@@ -19,12 +22,13 @@ from nvshim.device.generation import generate_code
 from nvshim.device.reference import nvccs_code, reference_graph
 from nvshim.device.stages import Stages
 from nvshim.formats import ptx
+from nvshim.formats.ir_section import Origin
 from nvshim.frontend.choice import canonical_ir, read_reference
 from nvshim.frontend.compare import differences
 from nvshim.ir import llvm
 from nvshim.ir.debug import has_debug_info
 from nvshim.ir.model import Module
-from nvshim.pipeline import keeping, levels, lists
+from nvshim.pipeline import keeping, levels, lists, recipes
 from nvshim.pipeline.candidates import with_only, without_borrowed_lines
 from nvshim.pipeline.journal import Journal
 from nvshim.pipeline.keeping import Kept
@@ -41,6 +45,17 @@ _COOPERATIVE = (
     *("cudaLaunchCooperativeKernel", "cuLaunchCooperativeKernel"),
     *("cudaLaunchAttributeCooperative", "CU_LAUNCH_ATTRIBUTE_COOPERATIVE"),
 )
+_SHAPING_SETTINGS = (
+    *("frontend", "kernel", "opt", "levels", "llvm_options", "disabled", "bisect_limit"),
+    *("include_folders", "host_options"),
+)
+
+
+class HostFacts(NamedTuple):
+    """What the unit's host code does."""
+
+    cooperative: bool  # such a launch needs the whole grid resident, even if the kernel never waits
+    has_managed: bool
 
 
 @dataclass(frozen=True)
@@ -63,14 +78,40 @@ def compile_through_ir(
     """The unit's PTX by way of the `source` or `ptx` front end. Raises Unsupported."""
     if settings.llvm_options:
         llvm.check_options(settings.llvm_options, toolchain.clang)
-    route, whole = _Route(frontend, unit, settings, toolchain), None
-    if (
-        kept.is_whole_unit
-        or not kept.reasons
-        or settings.transforms_ir
-        or stages.edits
-        or unit.bitcode
-    ):
+    reference = read_reference(unit)
+    facts = _host_facts(unit, reference, toolchain)
+    route = Route(frontend, unit, reference, settings, toolchain, facts, {})
+    if listed := tuned.entries(unit, settings):
+        functions = Module.parse(route.translated).functions
+        digests = {name: recipes.digest_of(functions[name]) for name in listed}
+        route.recipes.update(tuned.recipes(listed, digests, route.title))
+        graph = reference_graph(unit)
+        alone = set(filter(graph.stands_alone, [*kept.reasons, *route.recipes]))
+        kept = tuned.still_kept(kept, route.recipes, alone)
+    text = _compile(route, kept, stages)
+    if settings.embed_ir:
+        unit.origin.write_text(json.dumps(asdict(_origin(route, text)), default=str))
+    return text
+
+
+def _origin(route: "Route", text: str) -> Origin:
+    settings = route.settings
+    given = {name: getattr(settings, name) for name in _SHAPING_SETTINGS}
+    given["passes"] = [(e.kind, absolute(TABLE[e.kind], e.value)) for e in settings.passes]
+    given["link_ir"] = [each.absolute() for each in settings.link_ir]
+    reference = route.unit.reference_ptx.read_text("utf-8", "surrogateescape")
+    if not (route.unit.options.line_info or route.unit.options.debug):
+        reference = entries.without_lines(reference)
+    chosen = {name: each.as_json() for name, each in route.recipes.items()}
+    return Origin(
+        route.unit.module_id, reference, text, route.translated, given, route.facts, chosen
+    )
+
+
+def _compile(route: "Route", kept: Kept, stages: Stages) -> str:
+    unit, settings, whole = route.unit, route.settings, None
+    needs_all = settings.transforms_ir or stages.edits or unit.bitcode
+    if kept.is_whole_unit or not kept.reasons or needs_all:
         whole = route.whole(stages)
     elif settings.dump_ir:
         _only_dump(route, stages)
@@ -92,7 +133,7 @@ def compile_through_ir(
     return route.device_code(route.without(kept.reasons), kept.reasons, stages)
 
 
-def _only_dump(route: "_Route", stages: Stages) -> None:
+def _only_dump(route: "Route", stages: Stages) -> None:
     """A guard may refuse just the kernels that need no IR, and a dump must not change the rest."""
     try:
         route.whole(stages)
@@ -112,11 +153,19 @@ def _emptied(ir: _Ir, kernels: Collection[str]) -> _Ir:
 
 
 @dataclass(frozen=True)
-class _Route:
+class Route:
     frontend: str
     unit: Unit
+    reference: ptx.Module
     settings: Settings
     toolchain: Toolchain
+    facts: HostFacts
+    recipes: dict[str, Recipe]  # by kernel
+
+    @cached_property
+    def translated(self) -> str:
+        """The whole unit, as the front end makes it."""
+        return self.translate(self.frontend, self.reference, (), self.settings.transforms_ir)
 
     @property
     def is_lifted(self) -> bool:
@@ -127,17 +176,15 @@ class _Route:
         return f"{self.unit.source.name} ({self.unit.options.arch})"
 
     @cached_property
-    def _reference(self) -> ptx.Module:
-        return read_reference(self.unit)
-
-    @cached_property
     def _pipelines(self) -> tuple[Pipeline, Pipeline]:
         """The one before passes, and under -dlto the one after them."""
         unit = self.unit
-        full = lists.LIFTED if self.is_lifted else _tuned(unit, self._reference, self.toolchain)
+        # Prefetches slow down the migration of managed memory.
+        own = lists.TUNED.without(prefetch) if self.facts.has_managed else lists.TUNED
+        full = lists.LIFTED if self.is_lifted else own
         return lists.before_link(full) if unit.link_time else full, full
 
-    def _translate(
+    def translate(
         self, frontend: str, reference: ptx.Module, omitted: Collection[str], keep_lines: bool
     ) -> str:
         options = self.unit.options
@@ -147,12 +194,16 @@ class _Route:
         )
 
     def _journal(self) -> Journal:
-        return Journal(self.settings, (self.toolchain.include,), is_forgiving=True)
+        return Journal(
+            tuned.with_switches(self.settings, self.recipes),
+            (self.toolchain.include,),
+            is_forgiving=True,
+        )
 
     def whole(self, stages: Stages) -> _Ir:
         """Every kernel, with the user's passes, edits and dumps."""
         unit, settings, options = self.unit, self.settings, self.unit.options
-        reference, journal, passes = self._reference, self._journal(), _no_passes
+        reference, journal, passes = self.reference, self._journal(), _no_passes
         has_final = False
         if settings.transforms_ir:
             from nvshim.instrument.session import Session
@@ -160,10 +211,11 @@ class _Route:
             place = unit.module_id, unit.scratch, unit.link_time, self.is_lifted
             session = Session(settings, self.toolchain, options, *place)
             passes, has_final = session.run, session.has_passes("final") and not unit.link_time
-        translated = self._translate(self.frontend, reference, (), settings.transforms_ir)
+        translated = self.translated
         ir = stages.reach(dump.FRONTEND, translated)
         frontend = stages.after_passes(ir, passes("frontend", ir), 1)
-        optimized = _optimize(frontend, options, journal, self._pipelines[0])
+        marked = recipes.marked(frontend, self.recipes)
+        optimized = _optimize(marked, options, journal, self._pipelines[0])
         stages.dump.write_snapshots(40, journal.snapshots)
         ir = stages.reach(dump.OPTIMIZED, optimized)
         ir = linkable = stages.after_passes(ir, passes("optimized", ir), 51)
@@ -173,12 +225,17 @@ class _Route:
         late = _changed_late(
             (optimized, linkable), has_final and FinalPasses(passes, stages, options, journal, ir)
         )
-        return _Ir(reference, (), journal, frontend, linkable, ir, lambda: early() | late(), late)
+        return _Ir(reference, (), journal, marked, linkable, ir, lambda: early() | late(), late)
+
+    def as_given(self, optimized: str, kernel: str) -> _Ir:
+        ir, changed = with_only({kernel}, optimized), partial(set[str], [kernel])
+        return _Ir(self.reference, (), self._journal(), ir, ir, ir, changed, changed)
 
     def without(self, kernels: Collection[str]) -> _Ir:
         """These kernels are empty from the start, and so cost nothing."""
         reference, journal = keeping.without(reference_graph(self.unit), kernels), self._journal()
-        frontend = self._translate(self.frontend, reference, kernels, keep_lines=False)
+        frontend = self.translate(self.frontend, reference, kernels, keep_lines=False)
+        frontend = recipes.marked(frontend, self.recipes)
         ir = _optimize(frontend, self.unit.options, journal, self._pipelines[0])
         journal.snapshots.clear()  # a dump has those of the whole unit
         return _Ir(reference, kernels, journal, frontend, ir, ir, set, set)
@@ -189,13 +246,14 @@ class _Route:
         def with_lines(shadow: Journal) -> str:
             if has_debug_info(ir.optimized):
                 return ir.optimized
-            again = self._translate(self.frontend, ir.reference, ir.omitted, keep_lines=True)
+            again = self.translate(self.frontend, ir.reference, ir.omitted, keep_lines=True)
+            again = recipes.marked(again, self.recipes)
             for pipeline in self._pipelines[: 1 + unit.link_time]:
                 again = _optimize(again, options, shadow, pipeline)
             return again
 
         def lifted_version(kernels: set[str]) -> str:
-            only = self._translate("ptx", ir.reference.with_only(kernels), (), keep_lines=False)
+            only = self.translate("ptx", ir.reference.with_only(kernels), (), keep_lines=False)
             return _optimize(only, options, ir.journal.aside(), lists.LIFTED)
 
         is_plain = not (settings.transforms_ir or stages.edits)
@@ -212,12 +270,13 @@ class _Route:
             kept=kept,
             may_retry_for_speed=not (self.is_lifted or settings.llvm_options),
             may_refuse=is_plain and is_free and not unit.link_time,
-            cooperative=_launches_cooperatively(unit, self.toolchain),
+            cooperative=self.facts.cooperative,
+            recipes={name: each for name, each in self.recipes.items() if name not in kept},
             ships_ptx=unit.ships_ptx,
             journal=ir.journal,
         )
         text = generate_code(_for_code_generation(ir.optimized, job), job, stages, with_lines)
-        _check(text, self._reference, unit, ir.changed(), is_edited=bool(stages.used))
+        _check(text, self.reference, unit, ir.changed(), is_edited=bool(stages.used))
         if unit.link_time:
             facts = {
                 "cooperative": job.cooperative,
@@ -284,30 +343,17 @@ def _no_passes(point: str, ir: str) -> Iterator[tuple[str, str]]:
     return iter(())
 
 
-def _tuned(unit: Unit, reference: ptx.Module, toolchain: Toolchain) -> Pipeline:
-    """Prefetches slow down the migration of managed memory, so a unit that has any gets none."""
-    may_prefetch = architecture(unit.options.sm).gains_from_prefetch
-    is_harmful = may_prefetch and _has_managed(unit, reference, toolchain)
-    return lists.TUNED.without(prefetch) if is_harmful else lists.TUNED
-
-
-def _has_managed(unit: Unit, reference: ptx.Module, toolchain: Toolchain) -> bool:
-    from nvshim.frontend.lowered_c.preprocessed import Preprocessed
-
-    assert unit.cicc
-    source = Preprocessed(unit.cicc.preprocessed, toolchain.include)
-    has_variable = any(each.managed for each in reference.variables.values())
-    return has_variable or source.user_names(*_MANAGED_ALLOCATORS)
-
-
-def _launches_cooperatively(unit: Unit, toolchain: Toolchain) -> bool:
-    """Such a launch fails unless the whole grid is resident, even if the kernel never waits."""
+def _host_facts(unit: Unit, reference: ptx.Module, toolchain: Toolchain) -> HostFacts:
     from nvshim.frontend.lowered_c.preprocessed import Preprocessed
 
     if unit.cicc is None:
-        return False
+        return HostFacts(False, False)
     source = Preprocessed(unit.cicc.preprocessed, toolchain.include)
-    return source.user_names(*_COOPERATIVE)
+    has_managed = architecture(unit.options.sm).gains_from_prefetch and (
+        any(each.managed for each in reference.variables.values())
+        or source.user_names(*_MANAGED_ALLOCATORS)
+    )
+    return HostFacts(source.user_names(*_COOPERATIVE), has_managed)
 
 
 def _optimize(ir: str, options: CodeOptions, journal: Journal, pipeline: Pipeline) -> str:

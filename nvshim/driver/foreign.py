@@ -19,14 +19,7 @@ def objects(folders: Iterable[Path], known: Collection[str]) -> Iterator[str]:
 
 
 def _has_device_code(path: str) -> bool:
-    from elftools.common.exceptions import ELFError
-    from elftools.elf.elffile import ELFFile
+    from nvshim.formats.elf import section_names
 
-    try:
-        with Path(path).open("rb") as file:
-            elf = ELFFile(file)
-            names = elf.get_section(elf.get_shstrndx()).data()
-            file.seek(0)
-            return any(each in names for each in _SECTIONS) and _DEVICE_LINK not in file.read()
-    except (OSError, ELFError):
-        return False
+    names = section_names(Path(path))
+    return any(each in names for each in _SECTIONS) and _DEVICE_LINK not in Path(path).read_bytes()

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from io import BytesIO
 from mmap import mmap
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from nvshim.formats.binary import Bytes, FormatError, c_string, piece
@@ -120,3 +121,16 @@ class Elf:
                 )
                 for each, other in zip(section.iter_symbols(), others, strict=True)
             ]
+
+
+def section_names(path: Path) -> bytes:
+    """Each with its NUL, without reading the rest of the file. Empty if it is no ELF file."""
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+
+    try:
+        with path.open("rb") as file:
+            elf = ELFFile(file)
+            return bytes(elf.get_section(elf.get_shstrndx()).data())
+    except (OSError, ELFError):
+        return b""

@@ -9,6 +9,7 @@ import json
 import zlib
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from struct import Struct
 from typing import Any
 
@@ -17,10 +18,23 @@ from nvshim.formats import compression
 from nvshim.formats.binary import Bytes, FormatError, padded, piece, unpack
 
 NAME = ".nvshim_ir"
-VERSION = 1
+VERSION = 2
 _MAGIC = b"NVSHIMIR"
 _HEADER = Struct("<8sIIQQ")  # magic, version, CRC-32 of the rest, sizes of description and bitcode
 _ZSTD_LEVEL = 3
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What `nvshim check` and `nvshim tune` need of a unit."""
+
+    module_id: str
+    reference: str  # nvcc's PTX
+    ptx: str  # nvshim's
+    ir: str  # the front end's, before any pass
+    settings: dict[str, Any]
+    facts: tuple[bool, bool]  # whether the host code launches cooperatively, and has managed memory
+    recipes: dict[str, Any]  # by symbol
 
 
 @dataclass(frozen=True)
@@ -38,6 +52,16 @@ class UnitIr:
     changed: bool = False  # by a pass or an edit
     disabled: tuple[tuple[str, str], ...] = ()  # as in its settings, which the link takes over
     levels: tuple[tuple[int, str], ...] = ()
+    packed_origin: bytes = b""  # which version 1 lacks
+
+    @cached_property
+    def origin(self) -> Origin:
+        size, packed = int.from_bytes(self.packed_origin[:8], "little"), self.packed_origin[8:]
+        return Origin(**json.loads(compression.expand_zstd(packed, size)))
+
+
+def pack_origin(text: bytes) -> bytes:
+    return len(text).to_bytes(8, "little") + compression.compress_zstd(text, _ZSTD_LEVEL)
 
 
 def fingerprint(fatbin: Bytes) -> str:
@@ -52,13 +76,14 @@ def record(ir: UnitIr, fatbin: Bytes) -> bytes:
         "frontend": ir.frontend,
         "link_time": ir.link_time,
         "size": len(ir.bitcode),
+        "origin": len(ir.packed_origin),
     }
     if ir.link_time:
         nvcc_ir = base64.b64encode(ir.nvcc_ir).decode()
         fields |= {"nvcc_ir": nvcc_ir, "cooperative": ir.cooperative, "changed": ir.changed}
         fields |= {"disabled": ir.disabled, "levels": ir.levels}
     description = json.dumps(fields).encode()
-    packed = compression.compress_zstd(ir.bitcode, _ZSTD_LEVEL)
+    packed = compression.compress_zstd(ir.bitcode, _ZSTD_LEVEL) + ir.packed_origin
     body = description + packed
     return padded(
         _HEADER.pack(_MAGIC, VERSION, zlib.crc32(body), len(description), len(packed)) + body
@@ -74,10 +99,10 @@ def read(section: Bytes) -> Iterator[tuple[str, UnitIr]]:
         )
         if magic != _MAGIC:
             raise FormatError("corrupt embedded IR: wrong header")
-        if version != VERSION:
+        if not 0 < version <= VERSION:
             raise FormatError(
-                f"its embedded IR has format version {version}, and this nvshim reads {VERSION}:"
-                " compile it again"
+                f"its embedded IR has format version {version}, and this nvshim reads up to"
+                f" {VERSION}: upgrade nvshim, or compile it again"
             )
         body = piece(section, offset + _HEADER.size, description_size + packed_size, "embedded IR")
         if zlib.crc32(body) != checksum:
@@ -94,7 +119,8 @@ def _decode(fields: dict[str, Any], packed: Bytes) -> tuple[str, UnitIr]:
         name: tuple(value) if isinstance(value, list) else value
         for name, value in fields["options"].items()
     }
-    bitcode = compression.expand_zstd(packed, fields["size"])
+    end = len(packed) - fields.get("origin", 0)
+    bitcode = compression.expand_zstd(packed[:end], fields["size"])
     return fields["fatbin"], UnitIr(
         fields["source"],
         CodeOptions(**options),
@@ -106,4 +132,5 @@ def _decode(fields: dict[str, Any], packed: Bytes) -> tuple[str, UnitIr]:
         fields.get("changed", False),
         tuple(map(tuple, fields.get("disabled", ()))),
         tuple(map(tuple, fields.get("levels", ()))),
+        bytes(packed[end:]),
     )

@@ -7,6 +7,7 @@ from nvshim.pipeline import code_generation as codegen
 from nvshim.pipeline import llvm_runs as llvm
 from nvshim.pipeline.manager import Peephole, Pipeline
 from nvshim.transforms.align_arrays import align_arrays
+from nvshim.transforms.coarsen_blocks import coarsen_blocks
 from nvshim.transforms.defer_math import defer_math
 from nvshim.transforms.expand_copies import expand_copies
 from nvshim.transforms.expose_fabs import expose_fabs
@@ -29,6 +30,7 @@ from nvshim.transforms.required.pauses import resume_unrolling
 from nvshim.transforms.required.reconvergence import reconverge
 from nvshim.transforms.required.reload import reload_after_waits
 from nvshim.transforms.required.scopes import settle_scopes
+from nvshim.transforms.specialize import specialize
 from nvshim.transforms.specialize_spaces import specialize_spaces
 from nvshim.transforms.speculate_loads import speculate_loads
 from nvshim.transforms.transform import Budgets, Step, summary_of
@@ -53,6 +55,7 @@ _END = (guards.drop_fills, float_bits.allow_vectors, *_VECTORS)
 # From there to 50-optimized.ll.
 TUNED = Pipeline(
     (
+        specialize,
         *_START,
         expose_fabs,
         math.inline_math,
@@ -60,6 +63,7 @@ TUNED = Pipeline(
         llvm.optimize,
         llvm.infer_spaces,
         llvm.name_values,
+        coarsen_blocks,
         resume_unrolling,
         math.inline_math,
         *_RELAX,

@@ -7,6 +7,7 @@ from nvshim.ir import llvm
 from nvshim.ir.model import Function
 from nvshim.ir.types import AddressSpace
 from nvshim.pipeline.manager import LlvmRun, Run
+from nvshim.transforms.coarsen_blocks import coarsen_blocks
 from nvshim.transforms.expand_copies import expand_copies
 from nvshim.transforms.globalize_pointers import globalize_pointers
 from nvshim.transforms.if_convert import if_convert
@@ -154,6 +155,7 @@ def unroll_fully(run: Run) -> None:
     own = filter(libdevice.is_not_math, module.definitions)
     others = {each.name for each in own if each.name not in with_arrays and _may_gain(each)}
     others |= run.fired_in(relax_lockstep, relax_restrict, reduce_divisions, if_convert, unswitch)
+    others |= run.fired_in(coarsen_blocks)
     long = {name for name in others if _is_long_without_math(module.functions[name])}
     handle = run.code.handle(afresh=True)
     _budget(run, budgets.array_unroll, uncertain=32, selects=True)

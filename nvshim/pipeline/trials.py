@@ -10,6 +10,7 @@ from nvshim.backend.call_graph import PtxCallGraph, graph_of
 from nvshim.backend.ptxas import Trial, Usage
 from nvshim.config import cache, digests
 from nvshim.config.settings import Settings
+from nvshim.config.tuning_file import Recipe
 from nvshim.config.unit import CodeOptions
 from nvshim.formats.arch import Arch
 from nvshim.pipeline import optimize
@@ -43,6 +44,7 @@ class Job:
     changed: Callable[[], Collection[str]] = frozenset
     changed_late: Callable[[], Collection[str]] = frozenset
     kept: Mapping[str, str] = field(default_factory=dict)  # kernels left empty for nvcc's, and why
+    recipes: Mapping[str, Recipe] = field(default_factory=dict)  # from a tuning file
     may_retry_for_speed: bool = False
     may_refuse: bool = False  # there is another route for the whole unit
     is_link: bool = False  # whose reference is costly, and cannot stand in for the whole module

@@ -9,6 +9,7 @@ from nvshim.backend.call_graph import graph_of
 from nvshim.backend.grafting import Donor
 from nvshim.backend.ptxas import Usage
 from nvshim.config.step_names import CANDIDATE
+from nvshim.config.tuning_file import Recipe
 from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
 from nvshim.ir.model import Module
@@ -39,7 +40,7 @@ def finish(ir: str, job: Job) -> Finished:
     trials = Trials(job, yardstick)
     judge = Judge(job, yardstick, trials)
     text = levels.emit_each(ir, job)
-    text = with_private_callees(text, job, yardstick)
+    text, chosen = _as_tuned(with_private_callees(text, job, yardstick), job)
     own = judge.subjects(graph_of(text)) if job.kept else ()  # even an empty kernel takes time
     trial = trials.assemble(final_form(text, job), own)
     if not trial.succeeded:
@@ -56,11 +57,23 @@ def finish(ir: str, job: Job) -> Finished:
         job.journal.snapshot(LIMIT.name, tuner.text)
     finished = Enforcer(tuner.text, job, yardstick, judge).finish()
     trials.keep_cubin(finished.ptx)
-    origins = {**tuner.origins, **finished.origins}
+    origins = {**chosen, **tuner.origins, **finished.origins}
     if job.settings.records_remarks:
         _forget_replaced(job, origins, finished.origins)
         job.journal.remarks += _candidates(finished.ptx, origins, job, trials)
     return replace(finished, origins=origins)
+
+
+def _as_tuned(text: str, job: Job) -> tuple[str, dict[str, Origin]]:
+    """With the lifted kernels and the register limits that a tuning file asks for."""
+    lifted = {name for name, each in job.recipes.items() if each.build == LIFTED}
+    lifted -= set(job.changed() if lifted else ())
+    builds = (each.build(lifted) for each in candidates(job) if lifted and each.name == LIFTED)
+    donors = [Donor(text, each) for each in builds if each]
+    lifted = set(filter(donors[0].offers, lifted)) if donors else set()
+    limits = {name: each.registers for name, each in job.recipes.items() if each.registers}
+    text = entries.with_register_limits(donors[0].graft(lifted) if lifted else text, limits)
+    return text, dict.fromkeys(lifted, Origin(LIFTED, "the tuning file says so"))
 
 
 def _forget_replaced(job: Job, origins: Mapping[str, Origin], late: Collection[str]) -> None:
@@ -123,6 +136,9 @@ class _Tuner:
     def _measure(self, text: str, only: set[str]) -> dict[str, Usage]:
         return self._trials.assemble(final_form(text, self._job), only).usage
 
+    def _is_measured(self, kernel: str) -> bool:
+        return self._job.recipes.get(kernel, Recipe()) != Recipe()
+
     def _remark(self, step: Step, kernel: str, message: str, fired: bool) -> None:
         self._job.journal.remarks.append(Remark(step.name, kernel, message, fired))
 
@@ -139,6 +155,7 @@ class _Tuner:
         suspects = [name for name, each in kernels.items() if _loss(each, usage[name], Usage(0))]
         # nvcc's figures say nothing of a kernel that does other work.
         suspects = [name for name in suspects if name not in self._job.changed()]
+        suspects = [name for name in suspects if not self._is_measured(name)]
         theirs = self._trials.theirs(list(filter(self._graph.stands_alone, suspects)))
         losses = {n: why for n in theirs if (why := _loss(kernels[n], usage[n], theirs[n]))}
         losses = {n: losses[n] for n in filter(self._job.journal.wanted(RETRY.name), losses)}

@@ -95,9 +95,11 @@ def capture(command: Command, stdin: bytes = b"", env: Mapping[str, str] | None 
         return Finished(status, output.read(), errors.read())
 
 
-def supervise(command: Command) -> int:
+def supervise(
+    command: Command, env: Mapping[str, str] | None = None, streams: Streams = (0, 1, 2)
+) -> int:
     """Run a program in the foreground, and outlive it whatever signal ends it."""
-    pid = spawn(command)
+    pid = spawn(command, streams, env)
     # The terminal sends its signals to the whole group, so only the others need passing on.
     for number in STOP_SIGNALS:
         from_terminal = number in (signal.SIGINT, signal.SIGQUIT) and _is_in_foreground()

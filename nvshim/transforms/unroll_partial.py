@@ -16,6 +16,7 @@ from nvshim.transforms.transform import Context, transform
 from nvshim.transforms.utils import unrolling
 from nvshim.transforms.utils.unrolling import FIRST_COUNT, PAUSE, STOP, UNROLL, WRITES, has_hint
 
+FACTOR = "nvshim-unroll"  # a kernel's attribute, from a tuning file
 _SHORT_ARITHMETIC = 16  # weight, of which the counter and the branch are much
 _LONG_ARITHMETIC = 48  # weight: enough to hide a load behind the next iteration
 _VECTOR = 4  # words, which one instruction loads
@@ -38,9 +39,14 @@ def unroll_partial(function: Function, context: Context) -> None:
     if (growth := FIRST_COUNT * sum(light.values())) > budgets.first_growth:
         reasons |= dict.fromkeys(light, unrolling.too_much(growth, budgets.first_growth))
         light = {}
-    seconds = _second_counts(function, light, context)
+    seconds, factor = _second_counts(function, light, context), function.attributes.get(FACTOR)
     for loop, reason in reasons.items():
-        if loop in light:
+        if factor and weights[loop] and int(factor) * weights[loop] <= budgets.first_growth:
+            unrolling.set_hints(
+                loop.latches, _count(int(factor)) if factor != "1" else STOP, replacing=UNROLL
+            )
+            context.fired(loop.place, f"the loop is unrolled by {factor}, as its tuning says")
+        elif loop in light:
             _choose_counts(loop, light[loop], seconds[loop], context)
         elif not unrolling.pause(loop):
             context.fired(loop.place, "the loop is unrolled as its pragma says")

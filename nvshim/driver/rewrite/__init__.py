@@ -19,7 +19,7 @@ def rewrite(plan: Plan, context: Context) -> Plan:
     needed = (step for step in steps if not _is_needless(step, context))
     steps = [_implemented(step, context, compiles=bool(units)) for step in needed]
     # Only the finished compile knows what it has read.
-    if context.settings.instruments or context.settings.override_ir:
+    if context.settings.instruments or context.settings.override_ir or context.settings.tuning:
         steps.sort(key=lambda step: (step.kind is Kind.RUN, step.kind is Kind.DEPENDENCIES))
         steps = [replace(s, kind=Kind.OTHER) if s.kind is Kind.DEPENDENCIES else s for s in steps]
     if context.settings.cache:

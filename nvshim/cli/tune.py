@@ -1,0 +1,81 @@
+"""`nvshim tune`: the fastest way to build each kernel that matters."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from nvshim.analysis.selection import Patterns
+from nvshim.cli import watching
+from nvshim.config import tuning_file
+from nvshim.replay import tables
+from nvshim.replay.tune import Tune
+from nvshim.support.errors import NvshimError
+
+
+@click.command(
+    context_settings={"allow_interspersed_args": False},
+    epilog="\b\nExample:\n  nvshim run --embed-ir -- make && nvshim tune -- ./app its arguments\n"
+    "  nvshim run --tuning=nvshim-tuning.json -- make",
+)
+@watching.kernel_option
+@watching.json_option
+@click.option(
+    "--budget",
+    type=click.FloatRange(0, min_open=True),
+    default=60,
+    show_default=True,
+    metavar="SECONDS",
+    help="For the search.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="nvshim-tuning.json",
+    show_default=True,
+    help="Its entries for other kernels are kept.",
+)
+@click.argument("command", nargs=-1, required=True)
+def tune(
+    patterns: Patterns, as_json: bool, budget: float, output: Path, command: tuple[str, ...]
+) -> None:
+    """Run a program twice, and find the fastest right build of each kernel that matters.
+
+    The program must be built with --embed-ir. Its output is shown for the first run.
+    """
+    old = tuning_file.read(output) if output.exists() else []
+    if not os.access(output.absolute().parent, os.W_OK):
+        raise NvshimError(f"cannot write {output}: its folder is missing or read-only")
+    work = Tune(patterns, budget, watching.progress)
+    with watching.tools() as tools, Path(os.devnull).open("wb") as nowhere:
+        status, shapes = tools.watch(command, work.survey, 2 if as_json else 1)
+        if not work.choose(shapes) or status:
+            watching.refuse_if_empty(
+                command[0], status, {work.skipped.get(each.kernel, "") for each in shapes}
+            )
+            if status:
+                raise NvshimError(f"{command[0]} ended with status {status}, so nothing was tuned")
+        else:
+            tools.watch(command, work.at_launch, nowhere.fileno())
+    new = [each.entry for symbol, each in work.done.items() if work.is_worthwhile(symbol)]
+    if work.done:
+        # Another digest may be that of a namesake in another unit.
+        tried = {(e.entry.kernel, e.entry.arch) for e in work.done.values()}
+        tuning_file.write(output, [*(e for e in old if (e.kernel, e.arch) not in tried), *new])
+    found = work.summary()
+    if as_json:
+        click.echo(json.dumps(found, indent=2))
+    else:
+        table = watching.lines_of(
+            tables.of_tune(found), [each["symbol"] for each in found["kernels"]]
+        )
+        ending = (
+            f"Times are over nvcc's. Build with --tuning={output}"
+            if work.done
+            else "Nothing was tuned."
+        )
+        click.echo("\n".join(["", *table, "", ending]).encode(errors="surrogateescape"))
+    sys.exit(not work.done)

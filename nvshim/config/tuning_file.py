@@ -1,0 +1,159 @@
+"""The file that `nvshim tune` writes, and `tuning=FILE` reads. docs/formats.md describes it."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from json.decoder import JSONObject  # type: ignore[attr-defined]
+from json.scanner import py_make_scanner  # type: ignore[attr-defined]
+from pathlib import Path
+from typing import Any
+
+from nvshim.config.step_names import OPTIONAL
+from nvshim.support.atomic import write_atomically
+from nvshim.support.errors import NvshimError
+
+VERSION = 1
+_LARGEST_FILE = 16 << 20
+_FACT = re.compile(
+    r"(?:block|grid)\.[xyz]|argument\d{1,4}(?:\+\d{1,5}:(?:8|16|32|64))?|alignment\d{1,4}"
+)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How one kernel is built."""
+
+    build: str = "tuned"  # or "ptx", lifted; or "nvcc"
+    off: tuple[str, ...] = ()  # transforms
+    unroll: int | None = None
+    registers: int | None = None
+    facts: tuple[tuple[str, int], ...] = ()  # that a second body may rely on
+    coarsen: str | None = None  # such as "y*4": each block of that body does the work of four
+
+    def as_json(self) -> dict[str, Any]:
+        own = {
+            name: value for name, value in asdict(self).items() if value != getattr(Recipe, name)
+        }
+        return own | ({"facts": dict(self.facts)} if self.facts else {})
+
+    @staticmethod
+    def of(fields: Mapping[str, Any]) -> "Recipe":
+        """Raises ValueError."""
+        for name, value in fields.items():
+            if name not in _CHECKS:
+                raise ValueError(f"'{name}' is none of {', '.join(_CHECKS)}")
+            if not _CHECKS[name][0](value):
+                raise ValueError(f"'{name}' takes {_CHECKS[name][1]}")
+        lists = {
+            "off": tuple(fields.get("off", ())),
+            "facts": tuple(fields.get("facts", {}).items()),
+        }
+        return Recipe(**{**fields, **lists})
+
+    def __str__(self) -> str:
+        kinds = dict.fromkeys(
+            name.partition(".")[0].rstrip("0123456789+:") for name, _ in self.facts
+        )
+        parts = [
+            *{"nvcc": ["nvcc's code"], "ptx": ["lifted"]}.get(self.build, ()),
+            *[f"specialised on {', '.join(kinds)}"] * bool(kinds),
+            *[f"blocks coarsened {self.coarsen}"] * bool(self.coarsen),
+            *[f"unrolled by {self.unroll}"] * bool(self.unroll),
+            *[f"{self.registers} registers"] * bool(self.registers),
+            *(f"no-{each}" for each in self.off),
+        ]
+        return "; ".join(parts) or "default"
+
+
+def _is_fact(name: str, value: object) -> bool:
+    if not _FACT.fullmatch(name) or type(value) is not int:
+        return False
+    if name.startswith("argument"):
+        return -(2**63) <= value < 2**64
+    return value in (8, 16) if name.startswith("alignment") else 0 < value < 2**31
+
+
+_CHECKS: dict[str, tuple[Any, str]] = {
+    "build": (lambda value: value in ("tuned", "ptx", "nvcc"), "tuned, ptx or nvcc"),
+    "off": (
+        lambda value: isinstance(value, list) and all(each in OPTIONAL for each in value),
+        "a list of the names that `nvshim transforms` gives",
+    ),
+    "unroll": (lambda value: type(value) is int and 1 <= value <= 64, "1 to 64"),
+    "registers": (lambda value: type(value) is int and 24 <= value <= 255, "24 to 255"),
+    "facts": (
+        lambda value: isinstance(value, dict) and all(_is_fact(*pair) for pair in value.items()),
+        'numbers such as "block.x": 256, "argument2": 1024 and "alignment0": 16',
+    ),
+    "coarsen": (lambda value: re.fullmatch(r"[xyz]\*[248]", str(value)), 'such as "y*4"'),
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    kernel: str  # demangled, since a static kernel's symbol depends on the checkout
+    arch: str
+    digest: str  # of its IR
+    recipe: Recipe
+    measured: Mapping[str, Any] = field(default_factory=dict)  # only for readers
+
+
+def read(path: Path) -> list[Entry]:
+    try:
+        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+            text = file.read(_LARGEST_FILE + 1)
+    except OSError as error:
+        raise NvshimError(f"cannot read the tuning file {path}: {error.strerror}") from error
+    if len(text) > _LARGEST_FILE:
+        raise NvshimError(f"{path}: a tuning file has at most {_LARGEST_FILE >> 20} MB")
+    decoder, starts, at = json.JSONDecoder(), dict[int, int](), 0
+
+    def parse_object(place: tuple[str, int], *others: Any) -> Any:
+        found, end = JSONObject(place, *others)
+        starts[id(found)] = place[1]
+        return found, end
+
+    vars(decoder).update(parse_object=parse_object)
+    vars(decoder).update(scan_once=py_make_scanner(decoder))
+    try:
+        whole, entries = decoder.decode(text), []
+        if not isinstance(whole, dict) or not isinstance(whole.get("kernels"), list):
+            raise ValueError("this is no tuning file: it has no list of kernels")
+        if whole.get("version") != VERSION:
+            raise ValueError(f"it has version {whole.get('version')}; this nvshim reads {VERSION}")
+        for each in whole["kernels"]:
+            at = starts.get(id(each), at)
+            names = (
+                [each.get(key) for key in ("kernel", "arch", "digest")]
+                if isinstance(each, dict)
+                else []
+            )
+            if {*map(type, names)} != {str} or not isinstance(each.get("choice"), dict):
+                raise ValueError("an entry needs a kernel, an arch, a digest and a choice")
+            at = starts[id(each["choice"])]
+            kernel, arch, digest = map(str, names)
+            entries.append(
+                Entry(kernel, arch, digest, Recipe.of(each["choice"]), each.get("measured", {}))
+            )
+    except json.JSONDecodeError as error:
+        raise NvshimError(f"{path}:{error.lineno}: {error.msg}") from None
+    except (ValueError, RecursionError) as error:
+        raise NvshimError(f"{path}:{text.count(chr(10), 0, at) + 1}: {error}") from None
+    return entries
+
+
+def write(path: Path, entries: Iterable[Entry]) -> None:
+    listed = [
+        {
+            "kernel": e.kernel,
+            "arch": e.arch,
+            "digest": e.digest,
+            "choice": e.recipe.as_json(),
+            "measured": e.measured,
+        }
+        for e in sorted(entries, key=lambda each: (each.kernel, each.arch, each.digest))
+    ]
+    write_atomically(
+        path, (json.dumps({"version": VERSION, "kernels": listed}, indent=2) + "\n").encode()
+    )

@@ -1,0 +1,178 @@
+"""Looks for the fastest way to build one kernel, on one of its launches."""
+
+import os
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from nvshim.config.step_names import OPTIONAL
+from nvshim.config.tuning_file import Recipe
+from nvshim.replay.builds import Build, Way, build_all
+from nvshim.replay.driver import DriverError
+from nvshim.replay.facts import Facts
+from nvshim.replay.stage import Body
+from nvshim.replay.trial import Ratio, Trial
+from nvshim.replay.verdicts import Kind, judge
+
+_LEAST_GAIN = 0.02
+_STEP_GAIN = 0.01  # for each further change to a recipe
+_MOST_LOSS = 1.03  # of the general body, against the default build
+_UNROLLS, _REGISTERS = (8, 16, 2, 4, 32, 1), (64, 32, 128, 40, 255, 48, 80, 96)
+_NEVER = ("multiprocessors", 0)  # a fact that sends every launch to the general body
+_OF_THE_RECIPE = ("specialize", "coarsen-blocks")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    recipe: Recipe
+    over_nvcc: float
+    over_default: float
+    candidates: list[dict[str, Any]]
+
+
+@dataclass
+class Search:
+    trial: Trial
+    shape: Facts
+    arguments: Facts
+    deadline: float
+    progress: Callable[[str], None]
+    _ratios: dict[Recipe, float] = field(default_factory=dict)  # to the default
+    _builds: dict[Recipe, Build | None] = field(default_factory=dict)
+    _by_image: dict[bytes, float] = field(default_factory=dict)
+    _rejected: dict[Recipe, str] = field(default_factory=dict)
+
+    def _build(self, recipes: Sequence[Recipe]) -> None:
+        new = [each for each in dict.fromkeys(recipes) if each not in self._builds]
+        self._builds.update(zip(new, build_all(self.trial.stage, list(map(Way, new))), strict=True))
+
+    def _body(self, recipe: Recipe) -> Body | None:
+        """If it builds, launches and gives the right result."""
+        if (built := self._builds[recipe]) is None:
+            self._rejected[recipe] = "it does not build"
+            return None
+        try:
+            body = self.trial.stage.load(built.image)
+            if body in self.trial.first_times or judge(self.trial, body).kind is not Kind.DIFFERENT:
+                return None if recipe in self._rejected else body
+            self._rejected[recipe] = "its result differs"
+        except DriverError as error:
+            self._rejected[recipe] = str(error)
+        self._by_image[built.image] = float("inf")
+        return None
+
+    def _measure(self, recipes: Sequence[Recipe], default: Body) -> None:
+        batch = len(os.sched_getaffinity(0))
+        for start in range(0, len(recipes), batch):
+            if time.monotonic() > self.deadline:
+                return
+            self.progress(f"{len(self._builds)} candidates so far")
+            self._build(some := recipes[start : start + batch])
+            for recipe in some:
+                if (built := self._builds[recipe]) and built.image not in self._by_image:
+                    if time.monotonic() > self.deadline:
+                        return
+                    if body := self._body(recipe):
+                        self._by_image[built.image] = Ratio.of(
+                            *self.trial.times([body, default], 0.005)
+                        ).value
+                self._ratios[recipe] = self._by_image[built.image] if built else float("inf")
+
+    def _neighbours(self, recipe: Recipe) -> Iterator[Recipe]:
+        """The likeliest gains first, as the time may not last."""
+        built = self._builds[recipe]
+        fired = built.fired if built else frozenset()
+        unaligned = tuple(each for each in self.arguments if not each[0].startswith("alignment"))
+        every = (*self.shape, *self.arguments)
+        if not recipe.coarsen:
+            choices = (
+                every,
+                (*self.shape, *unaligned),
+                self.shape[3:],
+                self.arguments,
+                (*self.shape[3:], *self.arguments),
+            )
+            yield from (replace(recipe, facts=each) for each in choices)
+        if recipe == Recipe():
+            yield from (Recipe("nvcc"), Recipe("ptx"))
+        for name, size in self.shape[:3] if "specialize" not in recipe.off else ():
+            for factor in (
+                f
+                for f in (2, 4, 8)
+                if size % f == 0 and ".shared" not in self.trial.stage.kernel.text
+            ):
+                yield replace(recipe, facts=every, coarsen=f"{name[-1]}*{factor}")
+        has_loops = "bra" in self.trial.stage.kernel.text and "unroll-partial" in fired
+        for unroll, registers in zip((*_UNROLLS, None, None), _REGISTERS, strict=True):
+            yield from [replace(recipe, unroll=unroll)] * bool(unroll and has_loops)
+            yield replace(recipe, registers=registers)
+        for name in (each for each in OPTIONAL if each in fired and each not in _OF_THE_RECIPE):
+            yield replace(recipe, off=(*recipe.off, name))
+
+    def run(self) -> Outcome | None:
+        """None if the default does not build again."""
+        best = Recipe()
+        self._build([best])
+        if (default := self._body(best)) is None or (built := self._builds[best]) is None:
+            return None
+        self._ratios[best] = self._by_image[built.image] = 1.0
+        while True:
+            self._measure(
+                [each for each in self._neighbours(best) if each not in self._ratios], default
+            )
+            found = min(
+                (each for each in self._ratios if each.build == "tuned"),
+                key=self._ratios.__getitem__,
+            )
+            if self._ratios[found] > self._ratios[best] * (1 - _STEP_GAIN):
+                break
+            best = found
+        ranked = sorted(
+            self._ratios,
+            key=lambda each: self._ratios[each] * (1 + _STEP_GAIN * str(each).count(";")),
+        )
+        finalists = [each for each in ranked if self._ratios[each] < 1 - _LEAST_GAIN]
+        for recipe in dict.fromkeys(
+            [*finalists[:4], *[each for each in finalists if not each.facts][:1]]
+        ):
+            if outcome := self._confirmed(recipe, default):
+                return outcome
+        return self._outcome(
+            Recipe(), *self.trial.times([default, default, self.trial.stage.nvccs], 0.1)
+        )
+
+    def _confirmed(self, recipe: Recipe, default: Body) -> Outcome | None:
+        """A second measurement, since the best of many owes something to luck."""
+        if (body := self._body(recipe)) is None:
+            return None
+        own, usual, theirs = self.trial.times([body, default, self.trial.stage.nvccs], 0.1)
+        if (ratio := Ratio.of(own, usual)).value > 1 - max(_LEAST_GAIN, 2 * ratio.spread):
+            self._rejected[recipe] = "its gain is within the noise"
+            return None
+        if recipe.facts:
+            self._build([probe := replace(recipe, facts=(*recipe.facts, _NEVER))])
+            general = self._body(probe)
+            if (
+                general is None
+                or Ratio.of(*self.trial.times([general, default], 0.1)).value > _MOST_LOSS
+            ):
+                self._rejected[recipe] = "it would slow down other launches"
+                return None
+        return self._outcome(recipe, own, usual, theirs)
+
+    def _outcome(
+        self, recipe: Recipe, own: list[float], usual: list[float], theirs: list[float]
+    ) -> Outcome:
+        candidates = [
+            {
+                "choice": each.as_json(),
+                "over_default": ratio if ratio < float("inf") else None,
+                "rejected": self._rejected.get(each),
+            }
+            for each, ratio in self._ratios.items()
+        ]
+        medians = list(map(statistics.median, (own, usual, theirs)))
+        over_default = 1.0 if recipe == Recipe() else medians[0] / medians[1]
+        return Outcome(recipe, medians[0] / medians[2], over_default, candidates)

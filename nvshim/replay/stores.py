@@ -1,0 +1,163 @@
+"""What a kernel's IR says of the memory that it writes: through which pointers, and which types."""
+
+import re
+from collections import defaultdict
+from contextlib import redirect_stderr
+from dataclasses import dataclass, field
+from enum import IntFlag
+from functools import lru_cache
+from io import StringIO
+
+from nvshim.instrument.api import Access, AddressSpace, Function, Module, Type
+from nvshim.instrument.tools.provenance import Provenance, Root
+from nvshim.ir import llvm, syntax
+from nvshim.replay.launch import Place
+from nvshim.replay.units import Kernel, Unit
+from nvshim.support.demangle import demangle
+
+
+class Format(IntFlag):
+    """As helpers.cu has them."""
+
+    HALF = 1
+    BFLOAT = 2
+    FLOAT = 4
+    DOUBLE = 8
+    INTEGER = 16
+
+
+_OF_TYPE = {
+    "half": Format.HALF,
+    "bfloat": Format.BFLOAT,
+    "float": Format.FLOAT,
+    "double": Format.DOUBLE,
+}
+_OF_PTX = {"f16": Format.HALF, "f16x2": Format.HALF, "bf16": Format.BFLOAT, "bf16x2": Format.BFLOAT}
+_OF_PTX |= {"f32": Format.FLOAT, "f64": Format.DOUBLE}
+_DECLARED = {
+    r"__half2?|c10::Half": Format.HALF,
+    r"__nv_bfloat162?|c10::BFloat16": Format.BFLOAT,
+    r"float[1-4]?|[\w:]*complex<float>": Format.FLOAT,
+    r"double[1-4]?\w*|[\w:]*complex<double>": Format.DOUBLE,
+}
+_GLOBAL = (AddressSpace.GENERIC, AddressSpace.GLOBAL)
+
+
+@dataclass
+class Stores:
+    # By an argument's place, by a variable's symbol, and under None through any other pointer.
+    formats: defaultdict[Place | str | None, Format] = field(
+        default_factory=lambda: defaultdict(lambda: Format(0))
+    )
+    declared: dict[Place, Format] = field(default_factory=dict)
+    pointers: list[Place] = field(default_factory=list)  # the parameters that are pointers
+    names: list[str] = field(default_factory=list)  # of the parameters
+
+    @property
+    def are_direct(self) -> bool:
+        return None not in self.formats
+
+    def in_buffer(self, owners: list[Place | str]) -> Format:
+        """What memory may hold that these arguments or variables lead to."""
+        if declared := [self.declared[each] for each in owners if each in self.declared]:
+            return declared[0]
+        known: list[Place | str | None] = [each for each in owners if each in self.formats]
+        found = Format(0)
+        for each in known or [None]:
+            found |= self.formats.get(each, Format(0))
+        return found
+
+
+@lru_cache(maxsize=16)
+def module_of(unit: Unit) -> Module:
+    return Module.parse(llvm.from_bitcode(unit.ir.bitcode), unit.ir.options.arch)
+
+
+def stores_of(kernel: Kernel) -> Stores:
+    found = Stores()
+    # Halves are moved as integers, so only the kernel's types tell of them.
+    name = demangle(kernel.symbol)
+    narrow = Format(
+        sum(f for pattern, f in _DECLARED.items() if f < Format.FLOAT and re.search(pattern, name))
+    )
+    pending, seen = [kernel.symbol], {kernel.symbol}
+    functions = {
+        f.symbol: (module_of(u), f) for u in reversed(kernel.units) for f in module_of(u).functions
+    }
+    with redirect_stderr(StringIO()):  # what `accesses` leaves out is reckoned with below
+        for module, function in map(functions.__getitem__, pending):
+            provenance, left_out = Provenance(module, function), len(module.left_out)
+            for access in function.accesses():
+                root = provenance.root(access.base[0])
+                if (
+                    access.kind != "load"
+                    and access.address_space in _GLOBAL
+                    and root.space in (None, *_GLOBAL)
+                ):
+                    stored = _format(access)
+                    found.formats[_owner(root, provenance, function)] |= stored | narrow * (
+                        Format.INTEGER in stored
+                    )
+            if len(module.left_out) > left_out and "cp." in kernel.text:
+                found.formats[None] |= Format.INTEGER | Format.FLOAT | narrow
+            called = {
+                each.callee or "" for each in function.instructions() if each.opcode == "call"
+            }
+            pending += (new := called & functions.keys() - seen)
+            seen |= new
+    function = functions[kernel.symbol][1]
+    for index, text in enumerate(_parameter_types(name)):
+        pointee = re.sub(r" (?:const|volatile|restrict)\b", "", text).removesuffix("*")
+        kinds = [
+            f
+            for pattern, f in _DECLARED.items()
+            if text.count("*") == 1 and re.fullmatch(pattern, pointee)
+        ]
+        found.declared |= {Place(index, 0): kinds[0]} if kinds else {}
+    pointers = [
+        p.type.kind == "pointer" and not function.size_by_value(p) for p in function.parameters
+    ]
+    found.pointers = [Place(index, 0) for index, is_pointer in enumerate(pointers) if is_pointer]
+    found.names = [
+        p.text[1:] if kernel.unit.ir.frontend == "source" else "" for p in function.parameters
+    ]
+    return found
+
+
+def _parameter_types(name: str) -> list[str]:
+    depth = 0
+    for at in reversed(range(len(name))):
+        depth += (name[at] == ")") - (name[at] == "(")
+        if not depth:
+            return syntax.split_list(name[at + 1 : -1]) if name.endswith(")") else []
+    return []
+
+
+def _owner(root: Root, provenance: Provenance, function: Function) -> Place | str | None:
+    if root.space is not None:
+        return syntax.unquote(root.value.text[1:])
+    if not provenance.is_argument(root):
+        return None
+    parameters, offset = [each.text for each in function.parameters], 0
+    value = root.value
+    while made := provenance.definitions.get(value.text):
+        if made.opcode == "extractelement":
+            offset += 8 * (made.operands[1].integer or 0)
+        value, more = function.base_and_offset(made.operands[0])
+        if made.opcode == "getelementptr":  # with fields, which base_and_offset does not follow
+            return None
+        offset += more
+    return Place(parameters.index(value.text), offset)
+
+
+def _format(access: Access) -> Format:
+    if access.opcode == "call":
+        words = [word for name in (*access.ptx, access.callee or "") for word in name.split(".")]
+        is_copy = (access.callee or "").startswith("llvm.mem")
+        unknown = Format.INTEGER | Format.FLOAT | Format.DOUBLE if is_copy else Format.INTEGER
+        return next((_OF_PTX[word] for word in reversed(words) if word in _OF_PTX), unknown)
+    return _of_type(access.operands[access.opcode != "store"].type)
+
+
+def _of_type(type_: Type) -> Format:
+    return _OF_TYPE.get(type_.scalar.text, Format.INTEGER)

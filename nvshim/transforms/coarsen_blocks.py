@@ -1,0 +1,127 @@
+"""Has each block of a specialised body do the work of several, instruction by instruction.
+
+    sum += a[row(block)][k] * b[k];    =>    if (block >= grid / 2) return;
+                                             x = b[k]; sum += a[row(block)][k] * x;
+                                             sum2 += a[row(block + grid / 2)][k] * x;
+
+What does not depend on the block's index is loaded and computed once, and the rest overlaps.
+
+Legal because blocks may run in any order, and in step is one. The body must take the same
+branches in every block, and have no shared or local memory, nor any way to wait for another.
+"""
+
+from collections.abc import Iterator
+
+from nvshim.analysis.effects import ARITHMETIC, REGISTER, has_constraints, is_empty_assembly
+from nvshim.analysis.flow import Flow
+from nvshim.analysis.synchronisation import is_ordered_access, is_point
+from nvshim.ir.builder import Builder
+from nvshim.ir.debug import mark_synthetic
+from nvshim.ir.model import Function, Instruction
+from nvshim.ir.types import I32, AddressSpace
+from nvshim.support.graph import reachable
+from nvshim.transforms.specialize import COARSEN, MARK
+from nvshim.transforms.transform import Context, transform
+
+_LARGEST_BODY = 4000  # instructions, with all their copies
+_OF_THE_LAUNCH = tuple(f"{REGISTER}{each}." for each in ("tid", "ntid", "ctaid", "nctaid"))
+
+
+@transform("coarsen-blocks", on=lambda function: COARSEN in function.attributes)
+def coarsen_blocks(kernel: Function, context: Context) -> None:
+    axis, _, factor = (kernel.attributes.get(COARSEN) or "").partition("*")
+    kernel.attributes.discard(COARSEN)
+    marks = [each for each in kernel.assembly() if has_constraints(each, MARK)]
+    if len(marks) != 1:
+        context.missed(kernel, "it has no specialised body")
+        return
+    flow, mark = kernel.get(Flow), marks[0]
+    inside = [flow.blocks[at] for at in flow.order if flow.dominates(mark.block.label, at)]
+    body = [*mark.onwards(), *(each for block in inside[1:] for each in block)][1:]
+    indices = kernel.calls(f"{REGISTER}ctaid.{axis}")
+    own, used = set(body), reachable(body, lambda each: _operands(each, kernel))
+    needed = set(used)
+    varying = set(
+        reachable(
+            [each for each in indices if each in needed],
+            lambda e: filter(needed.__contains__, e.users),
+        )
+    )
+    if reason := next(_obstacles(body, own, varying, int(factor), {b.label for b in inside}), None):
+        context.missed(mark, reason)
+    else:
+        early = [each for at in flow.order for each in flow.blocks[at] if each in varying - own]
+        _interleave(
+            mark,
+            early,
+            [each for each in body if each in varying or each.opcode == "store"],
+            axis,
+            int(factor),
+        )
+        context.fired(mark, f"each block does the work of {factor} along {axis}")
+    mark.erase()
+
+
+def _operands(instruction: Instruction, kernel: Function) -> Iterator[Instruction]:
+    return filter(None, map(kernel.definitions().get, instruction.references))
+
+
+def _obstacles(
+    body: list[Instruction],
+    own: set[Instruction],
+    varying: set[Instruction],
+    factor: int,
+    labels: set[str],
+) -> Iterator[str]:
+    kernel = body[0].function
+    if factor * len(body) > _LARGEST_BODY:
+        yield f"its copies would have over {_LARGEST_BODY} instructions"
+    if kernel.find("alloca") or kernel.uses_space(AddressSpace.SHARED):
+        yield "it has shared or local memory"
+    for each in body:
+        is_plain = each.calls(("llvm.assume", *_OF_THE_LAUNCH)) or is_empty_assembly(each)
+        is_opaque = (
+            each.opcode == "call"
+            and not is_plain
+            and (each.calls(REGISTER) or each.assembly or not _is_pure(each))
+        )
+        if is_ordered_access(each) or is_opaque or (is_point(each) and not is_plain):
+            yield "it synchronises, or makes a call that may"
+        if each in varying and each.successors:
+            yield "a branch depends on the block's index"
+        for label in set(each.successors) - labels:
+            if [e.opcode for e in kernel.get(Flow).blocks[label]] != ["ret"]:
+                yield "it shares its end with the general body"
+    if any(each.opcode not in ARITHMETIC and not each.calls(REGISTER) for each in varying - own):
+        yield "it shares its start with the general body"
+
+
+def _is_pure(call: Instruction) -> bool:
+    attributes = call.called.attributes if call.called else call.call_attributes
+    return attributes.get("memory") == "none" and not call.calls("llvm.nvvm.activemask")
+
+
+def _interleave(
+    mark: Instruction, early: list[Instruction], copied: list[Instruction], axis: str, factor: int
+) -> None:
+    """The body's facts make the grid a multiple of the factor."""
+    kernel, build, index = mark.function, Builder(mark, "part"), f"{REGISTER}ctaid.{axis}"
+    grid = build.call(f"{REGISTER}nctaid.{axis}", I32)
+    share = build(f"udiv {grid}, {factor}")
+    is_idle = build(f"icmp uge {build.call(index, I32)}, {share}")
+    results = [each.result for each in (*early, *copied) if each.result]
+    for part in reversed(range(1, factor)):
+        names, step = (
+            {name: kernel.fresh_name("part") for name in results},
+            build(f"mul i32 {share}, {part}"),
+        )
+        for each in (*early, *copied):
+            text = (
+                f"{names[each.name]} = add nuw nsw i32 {each.name}, {step}"
+                if each.callee == index
+                else each.renamed(names)
+            )
+            mark.insert_before(text) if each in early else each.insert_after(text)
+    branch, end = kernel.branch_before(mark, is_idle)
+    mark_synthetic(branch)
+    end.body = "ret void"

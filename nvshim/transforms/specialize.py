@@ -1,0 +1,114 @@
+"""Gives a kernel a second body, for launches that have what its tuning entry saw.
+
+    k(n, p) { body }    =>    k(n, p) { if (n == 1024 && blockDim.x == 256 && p % 16 == 0)
+                                          body, with those as constants
+                                        else body }
+
+Loops then have known counts, divisions have constant divisors, and tests of bounds go away.
+
+Legal because each fact is tested, and is the same for the whole launch: all threads run one body,
+and so meet at the same barriers.
+"""
+
+from collections.abc import Iterable
+
+from nvshim.analysis.effects import REGISTER
+from nvshim.ir.builder import Builder
+from nvshim.ir.debug import mark_synthetic
+from nvshim.ir.model import Block, Function, Value, parse_type
+from nvshim.ir.types import I32
+from nvshim.transforms.transform import Context, transform
+from nvshim.transforms.utils.cloning import clone_blocks
+
+FACTS = "nvshim-facts"  # a kernel's attribute, such as "block.x=256,argument1=5,alignment0=16"
+COARSEN = "nvshim-coarsen"
+MARK = "~{specialized}"  # the constraint of empty assembly that starts the second body
+_SIZES = {"block": ("ntid", "tid"), "grid": ("nctaid", "ctaid"), "multiprocessors": ("nsmid", "")}
+
+
+@transform("specialize", on=lambda function: function.is_kernel and FACTS in function.attributes)
+def specialize(kernel: Function, context: Context) -> None:
+    facts = [each.partition("=")[::2] for each in (kernel.attributes.get(FACTS) or "").split(",")]
+    kernel.attributes.discard(FACTS)
+    name, entry = kernel.fresh_name("special"), kernel.blocks[0]
+    choice = Block(f"{name}.choice", kernel)
+    for each in [each for each in entry if each.opcode == "alloca"]:  # both bodies use the same
+        each.erase()
+        choice.link(each, choice.last, None)
+    build, holds = Builder(choice, "fact"), "true"
+    constants: dict[str, str] = {}
+    tests = {fact: _subject(fact, kernel, build) for fact, _ in facts}
+    for fact, number in facts:
+        if (subject := tests[fact]) is None:
+            context.missed(kernel, f"the kernel has no {fact}")
+            continue
+        if fact.startswith("alignment"):
+            low = build(f"and i64 {build(f'ptrtoint {subject} to i64')}, {int(number) - 1}")
+            subject, number = Value(parse_type("i64"), low), "0"
+        elif fact.startswith("argument") and "+" not in fact:
+            constants[subject.text] = number = _literal(int(number), subject)
+        holds = build(
+            f"and i1 {holds}, {build(f'icmp eq {subject}, {_literal(int(number), subject)}')}"
+        )
+    copies = clone_blocks(kernel.blocks, name, constants)
+    mark_synthetic(choice.append(f"br i1 {holds}, label {copies[0].label}, label {entry.label}"))
+    kernel.insert_blocks([choice, *copies], before=entry)
+    _assume(
+        ((f, int(n), s) for f, n in facts if (s := tests[f])), copies, COARSEN in kernel.attributes
+    )
+    context.fired(kernel, f"a second body relies on {', '.join(map('='.join, facts))}")
+
+
+def _literal(number: int, subject: Value) -> str:
+    half = 1 << subject.type.bits - 1
+    return str((number + half) % (2 * half) - half)
+
+
+def _subject(fact: str, kernel: Function, build: Builder) -> Value | None:
+    kind, dot, axis = fact.partition(".")
+    if kind in _SIZES:
+        return build.call(f"{REGISTER}{_SIZES[kind][0]}{dot}{axis}", I32)
+    index, _, field = fact.lstrip("abcdefghijklmnopqrstuvwxyz").partition("+")
+    if int(index) >= len(kernel.parameters):
+        return None
+    parameter = kernel.parameters[int(index)]
+    by_value, wanted = (
+        parameter.attributes.get("byval"),
+        "pointer" if fact.startswith("align") else "integer",
+    )
+    if not field:
+        return parameter.value if parameter.type.kind == wanted and not by_value else None
+    offset, bits = map(int, field.split(":"))
+    if not by_value or offset + bits // 8 > kernel.module.types.layout(parse_type(by_value)).size:
+        return None
+    address = build(f"getelementptr i8, {parameter.value}, i64 {offset}")
+    return Value(
+        parse_type(f"i{bits}"),
+        build(f"load i{bits}, ptr {address}, align {min(bits // 8, offset & -offset or 8)}"),
+    )
+
+
+def _assume(facts: Iterable[tuple[str, int, Value]], body: list[Block], is_marked: bool) -> None:
+    """Callees learn the sizes from the test, once they are inlined."""
+    build = Builder(body[0].instructions[0], "fact")
+    assume = body[0].function.module.declare("llvm.assume", "void", ["i1"]).reference
+    if is_marked:
+        build.add(
+            f'call void asm sideeffect "", "{MARK}"() nounwind memory(inaccessiblemem: write)'
+        )
+    for fact, number, subject in facts:
+        kind, dot, axis = fact.partition(".")
+        if kind.startswith("alignment"):
+            build.add(f'call void {assume}(i1 true) [ "align"({subject}, i64 {number}) ]')
+        elif axis:
+            size, index = (f"{REGISTER}{each}{dot}{axis}" for each in _SIZES[kind])
+            for call in [each for block in body for each in block if each.callee in (size, index)]:
+                is_size = call.callee == size or number == 1
+                known = number if call.callee == size else 0
+                call.body = (
+                    f"add i32 {known}, 0"
+                    if is_size
+                    else f"call range(i32 0, {number}) i32 @{index}()"
+                )
+            below = build(f"icmp ult {build.call(index, I32)}, {number}")
+            build.add(f"call void {assume}(i1 {below})")
