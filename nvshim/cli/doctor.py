@@ -11,10 +11,12 @@ from tempfile import TemporaryDirectory
 import click
 
 from nvshim.cli import VERSION
+from nvshim.cli.env import build_variables
 from nvshim.cli.options import SettingsCommand, given_settings
 from nvshim.config.setting_table import clean_environment
 from nvshim.config.settings import Settings, resolve
 from nvshim.driver.context import find_toolchain
+from nvshim.driver.dist import trial
 from nvshim.support import process
 from nvshim.support.errors import NvshimError
 from nvshim.toolkit.locate import find_nvcc
@@ -32,7 +34,8 @@ def doctor() -> None:
     settings = resolve(given_settings())
     click.echo(f"ok      nvshim: {VERSION}, Python {sys.version.split()[0]} at {sys.executable}")
     found = [_check(name, check, settings) for name, check in _TOOLS.items()]
-    if not (all(found) and _check("trial compile", _trial, settings)):
+    trials = {"trial compile": _trial, "distribution": _distribution}
+    if not (all(found) and all(_check(name, check, settings) for name, check in trials.items())):
         sys.exit(1)
 
 
@@ -92,6 +95,11 @@ def _trial(settings: Settings) -> str:
     if run.returncode:
         raise NvshimError(f"{outcome}; check that the driver is as new as the toolkit")
     return outcome
+
+
+def _distribution(_: Settings) -> str:
+    given = given_settings()
+    return trial.check(_TRIAL, given, lambda: build_variables(given)["CUDACXX"])
 
 
 _TOOLS = {"packages": _packages, "nvcc": _nvcc, "toolkit": _toolkit, "clang": _clang}

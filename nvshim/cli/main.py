@@ -36,11 +36,11 @@ def _dispatch(words: list[str]) -> int:
     first = words[0] if words else "--help"
     if first == "nvcc":
         return invocation.run(words[1:], short_flags=False)
-    if first == "cicc":
+    if first == "--printed-step":
         load_site_packages()
-        from nvshim.driver.replay import interpose
+        from nvshim.driver.dist.steps import run_step
 
-        return interpose(words[1:])
+        return run_step(words[1:])
     if first in (*COMMANDS, "-h", "--help", "--version") or "_NVSHIM_COMPLETE" in os.environ:
         load_site_packages()
         from nvshim.cli.group import nvshim

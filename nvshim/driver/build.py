@@ -9,7 +9,13 @@ from nvshim.config import checkout
 from nvshim.config.setting_table import LOG_VARIABLE, READS_VARIABLE, Assignment
 from nvshim.config.settings import resolve
 from nvshim.driver import launchers, ledger, tasks
-from nvshim.driver.context import Context, cuda_major_of, toolchain_of, with_options_for_hooks
+from nvshim.driver.context import (
+    Context,
+    cuda_major_of,
+    named_files,
+    toolchain_of,
+    with_options_for_hooks,
+)
 from nvshim.driver.execute import execute, write_text
 from nvshim.driver.rewrite import rewrite
 from nvshim.plan.arguments import Arguments
@@ -47,6 +53,9 @@ def build(
         write_text(printed_plan(plan, context))
         return 0
     if launcher and arguments.has("preprocess"):
+        if launchers.is_unused_preprocessing(context):
+            print(f"#pragma nvshim {os.urandom(16).hex()}")
+            return 0
         plan = launchers.with_stamp(plan, context)
     elif context.settings.caveat and LOG_VARIABLE not in os.environ:  # `nvshim run` says it once
         report("warning", context.settings.caveat)
@@ -94,6 +103,7 @@ def _start_reading(plan: Plan, context: Context) -> None:
     sources = [context.folder / name for name in context.arguments.inputs]
     checkout.find(context.folder, sources)
     reads.start(Path(os.environ.get(READS_VARIABLE) or context.scratch / "reads"))
+    reads.record(*named_files(context.given))
     compiles = any(step.kind is Kind.CICC for step in plan.steps)
     for source in () if compiles and not context.arguments.has("dryrun") else sources:
         tasks.record_editable_files(source, context)

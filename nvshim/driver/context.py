@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 
-from nvshim.config.setting_table import Assignment
+from nvshim.config.setting_table import TABLE, Assignment
 from nvshim.config.settings import Settings
 from nvshim.plan.arguments import Arguments
 from nvshim.plan.parse import parse_plan
@@ -34,6 +34,12 @@ class Context:
         return self.arguments.has("keep", "save-temps")
 
 
+def named_files(given: Sequence[Assignment]) -> list[Path]:
+    """The files that settings name. Each counts as read."""
+    names = (value for name, value in given if value and TABLE[name].placeholder == "FILE")
+    return [Path(name).absolute() for name in names]
+
+
 def cuda_major_of(plan: Plan) -> int:
     """0 if the plan does not say, as for a lone .ptx input."""
     versions = (step.command.value("-D__CUDACC_VER_MAJOR__") for step in plan.steps)
@@ -42,11 +48,16 @@ def cuda_major_of(plan: Plan) -> int:
 
 def find_toolchain(nvcc: Path) -> Toolchain:
     """The toolchain behind an nvcc, for commands that have no plan of their own."""
+    return toolchain_of(empty_plan(nvcc), nvcc, clang=None)
+
+
+def empty_plan(nvcc: Path) -> Plan:
+    """For the variables of nvcc's profile."""
     run = process.capture([nvcc, "--dryrun", "-E", "-x", "cu", os.devnull])
     plan = parse_plan(os.fsdecode(run.stderr), os.environ)
     if run.returncode:
         raise NvshimError(f"{nvcc} does not work: {plan.messages.strip()}")
-    return toolchain_of(plan, nvcc, clang=None)
+    return plan
 
 
 def toolchain_of(plan: Plan, nvcc: Path, clang: Path | None) -> Toolchain:

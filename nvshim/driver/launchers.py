@@ -1,10 +1,12 @@
 """Keeps ccache and sccache from returning objects made with other settings or passes.
 
 Neither knows of nvshim's variables or files. Both hash the output of `nvcc -E`, so under them
-that output ends with a digest of everything else that shapes the device code.
+that output ends with a digest of everything else that shapes the device code. From 0.9 sccache
+caches the steps of the printed plan instead, which driver/dist keeps up to date.
 """
 
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -19,9 +21,18 @@ from nvshim.plan.command import Command
 from nvshim.plan.step import Kind, Plan, Step
 from nvshim.support import process, reads
 from nvshim.support.errors import NvshimError
+from nvshim.toolkit.toolchain import Toolchain
 
 NO_DIRECT_MODE = Path(__file__).with_name("no_direct_mode.h")
 _NAMES = ("ccache", "sccache")
+_FIRST_TO_REPLAY = (0, 9)
+_NO_COMPILE = ("preprocess", "generate-dependencies", "generate-nonsystem-dependencies")
+_LISTS = {
+    "-MD",
+    "--generate-dependencies-with-compile",
+    "-MMD",
+    "--generate-nonsystem-dependencies-with-compile",
+}
 _GENERATIONS = 4  # enough for a few wrapper scripts between the launcher and nvshim
 
 
@@ -51,12 +62,45 @@ def check_launcher(launcher: Path) -> None:
         )
 
 
+def is_replaying(launcher: Path) -> bool:
+    if not launcher.name.startswith("sccache"):
+        return False
+    found = re.search(rb"(\d+)\.(\d+)", process.capture([launcher, "--version"]).stdout)
+    return found is not None and (int(found[1]), int(found[2])) >= _FIRST_TO_REPLAY
+
+
+def replays(context: Context) -> bool:
+    """Whether this call comes from an sccache that goes on to run the printed plan."""
+    if not context.launcher or not is_replaying(context.launcher):
+        return False
+    # What is no compile, it hands on as it is.
+    asked = list(requests(context))
+    return bool(asked) and not any(each.has(*_NO_COMPILE) for each in asked)
+
+
+def is_unused_preprocessing(context: Context) -> bool:
+    """Such an sccache hashes the whole command's source, for an entry that it never stores."""
+    return context.arguments.words[-1] == "-Xcompiler=-P" and replays(context)
+
+
+def dependency_file(context: Context) -> str:
+    """The one that the launcher was asked for. sccache leaves it out of the plan that it runs."""
+    output = context.arguments.value("output-file")
+    for each in requests(context) if context.launcher and output else ():
+        if each.has("dependency-output") or not _LISTS.isdisjoint(each.words):
+            own = Path(each.value("output-file") or f"{Path(each.inputs[0]).stem}.o")
+            if context.folder / own == context.folder / (output or ""):
+                return each.value("dependency-output") or str(own.with_suffix(".d"))
+    return ""
+
+
 def requests(context: Context) -> Iterator[Arguments]:
     """The compiles of this source that the launcher has been asked for, and that still wait.
 
     It gives `nvcc -E` only a part of the command, and sccache does so from its server.
     """
     assert context.launcher
+    sources = _sources(context.arguments)
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError, NvshimError):
             if (folder / "exe").readlink().name != context.launcher.name:
@@ -65,7 +109,7 @@ def requests(context: Context) -> Iterator[Arguments]:
             words = words[Path(first).name.startswith(_NAMES) :]  # or else it is a link named nvcc
             arguments = scan(take_settings(words, short=False)[1], os.environ)
             is_here = (folder / "cwd").readlink() == context.folder
-            if is_here and _sources(arguments) & _sources(context.arguments):
+            if is_here and _sources(arguments) & sources:
                 yield arguments
 
 
@@ -82,20 +126,23 @@ def products(context: Context) -> list[tuple[Path, Path]]:
     ]
 
 
+def tool_digests(tools: Toolchain) -> list[str]:
+    programs = (tools.nvcc, tools.ptxas, *process.which(tools.clang[0])[:1])
+    return [digests.of_nvshim(), *map(digests.of_file, programs)]
+
+
 def code_digest(context: Context, is_complete: bool) -> str:
     """Differs whenever the same nvcc command could give other device code.
 
     `is_complete` says that the log has all that the compile will read.
     """
-    settings, tools = context.settings, context.toolchain
-    programs = (tools.nvcc, tools.ptxas, *process.which(tools.clang[0])[:1])
+    settings = context.settings
     return digests.digest(
         [
-            digests.of_nvshim(),
             checkout.relative(replace(settings, cache=None, nvcc=None, clang=None)),
             # A hit would write no dump.
             os.urandom(16) if settings.dump_ir or not is_complete else b"",
-            *map(digests.of_file, programs),
+            *tool_digests(context.toolchain),
             *sorted(
                 f"{Path(name).name} {digests.of_read(name, os.environ)}"
                 for name in reads.recorded()
@@ -106,7 +153,7 @@ def code_digest(context: Context, is_complete: bool) -> str:
 
 def discover(preprocessed: Sequence[bytes], context: Context) -> bool:
     """Logs what passes and hooks would read in the compile that this call prepares."""
-    if not context.settings.instruments:
+    if not context.settings.instruments or replays(context):
         return True
     from nvshim.driver import probe
 

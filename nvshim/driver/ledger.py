@@ -76,6 +76,11 @@ def record(
             write_atomically(place, json.dumps(asdict(entry)).encode())
 
 
+def reads_of(output: Path) -> list[str]:
+    entry = _read(_place(str(output.resolve())))
+    return list(entry.reads) if entry else []
+
+
 def _place(output: str) -> Path:
     name = digests.digest([output])
     return user_cache() / "objects" / name[:2] / name

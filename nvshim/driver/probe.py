@@ -33,7 +33,7 @@ def discover(words: Sequence[str], preprocessed: Sequence[bytes], context: Conte
     """Adds to the log of reads. False if that may lack something, as the compile fails."""
     words = ["-c" if word in _UNCOMPILED else word for word in words]
     state = digests.digest([digests.of_nvshim(), *words, *preprocessed])
-    if recall(context, state):
+    if _recall(context, state):
         return True
     log, output = context.scratch / "probed", context.scratch / "probe.o"
     words += ["-o", str(output)]
@@ -50,13 +50,13 @@ def discover(words: Sequence[str], preprocessed: Sequence[bytes], context: Conte
     return is_whole
 
 
-def recall(context: Context, state: str | None = None) -> bool:
+def _recall(context: Context, state: str) -> bool:
     """Adds the last list for this source and these settings to the log, if it still holds."""
     try:
         listed_for, found = json.loads(_place(context).read_bytes())
     except (OSError, ValueError, TypeError):
         return False
-    holds = state in (None, listed_for) and all(
+    holds = state == listed_for and all(
         digests.of_read(name, os.environ) == old for name, old in found.items()
     )
     if holds:

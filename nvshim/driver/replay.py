@@ -1,149 +1,105 @@
-"""`--dryrun`: nvcc's own plan, with an interposer in the place of cicc.
+"""`--dryrun`: nvcc's own plan, with nvshim's steps in the place of cicc, ptxas and fatbinary.
 
 Tools such as sccache run the printed lines themselves. They know only nvcc's programs, so the
-interposer is named cicc, and all that it needs travels in one argument, which they also hash.
+steps of driver/dist take those names, and the order of arguments that sccache looks for.
 """
 
-import json
 import os
-import shlex
-from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from nvshim.config.setting_table import from_environment, to_environment
-from nvshim.config.settings import resolve
-from nvshim.driver import probe
-from nvshim.driver.context import Context
-from nvshim.driver.execute import execute
-from nvshim.driver.launchers import code_digest
-from nvshim.driver.rewrite.units import check_bypass, wants_ir, with_interposed_unit
-from nvshim.plan.arguments import Arguments
+from nvshim.config import digests
+from nvshim.config.setting_table import to_environment
+from nvshim.driver import launchers
+from nvshim.driver.context import Context, named_files
+from nvshim.driver.dist import programs
+from nvshim.driver.dist.request import Request
+from nvshim.driver.rewrite.lto import with_ptx_for_lto
+from nvshim.driver.rewrite.units import check_bypass, wants_ir
 from nvshim.plan.ask import PLAIN_PREFIX
-from nvshim.plan.cicc import lto_output, makes_real_ptx
+from nvshim.plan.cicc import makes_real_ptx
 from nvshim.plan.command import Command
-from nvshim.plan.jobs import Jobs
-from nvshim.plan.parse import PREFIX, parse_plan
-from nvshim.plan.step import Kind, Plan, Step, assembler_of, final_output, readers
+from nvshim.plan.parse import PREFIX
+from nvshim.plan.step import Kind, Plan, Step, final_output
 from nvshim.support.errors import NvshimError
-from nvshim.toolkit import homes
-from nvshim.toolkit.toolchain import NVSHIM, Toolchain
 
-_ARGUMENT = "--nvshim-step="
-
-
-@dataclass(frozen=True)
-class _Request:
-    """What the interposer cannot read from cicc's arguments."""
-
-    cicc: str
-    folder: str
-    output: str
-    ptxas: str | None
-    settings: dict[str, str]
-    toolchain: dict[str, str]
-    digest: str
-    include_folders: Sequence[str]
-    host_options: Sequence[str]
-    link_time: bool
-
-    def encode(self) -> str:
-        return _ARGUMENT + urlsafe_b64encode(json.dumps(asdict(self)).encode()).decode()
-
-    @staticmethod
-    def decode(word: str) -> "_Request":
-        try:
-            return _Request(**json.loads(urlsafe_b64decode(word.removeprefix(_ARGUMENT))))
-        except (ValueError, TypeError) as error:
-            raise NvshimError("this cicc runs only lines that nvshim's --dryrun printed") from error
+_DEVICE_SIDE = (Kind.CICC, Kind.PTXAS, Kind.FATBINARY)
 
 
 def printed_plan(plan: Plan, context: Context) -> str:
     if wants_ir(context.settings) and any(f.endswith(".ptx") for f in context.arguments.inputs):
         raise NvshimError("a printed plan cannot apply passes or dumps to a .ptx input")
-    script = f'#!/bin/sh\nexec {shlex.join(NVSHIM)} cicc "$@"\n'
-    interposer = homes.with_script("cicc", script)
-    variables = [pair for pair in plan.variables if pair[0] != "CICC_PATH"]
-    lines = [f"{name}={value}" for name, value in (*variables, ("CICC_PATH", interposer))]
-    for index, step in enumerate(plan.steps):
-        is_cicc = step.kind is Kind.CICC
-        lines.append(_cicc_line(index, plan, context) if is_cicc else step.command.text)
-    text = "".join(f"{PREFIX}{line}\n" for line in lines)
-    # The scratch folder ends with this process. Like nvcc, name files in the folder around it.
+    changes: dict[Step, list[Command]] = {}
+    for source in dict.fromkeys(step.source for step in plan.steps if step.kind is Kind.CICC):
+        steps = [step for step in plan.steps if step.source == source]
+        ciccs = [step for step in with_ptx_for_lto(steps) if step.kind is Kind.CICC]
+        if all(makes_real_ptx(step.command) for step in ciccs):
+            changes.update(_changes(steps, final_output(source, plan.steps), context))
+        else:
+            check_bypass(ciccs[0], context.settings)
+    lines = [f"{name}={value}" for name, value in plan.variables]
+    lines += (each.text for step in plan.steps for each in changes.get(step, [step.command]))
+    return _outside_scratch("".join(f"{PREFIX}{line}\n" for line in lines), context)
+
+
+def _outside_scratch(text: str, context: Context) -> str:
+    """The scratch folder ends with this process. Like nvcc, name files in the folder around it."""
     text = text.replace(f"{context.scratch}/", f"{context.scratch.parent}/")
     return text.replace(PLAIN_PREFIX, f"tmpxft_{os.getpid():08x}_")
 
 
-def _cicc_line(index: int, plan: Plan, context: Context) -> str:
-    step, later = plan.steps[index], plan.steps[index + 1 :]
-    program, *words = step.command.words
-    link_time = bool(readers(lto_output(step.command), later))
-    if not makes_real_ptx(step.command) and not link_time:
-        check_bypass(step, context.settings)
-        return Command.of(program.value, *words).text
-    ptxas = assembler_of(step.outputs[0], later)
-    request = _Request(
-        cicc=program.value,
+def _changes(
+    steps: Sequence[Step], output: str, context: Context
+) -> Iterator[tuple[Step, list[Command]]]:
+    """What is printed in the place of one source's steps."""
+    settings, folder = context.settings, programs.folder(context.toolchain)
+    device = [step for step in steps if step.kind in _DEVICE_SIDE]
+    whole = _request(steps, output, context)
+    # The host compiler's options stay out of a job's cache key.
+    alone = replace(whole, lines=whole.lines[: -1 if steps[-1].kind is Kind.HOST else None])
+    sends = settings.instruments or settings.override_ir or named_files(context.given)
+    lines, results = {step: list[Command]() for step in device}, []
+    for number, cicc in enumerate(step for step in device if step.kind is Kind.CICC):
+        request, source = replace(alone, job=number).encode(), cicc.inputs[0]
+        results.append(f"{_stem(source)}.{cicc.arch}.job")
+        words = ["--gen_module_id_file"] * cicc.command.has("--gen_module_id_file")
+        words += ["--module_id_file_name", cicc.command.value("--module_id_file_name") or ""]
+        words += [source, "-o", results[-1]]
+        lines[cicc] = [Command.of(str(folder / programs.JOB), "--job", request, *words)]
+        for step in (each for each in steps if sends and source in each.outputs):
+            send = str(folder / programs.SEND), "--send", request
+            lines[step] = [Command.of(*send, *step.command.words)]
+
+    request = replace(whole, dependency_file=launchers.dependency_file(context)).encode()
+    program, words = str(folder / programs.RECEIVE), [request, *whole.files, *results]
+    lines[device[-1]].append(Command.of(program, "--receive", *words))
+    if settings.instruments and steps[-1].kind is Kind.HOST:
+        lines[steps[-1]] = [steps[-1].command, Command.of(program, "--attach", *words)]
+    yield from lines.items()
+
+
+def _stem(preprocessed: str) -> str:
+    return preprocessed.removesuffix(".ii").removesuffix(".cpp1")
+
+
+def _request(steps: Sequence[Step], output: str, context: Context) -> Request:
+    settings, source = context.settings, steps[0].source
+    files = (file for s in steps if s.kind in _DEVICE_SIDE for file in (*s.inputs, *s.outputs))
+    preprocessing = (
+        s.command.without_option("-o").text for s in steps if s.kind is Kind.PREPROCESS
+    )
+    identity = digests.digest([context.source_digests.get(source, ""), *preprocessing])
+    kinds = (Kind.CUDAFE, *_DEVICE_SIDE, Kind.HOST)
+    return Request(
+        lines=[Command.of(*step.command.values).text for step in steps if step.kind in kinds],
+        files=list(dict.fromkeys(files)),
+        source=source,
+        output=_outside_scratch(output, context),
         folder=str(context.folder),
-        output=final_output(step.source, plan.steps),
-        ptxas=_without_files(ptxas) if ptxas else None,
         settings=to_environment(context.given),
         toolchain={name: str(path) for name, path in context.toolchain._asdict().items() if path},
-        digest=code_digest(context, not context.settings.instruments or probe.recall(context)),
-        include_folders=list(map(str, context.settings.include_folders)),
-        host_options=context.settings.host_options,
-        link_time=link_time,
-    )
-    return f'"$CICC_PATH/cicc" {request.encode()} {Command.of(*words).text}'
-
-
-def _without_files(ptxas: Step) -> str:
-    """Temporary names would make every request, and so every key of sccache, unique."""
-    return ptxas.command.replacing(ptxas.inputs[0], "in.ptx").setting("-o", "out.cubin").text
-
-
-def interpose(words: Sequence[str]) -> int:
-    """Stand in for cicc in a plan that `--dryrun` printed."""
-    with Jobs() as jobs:
-        return execute(*_interposed_plan(words, jobs.scratch), jobs)
-
-
-def _interposed_plan(words: Sequence[str], scratch: Path) -> tuple[Plan, Context]:
-    """The steps that stand for one printed cicc line."""
-    request = _Request.decode(words[0] if words else "")
-    settings = replace(
-        resolve(from_environment(request.settings)),
-        include_folders=tuple(map(Path, request.include_folders)),
-        host_options=tuple(request.host_options),
-    )
-    if request.link_time or settings.embed_ir or settings.link_host:
-        raise _refusal("-dlto, embed-ir and link-host")
-    toolchain = Toolchain(**{name: Path(path) for name, path in request.toolchain.items()})
-    context = Context(
-        Arguments(tuple(words), (), ()), settings, toolchain, Path(request.folder), scratch, 0
-    )
-    lines = filter(None, (Command.of(request.cicc, *words[1:]).text, request.ptxas))
-    cicc, *ptxas = parse_plan("".join(f"{PREFIX}{line}\n" for line in lines), {}).steps
-    steps, unit = with_interposed_unit(cicc, next(iter(ptxas), None), request.output, context)
-    check = Step(
-        Kind.OTHER,
-        Command((), "-- nvshim: check for result buffers --"),
-        outputs=cicc.outputs[:1],
-        task=lambda: _check_buffers(unit.scratch),
-    )
-    return Plan((), (*steps, check), folders=(unit.scratch,)), context
-
-
-def _check_buffers(scratch: Path) -> None:
-    from nvshim.instrument.host import BUFFERS_MARK
-
-    if (scratch / BUFFERS_MARK).exists():
-        raise _refusal("passes with result buffers")
-
-
-def _refusal(features: str) -> NvshimError:
-    return NvshimError(
-        f"{features} add to the host object, which a replayed plan cannot do. "
-        "Build without sccache; ccache works, and so does nvshim's own cache=DIR"
+        cuda_major=context.cuda_major,
+        include_folders=list(map(str, settings.include_folders)),
+        host_options=settings.host_options,
+        identity=identity if settings.instruments else "",
     )

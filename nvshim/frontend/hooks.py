@@ -3,17 +3,19 @@
 import os
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from nvshim.config import cache, checkout, digests
 from nvshim.config.setting_table import clean_environment
 from nvshim.config.settings import Settings
 from nvshim.config.unit import CiccRun, CodeOptions, Unit
+from nvshim.frontend import compiled_hooks
 from nvshim.frontend.choice import canonical_ir, read_reference
 from nvshim.plan.dependencies import included
 from nvshim.plan.parse import operand, parse_plan
 from nvshim.plan.step import Kind
-from nvshim.support import process, reads
+from nvshim.support import process
 from nvshim.support.errors import NvshimError, Unsupported
 from nvshim.toolkit.toolchain import Toolchain
 
@@ -22,24 +24,33 @@ def compile_hooks(
     path: Path, options: CodeOptions, settings: Settings, toolchain: Toolchain, scratch: Path
 ) -> str:
     """Canonical IR in which the file's functions are defined and external."""
+    compile_ = partial(_compile, path, options, settings, toolchain, scratch)
+    return compiled_hooks.once(path, options, scratch, compile_)
+
+
+def _compile(
+    path: Path, options: CodeOptions, settings: Settings, toolchain: Toolchain, scratch: Path
+) -> tuple[str, set[Path]]:
+    headers: set[Path] = set()
     command = _command(path, options, settings, toolchain, scratch)
 
     def compile_() -> str:
         unit = _unit(path, options, _run(path, [*command, *_keeping(scratch)]).stderr, scratch)
         assert unit.cicc
-        _record_headers(unit.cicc.preprocessed.read_bytes(), toolchain)
+        headers.update(_headers(unit.cicc.preprocessed.read_bytes(), toolchain))
         return _translate(unit, toolchain)
 
     if not settings.cache:
-        return compile_()
-    _record_headers(text := _run(path, [*command, "-E"]).stdout, toolchain)
+        return compile_(), headers
+    headers.update(_headers(text := _run(path, [*command, "-E"]).stdout, toolchain))
     key = repr(("hooks", options, digests.of_file(toolchain.nvcc)))
-    return cache.remember_text(settings.cache, [key, text.replace(bytes(scratch), b"")], compile_)
+    text = text.replace(bytes(scratch), b"")
+    return cache.remember_text(settings.cache, [key, text], compile_), headers
 
 
-def _record_headers(preprocessed: bytes, toolchain: Toolchain) -> None:
+def _headers(preprocessed: bytes, toolchain: Toolchain) -> set[Path]:
     headers = {Path(name).resolve() for name in set(included(preprocessed))}
-    reads.record(*(each for each in headers if not each.is_relative_to(toolchain.include)))
+    return {each for each in headers if not each.is_relative_to(toolchain.include)}
 
 
 def _translate(unit: Unit, toolchain: Toolchain) -> str:

@@ -36,9 +36,9 @@ def with_nvcc(top: Path, script: str) -> Path:
     return _build("cuda", {**entries, "bin/nvcc": script})
 
 
-def with_script(name: str, script: str) -> Path:
-    """A folder that holds one program."""
-    return _build(name, {name: script})
+def with_scripts(kind: str, scripts: Mapping[str, str]) -> Path:
+    """A folder that holds only these programs."""
+    return _build(kind, scripts)
 
 
 def _children(folder: Path, prefix: str = "") -> dict[str, Path]:
