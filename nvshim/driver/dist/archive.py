@@ -25,7 +25,7 @@ PROGRAM = "/nvshim-job"
 _SCRIPT = "#!/bin/sh\nunset MAKEFLAGS PYTHONPYCACHEPREFIX TMPDIR\n"
 _NVSHIM = Path(__file__).parents[2]
 _PACKAGES = ("elftools", "llvmlite", "lz4", "zstandard")
-_UNUSED = re.compile(r"__pycache__|\w+-packages|tests?|config-.*|idlelib|ensurepip|lib2to3")
+_UNUSED_IN_PYTHON = re.compile(r"\w+-packages|tests?|config-.*|idlelib|ensurepip|lib2to3")
 _LIBRARY = re.compile(r"(/.*) \(0x[0-9a-f]+\)")
 
 
@@ -73,7 +73,7 @@ def _add(
 
 def _python() -> Iterator[Path]:
     yield from (Path(sys.executable), Path(sys.prefix, "pyvenv.cfg"))
-    yield from _tree(Path(sysconfig.get_path("stdlib")))
+    yield from _tree(Path(sysconfig.get_path("stdlib")), _UNUSED_IN_PYTHON)
     yield from _tree(_NVSHIM)
     for name in _PACKAGES:
         spec = find_spec(name)
@@ -97,12 +97,12 @@ def _compilers(plan: Plan, toolchain: Toolchain) -> Iterator[Path]:
         yield from _tree(Path(toolchain.clang[-1]))
 
 
-def _tree(top: Path) -> Iterator[Path]:
+def _tree(top: Path, unused: re.Pattern[str] | None = None) -> Iterator[Path]:
     if top.is_file():
         yield top
     for folder, subfolders, names in os.walk(top):
-        subfolders[:] = [name for name in subfolders if not _UNUSED.fullmatch(name)]
-        yield from (Path(folder, name) for name in names)
+        subfolders[:] = [each for each in subfolders if not (unused and unused.fullmatch(each))]
+        yield from (Path(folder, name) for name in names if not folder.endswith("/__pycache__"))
 
 
 def _libraries(files: Iterable[Path]) -> list[Path]:

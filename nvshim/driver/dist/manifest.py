@@ -34,9 +34,10 @@ class Manifest:
     def _load(self) -> None:
         self.names: list[str] = []
         self.hooks: dict[str, bytes] = {}
+        self._failures: dict[str, str] = {}
         self.is_current = False
         with suppress(OSError, ValueError, EOFError, TypeError):
-            self.names, hooks = marshal.loads(self._file.read_bytes())
+            self.names, hooks, self._failures = marshal.loads(self._file.read_bytes())
             self.hooks = {name: data for name, data in hooks.items() if compiled_hooks.holds(data)}
             self.is_current = self.hooks == hooks
 
@@ -49,8 +50,15 @@ class Manifest:
             self._load()
             yield
 
-    def add(self, names: Iterable[str]) -> None:
+    @property
+    def attempt(self) -> str:
+        """Changes with each failure of the unit's job, which sccache has cached as a result."""
+        return self._failures.get(str(self._unit.output), "")
+
+    def add(self, names: Iterable[str], has_failed: bool = False) -> None:
         """After a compile of the unit on this machine, whose hooks it takes too."""
         self.names = sorted({*self.names, *names})
         self.hooks |= files_in(self._unit.scratch, compiled_hooks.PATTERN)
-        write_atomically(self._file, marshal.dumps((self.names, self.hooks)))
+        if has_failed:
+            self._failures[str(self._unit.output)] = os.urandom(8).hex()
+        write_atomically(self._file, marshal.dumps((self.names, self.hooks, self._failures)))

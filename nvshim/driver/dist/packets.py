@@ -1,6 +1,7 @@
 """What goes to a job and what comes back. sccache moves one input file and a few outputs."""
 
 import marshal
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -21,10 +22,17 @@ class Inputs:
     folders: list[str] = field(default_factory=list)
     digests: dict[str, str] = field(default_factory=dict)  # of variables, and of large files
     hooks: dict[str, bytes] = field(default_factory=dict)  # compiled, by their names in a unit
+    attempt: str = ""
 
     def append_to(self, source: Path) -> None:
         with source.open("ab") as file:
             file.write(_packed(vars(self)))
+
+    @staticmethod
+    def remove_from(source: Path) -> None:
+        text, fields = _unpacked(source.read_bytes())
+        if fields:
+            os.truncate(source, len(text))
 
     @staticmethod
     def split(data: bytes) -> tuple[bytes, "Inputs"]:

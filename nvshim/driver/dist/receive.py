@@ -32,7 +32,7 @@ def receive(request: Request, words: Sequence[str], jobs: Jobs) -> int:
     tasks.remove(request.output)
     again: list[tuple[Job, Result, Path]] = []
     for job, file in zip(compile_.jobs, results, strict=True):
-        job.input.write_bytes(Inputs.split(job.input.read_bytes())[0])  # for --keep, too
+        Inputs.remove_from(job.input)
         result = Result.read(file)
         if why := _objection(job.unit, result, context):
             title = f"{job.unit.source.name} ({job.unit.options.arch})"
@@ -46,7 +46,7 @@ def receive(request: Request, words: Sequence[str], jobs: Jobs) -> int:
     for job, result, file in again if not status else ():
         Result(on_worker=False, unit_files=files_in(job.unit.scratch)).write(file)
         with (manifest := Manifest(request, job.unit)).locked():
-            manifest.add([*lasting_reads(context), *_changed(result)])
+            manifest.add([*lasting_reads(context), *_changed(result)], bool(result.failure))
     if not status:
         tasks.record_editable_files(context.folder / request.source, context)
         _note_reads(request, environment)
@@ -67,7 +67,8 @@ def attach(request: Request, words: Sequence[str], jobs: Jobs) -> int:
 
 
 def _opened(request: Request, words: Sequence[str], jobs: Jobs) -> tuple[Compile, list[Path]]:
-    files, count = [Path(word).absolute() for word in words], len(request.files)
+    files = [Path(word) if word == "-" else Path(word).absolute() for word in words]
+    count = len(request.files)
     os.chdir(request.folder)
     return Compile(request, request.context(jobs.scratch), files[:count]), files[count:]
 
@@ -99,7 +100,7 @@ def _accept(job: Job, result: Result, context: Context) -> None:
     show(result.stdout, result.stderr)
     reads.record(*result.reads)
     for file, data in zip(job.outputs, result.outputs, strict=True):
-        write_atomically(file, data)
+        tasks.publish(str(file), data)
     write_files(job.unit.scratch, result.unit_files)
     if context.settings.dump_ir:
         from nvshim.driver.dist import dumps

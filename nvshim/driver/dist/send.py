@@ -38,13 +38,14 @@ def send(request: Request, words: Sequence[str], jobs: Jobs) -> int:
             if not manifest.is_current:
                 shutil.copyfile(source, job.input)
                 write_files(job.unit.scratch, manifest.hooks)
-                run_aside([*compile_.module_id_writer(job), *job.steps], context, jobs)
-                manifest.add(lasting_reads(context))
+                steps = [*compile_.module_id_writer(job), *job.steps]
+                if not run_aside(steps, context, jobs).returncode:  # or else the job will say why
+                    manifest.add(lasting_reads(context))
     names = {*manifest.names, *map(str, named_files(context.given))}
     inputs = _gathered(names.union(_dumps(job.unit.source, context.settings)))
     if root := context.settings.override_ir:
         inputs.folders += [str(root)] * root.is_dir()
-    inputs.hooks = dict(sorted(manifest.hooks.items()))
+    inputs.hooks, inputs.attempt = dict(sorted(manifest.hooks.items())), manifest.attempt
     inputs.append_to(source)
     return 0
 

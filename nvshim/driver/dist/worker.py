@@ -52,7 +52,7 @@ class Watch:
 
     def written(self) -> Collection[str]:
         """Temporary files, which are gone again, do not count."""
-        return list(filter(os.path.exists, reads.listed_in(self._written)))
+        return list(filter(os.path.isfile, reads.listed_in(self._written)))
 
     def find_spec(self, name: str, folders: Sequence[str] | None, target: object = None) -> None:
         """As the last finder, this hears only of modules that no other has found."""

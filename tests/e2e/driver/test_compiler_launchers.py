@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from nvshim.device.dump_folder import DumpFolder
+
 MARKING_PASS = """import nvshim
 
 @nvshim.device_pass(at="optimized")
@@ -47,12 +49,34 @@ def test_ccache_too_sloppy_to_be_safe_stores_nothing(ccache, through, run):
         through(program, {**env, "CCACHE_DEPEND": "1"}, "-MD")
 
 
-@pytest.mark.parametrize("flag", ["--nvshim-embed-ir", "--nvshim-pass=count", "-dlto"])
-def test_a_replayed_plan_refuses_what_it_cannot_do(flag, shim, run, tmp_path):
-    (tmp_path / "a.cu").write_text("__global__ void k(int *p) { *p = 1; }\n")
-    plan = shim("--dryrun", "--keep", "-dc", "a.cu", "-arch=sm_90", flag).stderr
-    lines = "\n".join(re.findall(r"(?m)^#\$ (.*)", plan))
-    script = re.sub(r"(?m)^(\w+)=(.*)", r"export \1='\2'", lines)
-    result = run("sh", "-ec", script, cwd=tmp_path, check=False)
-    assert "Build without sccache" in result.stderr
-    assert result.returncode == 1 and not (tmp_path / "a.o").exists()
+@pytest.fixture
+def replay(shim, run, tmp_path):
+    """Runs the lines that `--dryrun` prints, as sccache does."""
+
+    def replay_(*arguments):
+        plan = shim("--dryrun", "--keep", *arguments).stderr
+        lines = "\n".join(re.findall(r"(?m)^#\$ (.*)", plan))
+        return run("sh", "-ec", re.sub(r"(?m)^(\w+)=(.*)", r"export \1='\2'", lines), cwd=tmp_path)
+
+    return replay_
+
+
+def test_a_replayed_plan_gives_a_program_its_results(replay, nvshim, root, on_gpu):
+    replay("-dc", "-dlto", "-arch=sm_90", root / "fixtures/saxpy.cu", "--nvshim-pass=count")
+    link = nvshim("run", "--", "nvcc", "-dlto", "-arch=sm_90", "saxpy.o")
+    assert "1 merged at a -dlto link" in link.stderr
+    assert on_gpu("./a.out").stdout == "ok\n"
+    assert "saxpy" in nvshim("report").stdout
+
+
+def test_a_job_leaves_an_edited_dump_alone(replay, tmp_path):
+    (tmp_path / "a.cu").write_text("__global__ void k(int *p) { *p = 4711; }\n")
+    arguments = "-ptx", "a.cu", "--nvshim-dump-ir=ir", "--nvshim-frontend=source"
+    replay(*arguments)
+    (stage,) = tmp_path.glob("ir/*/*/00-frontend.ll")
+    stage.write_text(edit := stage.read_text().replace("4711", "4712"))
+    assert f"the edited {stage} is kept" in replay(*arguments).stderr
+    assert "4711" in (tmp_path / "a.ptx").read_text()
+    assert "compiled again" not in replay(*arguments, "--nvshim-override-ir=ir").stderr
+    assert "4712" in (tmp_path / "a.ptx").read_text() and stage.read_text() == edit
+    assert DumpFolder(stage.parent).edits().keys() == {stage.name}

@@ -6,6 +6,7 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
+import sccache_server
 
 PASS = """import os, pathlib, nvshim, package, on_path
 
@@ -58,7 +59,9 @@ def project(tmp_path, steps, shim, run, cuda_tool, root):
         os.utime(tmp_path / name, (10**9, 10**9))  # ccache distrusts files of this very second
     env = {"NVSHIM_CACHE": str(steps), "NVSHIM_FRONTEND": "source", "CHOICE": "78000"}
     env["PATH"] = f"{root / 'bin'}:{os.environ['PATH']}"
-    shim(*COMPILE, "--nvshim-dump-ir=ir", env=env)
+    # An edit goes with the source's spelling, and sccache 0.9 and later make that absolute.
+    command = ("-c", tmp_path / "a.cu", "-o", "a.o")
+    shim(*command, "--nvshim-dump-ir=ir", env=env)
     (tmp_path / "a.o").unlink()
     env |= {"NVSHIM_PASS": "passes/mark.py", "NVSHIM_LINK_IR": "hooks.cu"}
     env |= {"NVSHIM_OVERRIDE_IR": "ir", "CPATH": "include"}
@@ -74,18 +77,22 @@ def project(tmp_path, steps, shim, run, cuda_tool, root):
         return int(old) + 1
 
     files = [*(tmp_path / name for name in INPUTS), *tmp_path.glob("ir/*/*/00-frontend.ll")]
-    return SimpleNamespace(env=env, files=files, numbers=numbers, change=change)
+    return SimpleNamespace(command=command, env=env, files=files, numbers=numbers, change=change)
 
 
-@pytest.mark.parametrize("tool", RULES)
-def test_dependency_files_name_all_that_was_read(tool, project, run, tmp_path):
+@pytest.mark.parametrize(
+    ("tool", "launcher"),
+    [("make", ""), ("ninja", ""), ("ninja", "replaying sccache")],
+    indirect=["launcher"],
+)
+def test_dependency_files_name_all_that_was_read(tool, launcher, project, run, tmp_path):
     name, rules = RULES[tool]
-    (tmp_path / name).write_text(rules.format("-MD -MF a.d"))
+    (tmp_path / name).write_text(rules.format("-MD -MF a.d").replace("nvcc", f"{launcher[0]} nvcc"))
 
     def is_outdated():
         return "nvcc -c" in run(tool, "-n", *["-v"] * (tool == "ninja"), cwd=tmp_path).stdout
 
-    run(tool, cwd=tmp_path, env=project.env)
+    run(tool, cwd=tmp_path, env=project.env | launcher[1])
     assert project.numbers() == set(range(71000, 79000, 1000))
     (tmp_path / "passes/log").write_text("")
     for file in project.files:
@@ -100,18 +107,28 @@ def test_a_list_of_dependencies_alone_names_them_too(project, shim):
     assert all(str(file).replace(" ", "\\ ") in rule for file in project.files)
 
 
-@pytest.mark.parametrize("name", ["ccache", "sccache"])
-def test_launchers_follow_every_change(name, project, request, run, root, tmp_path):
-    launcher, env = request.getfixturevalue(name)
+@pytest.fixture
+def launcher(request, tmp_path):
+    """A program and its variables."""
+    if request.param.endswith("sccache"):
+        with sccache_server.running(request.param.startswith("replaying"), tmp_path) as server:
+            yield server
+    else:
+        yield request.getfixturevalue(request.param) if request.param else ("", {})
+
+
+@pytest.mark.parametrize("launcher", ["ccache", "sccache", "replaying sccache"], indirect=True)
+def test_launchers_follow_every_change(launcher, project, run, root, tmp_path):
+    launcher, env = launcher
     env |= project.env
 
     def build():
         (tmp_path / "a.o").unlink(missing_ok=True)
-        run(launcher, root / "bin/nvcc", *COMPILE, cwd=tmp_path, env=env)
+        run(launcher, root / "bin/nvcc", *project.command, cwd=tmp_path, env=env)
         return project.numbers()
 
     assert build() == build()
-    assert re.search(r"[Hh]its:? +1\b", run(launcher, "--show-stats", env=env).stdout)
+    assert re.search(r"[Hh]its(:| \(PTX\))? +1\b", run(launcher, "--show-stats", env=env).stdout)
     for file in project.files:
         assert project.change(file) in build(), file
     env["CHOICE"] = "78001"
@@ -120,15 +137,17 @@ def test_launchers_follow_every_change(name, project, request, run, root, tmp_pa
     assert build() == {77001}
 
 
-@pytest.mark.parametrize(("tool", "launcher"), [("make", ""), ("ninja", ""), ("make", "ccache")])
-def test_run_makes_again_what_other_settings_made(
-    tool, launcher, project, nvshim, request, tmp_path
-):
+@pytest.mark.parametrize(
+    ("tool", "launcher"),
+    [("make", ""), ("ninja", ""), ("make", "ccache"), ("make", "replaying sccache")],
+    indirect=["launcher"],
+)
+def test_run_makes_again_what_other_settings_made(tool, launcher, project, nvshim, tmp_path):
     """With no dependency files."""
     name, rules = RULES[tool]
-    rules = re.sub(r" dep.*\n", "", rules.format("")).replace("nvcc", f"{launcher} nvcc")
+    rules = re.sub(r" dep.*\n", "", rules.format("")).replace("nvcc", f"{launcher[0]} nvcc")
     (tmp_path / name).write_text(rules)
-    env = project.env | (request.getfixturevalue(launcher)[1] if launcher else {})
+    env = project.env | launcher[1]
     del env["NVSHIM_PASS"], env["NVSHIM_LINK_IR"]
 
     def build(*settings):
