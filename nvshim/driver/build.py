@@ -52,6 +52,11 @@ def build(
 
         write_text(printed_plan(plan, context))
         return 0
+    if launcher and arguments.has("generate-dependencies", "generate-nonsystem-dependencies"):
+        from nvshim.driver.dist.listing import is_left_to_the_plan
+
+        if is_left_to_the_plan(context):
+            return 0
     if launcher and arguments.has("preprocess"):
         if launchers.is_unused_preprocessing(context):
             print(f"#pragma nvshim {os.urandom(16).hex()}")

@@ -27,12 +27,6 @@ NO_DIRECT_MODE = Path(__file__).with_name("no_direct_mode.h")
 _NAMES = ("ccache", "sccache")
 _FIRST_TO_REPLAY = (0, 9)
 _NO_COMPILE = ("preprocess", "generate-dependencies", "generate-nonsystem-dependencies")
-_LISTS = {
-    "-MD",
-    "--generate-dependencies-with-compile",
-    "-MMD",
-    "--generate-nonsystem-dependencies-with-compile",
-}
 _GENERATIONS = 4  # enough for a few wrapper scripts between the launcher and nvshim
 
 
@@ -81,17 +75,6 @@ def replays(context: Context) -> bool:
 def is_unused_preprocessing(context: Context) -> bool:
     """Such an sccache hashes the whole command's source, for an entry that it never stores."""
     return context.arguments.words[-1] == "-Xcompiler=-P" and replays(context)
-
-
-def dependency_file(context: Context) -> str:
-    """The one that the launcher was asked for. sccache leaves it out of the plan that it runs."""
-    output = context.arguments.value("output-file")
-    for each in requests(context) if context.launcher and output else ():
-        if each.has("dependency-output") or not _LISTS.isdisjoint(each.words):
-            own = Path(each.value("output-file") or f"{Path(each.inputs[0]).stem}.o")
-            if context.folder / own == context.folder / (output or ""):
-                return each.value("dependency-output") or str(own.with_suffix(".d"))
-    return ""
 
 
 def requests(context: Context) -> Iterator[Arguments]:

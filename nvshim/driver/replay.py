@@ -10,9 +10,8 @@ from dataclasses import replace
 
 from nvshim.config import digests
 from nvshim.config.setting_table import to_environment
-from nvshim.driver import launchers
 from nvshim.driver.context import Context, named_files
-from nvshim.driver.dist import programs
+from nvshim.driver.dist import listing, programs
 from nvshim.driver.dist.request import Request
 from nvshim.driver.rewrite.lto import with_ptx_for_lto
 from nvshim.driver.rewrite.units import check_bypass, wants_ir
@@ -39,7 +38,16 @@ def printed_plan(plan: Plan, context: Context) -> str:
             check_bypass(ciccs[0], context.settings)
     lines = [f"{name}={value}" for name, value in plan.variables]
     lines += (each.text for step in plan.steps for each in changes.get(step, [step.command]))
+    texts = [step.outputs[0] for step in plan.steps if step.kind is Kind.PREPROCESS]
+    if words := listing.arguments_for(texts, _may_read(context), context):
+        program = programs.folder(context.toolchain) / programs.RECEIVE
+        lines.append(Command.of(str(program), "--list", *words).text)
     return _outside_scratch("".join(f"{PREFIX}{line}\n" for line in lines), context)
+
+
+def _may_read(context: Context) -> bool:
+    settings = context.settings
+    return bool(settings.instruments or settings.override_ir or named_files(context.given))
 
 
 def _outside_scratch(text: str, context: Context) -> str:
@@ -57,29 +65,23 @@ def _changes(
     whole = _request(steps, output, context)
     # The host compiler's options stay out of a job's cache key.
     alone = replace(whole, lines=whole.lines[: -1 if steps[-1].kind is Kind.HOST else None])
-    sends = settings.instruments or settings.override_ir or named_files(context.given)
     lines, results = {step: list[Command]() for step in device}, []
     for number, cicc in enumerate(step for step in device if step.kind is Kind.CICC):
         request, source = replace(alone, job=number).encode(), cicc.inputs[0]
-        results.append(f"{_stem(source)}.{cicc.arch}.job")
+        results.append(source.removesuffix(".cpp1.ii") + f".{cicc.arch}.job")
         words = ["--gen_module_id_file"] * cicc.command.has("--gen_module_id_file")
         words += ["--module_id_file_name", cicc.command.value("--module_id_file_name") or ""]
         words += [source, "-o", results[-1]]
         lines[cicc] = [Command.of(str(folder / programs.JOB), "--job", request, *words)]
-        for step in (each for each in steps if sends and source in each.outputs):
+        for step in (each for each in steps if _may_read(context) and source in each.outputs):
             send = str(folder / programs.SEND), "--send", request
             lines[step] = [Command.of(*send, *step.command.words)]
 
-    request = replace(whole, dependency_file=launchers.dependency_file(context)).encode()
-    program, words = str(folder / programs.RECEIVE), [request, *whole.files, *results]
+    program, words = str(folder / programs.RECEIVE), [whole.encode(), *whole.files, *results]
     lines[device[-1]].append(Command.of(program, "--receive", *words))
     if settings.instruments and steps[-1].kind is Kind.HOST:
         lines[steps[-1]] = [steps[-1].command, Command.of(program, "--attach", *words)]
     yield from lines.items()
-
-
-def _stem(preprocessed: str) -> str:
-    return preprocessed.removesuffix(".ii").removesuffix(".cpp1")
 
 
 def _request(steps: Sequence[Step], output: str, context: Context) -> Request:

@@ -22,6 +22,8 @@ def script(*arguments: str) -> str:
 def folder(toolchain: Toolchain) -> Path:
     """Another for each nvshim and toolkit, so that no job meets a worker with an older archive."""
     tools = (toolchain.top, toolchain.ptxas.resolve(), toolchain.clang[0])
-    identity = digests.digest([*tool_digests(toolchain), *map(str, tools)])
+    # The wheel with cicc and libdevice can be upgraded alone.
+    nvvm = map(digests.of_file, (toolchain.libdevice, toolchain.libdevice.parents[1] / "bin/cicc"))
+    identity = digests.digest([*tool_digests(toolchain), *nvvm, *map(str, tools)])
     text = f"#!/bin/sh\n# {identity}\n{script()}"
     return homes.with_scripts("printed", dict.fromkeys((JOB, RECEIVE, SEND), text))

@@ -15,7 +15,6 @@ from nvshim.driver.dist.packets import Inputs, Result, files_in, write_files
 from nvshim.driver.dist.request import Compile, Job, Request
 from nvshim.driver.dist.running import lasting_reads, show
 from nvshim.driver.execute import execute
-from nvshim.plan.dependencies import Rule
 from nvshim.plan.jobs import Jobs
 from nvshim.plan.step import Kind, Plan, Step
 from nvshim.support import reads
@@ -47,9 +46,14 @@ def receive(request: Request, words: Sequence[str], jobs: Jobs) -> int:
         Result(on_worker=False, unit_files=files_in(job.unit.scratch)).write(file)
         with (manifest := Manifest(request, job.unit)).locked():
             manifest.add([*lasting_reads(context), *_changed(result)], bool(result.failure))
+    if not status and (root := context.settings.override_ir):
+        from nvshim.device.override import warn_of_other_architectures
+
+        source, units = context.folder / request.source, [job.unit for job in compile_.jobs]
+        tasks.record_editable_files(source, context)
+        warn_of_other_architectures(root, source, {unit.options.arch for unit in units})
     if not status:
-        tasks.record_editable_files(context.folder / request.source, context)
-        _note_reads(request, environment)
+        ledger.record([(Path(request.output), Path(request.source))], reads.recorded(), environment)
     return status
 
 
@@ -62,7 +66,8 @@ def attach(request: Request, words: Sequence[str], jobs: Jobs) -> int:
     if status := execute(Plan((), _own_steps(compile_)[1]), compile_.context, jobs):
         tasks.remove(request.output)
     else:
-        _note_reads(request, environment, ledger.reads_of(Path(request.output)))
+        reads.record(*ledger.reads_of(output := Path(request.output)))
+        ledger.record([(output, Path(request.source))], reads.recorded(), environment)
     return status
 
 
@@ -113,14 +118,3 @@ def _log(unit: Unit, result: Result) -> None:
     if log := os.environ.get(LOG_VARIABLE):
         record = json.loads(unit.record.read_bytes()) | {"on_worker": result.on_worker}
         write_atomically(Path(log, f"{os.urandom(8).hex()}.json"), json.dumps(record).encode())
-
-
-def _note_reads(request: Request, environment: dict[str, str], earlier: Sequence[str] = ()) -> None:
-    """In the ledger, and in the dependency file that sccache had written before any job ran."""
-    product = Path(request.output), Path(request.source)
-    ledger.record([product], sorted({*earlier, *reads.recorded()}), environment)
-    listing, files = Path(request.dependency_file), reads.existing_files()
-    if files and listing.is_file():
-        text = listing.read_bytes()
-        rule = Rule(os.fsdecode(text.partition(b" : ")[0]), request.source, True, False)
-        write_atomically(listing, text + rule.text([], files))

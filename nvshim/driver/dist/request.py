@@ -43,7 +43,6 @@ class Request:
     host_options: Sequence[str]
     identity: str  # keeps the symbols of passes apart from those of other compiles
     job: int = 0
-    dependency_file: str = ""
 
     def encode(self) -> str:
         return _OPTION + urlsafe_b64encode(zlib.compress(json.dumps(asdict(self)).encode())).decode()

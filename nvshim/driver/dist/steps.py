@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from nvshim.driver.dist import listing
 from nvshim.driver.dist.job import run_job
 from nvshim.driver.dist.programs import ON_WORKER
 from nvshim.driver.dist.receive import attach, receive
@@ -15,6 +16,9 @@ from nvshim.support.errors import NvshimError
 
 def run_step(words: Sequence[str]) -> int:
     """`words` are a role, a request, and the role's own arguments."""
+    if len(words) > 1 and words[0] == "--list":
+        listing.write(words[1:])
+        return 0
     on_worker = ON_WORKER in words[:1]
     words = words[on_worker:]
     roles: dict[str, Callable[[Request, Sequence[str], Jobs], int]] = {

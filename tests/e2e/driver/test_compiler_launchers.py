@@ -4,6 +4,7 @@ import os
 import re
 
 import pytest
+import sccache_server
 
 from nvshim.device.dump_folder import DumpFolder
 
@@ -47,6 +48,21 @@ def test_ccache_too_sloppy_to_be_safe_stores_nothing(ccache, through, run):
     assert "files_in_cache\t0\n" in run(program, "--print-stats", env=env).stdout
     with pytest.raises(AssertionError, match="set CCACHE_NODIRECT=1"):
         through(program, {**env, "CCACHE_DEPEND": "1"}, "-MD")
+
+
+def test_sccache_lists_the_dependencies_that_nvcc_lists(nvcc, run, root, tmp_path):
+    """Given an absolute source, as by CMake, the last step of the plan writes them."""
+    for name in ("host only.h", "device.h"):
+        (tmp_path / name).touch()
+    source = '#ifdef __CUDA_ARCH__\n#include "device.h"\n#else\n#include "host only.h"\n#endif\n'
+    (tmp_path / "a.cu").write_text(source)
+    arguments = tmp_path / "a.cu", "-MP", "-MT", "target", "-MF"
+    nvcc("-MM", *arguments, "nvcc.d")
+    with sccache_server.running(True, tmp_path) as (sccache, env):
+        run(sccache, root / "bin/nvcc", "-c", "-MMD", *arguments, "a.d", cwd=tmp_path, env=env)
+    rule = (tmp_path / "a.d").read_text()
+    assert "device.h" in rule and "only.h" in rule
+    assert set(rule.split()) == set((tmp_path / "nvcc.d").read_text().split())
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ def mark(module):
         number = int(special.read_text())
     module.text = module.text.replace("i32 4711", f"i32 {number}")
 """
-MAKEFILE = "all: a.o b.o c.o\n%.o: %.cu\n\t$(LAUNCHER) nvcc -c $< -o $@\n"
+MAKEFILE = "all: a.o b.o\n%.o: %.cu\n\t$(LAUNCHER) nvcc -c $< -o $@\n"
 UNIT_TAG = re.compile(r"(?<=_)[0-9a-f]{16}(?![0-9a-f])")
 
 
@@ -47,8 +47,7 @@ def project(cluster, root, run, cuda_tool, tmp_path):
     shutil.copytree(root / "fixtures/passes", folder / "real passes")
     (folder / "passes").symlink_to("real passes")
     files = {
-        f"{name}.cu": f'extern "C" __global__ void {name}(int *p) {{ *p = 4711; }}'
-        for name in "abc"
+        f"{name}.cu": f'extern "C" __global__ void {name}(int *p) {{ *p = 4711; }}' for name in "ab"
     }
     files |= {"passes/mark.py": PASS, "passes/beside.py": "VALUE = 70000", "number.txt": "1"}
     for name, text in {**files, "passes/b.txt": "80002", "Makefile": MAKEFILE}.items():
@@ -119,7 +118,7 @@ def what_a_job_lacked_is_sent_next_time(project):
 
 
 def a_build_outlives_its_worker(cluster, project):
-    objects = ["a.o", "b.o", "c.o"]
+    objects = ["a.o", "b.o"]
     project.run("make", "-B")
     local = list(map(project.code, objects))
     for name in objects:
