@@ -2,16 +2,6 @@
 
 VERSION = "0.1.0"
 COMMANDS = (
-    "run",
-    "env",
-    "doctor",
-    "check",
-    "tune",
-    "replay",
-    "inspect",
-    "extract",
-    "inject",
-    "report",
-    "transforms",
-    "opt",
+    *("run", "env", "doctor", "check", "tune", "replay", "report"),
+    *("inspect", "extract", "inject", "transforms", "opt", "dist"),
 )

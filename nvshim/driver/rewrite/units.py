@@ -33,18 +33,6 @@ def with_units(steps: Sequence[Step], context: Context) -> tuple[list[Step], Uni
     return [new for index in range(len(steps)) for new in builder.rewrite(index)], builder.units
 
 
-def with_interposed_unit(
-    step: Step, ptxas: Step | None, output: str, context: Context
-) -> tuple[list[Step], Unit]:
-    """The steps for one cicc line of a printed plan, which leaves the module id to nvcc's tools."""
-    options = cicc.code_options(step.command, ptxas.command if ptxas else None)
-    distinctions = output, step.command.text, _RELOCATABLE * options.relocatable
-    module_id = _module_id(step.source, distinctions, context)
-    unit = _new_unit(0, step.source, output, module_id, options, context)
-    reference, unit = _as_reference(step, unit, context.settings)
-    return [reference, _device_step(unit, reference.outputs, step.outputs[0], step, context)], unit
-
-
 def wants_ir(settings: Settings) -> bool:
     """Whether a .ptx input is worth lifting."""
     return bool(settings.dump_ir or settings.instruments or settings.override_ir)
