@@ -41,6 +41,8 @@ from nvshim.transforms.prefetch import prefetch
 
 # The runtime's, the driver's and Thrust's.
 _MANAGED_ALLOCATORS = ("cudaMallocManaged", "cuMemAllocManaged", "universal_vector")
+_DEVICE_ALLOCATORS = ("cudaMalloc", "cudaMallocAsync", "cudaMallocPitch", "device_vector")
+_WITHOUT_PREFETCH = lists.TUNED.without(prefetch)  # which slows the migration of managed memory
 _COOPERATIVE = (
     *("cudaLaunchCooperativeKernel", "cuLaunchCooperativeKernel"),
     *("cudaLaunchAttributeCooperative", "CU_LAUNCH_ATTRIBUTE_COOPERATIVE"),
@@ -55,7 +57,7 @@ class HostFacts(NamedTuple):
     """What the unit's host code does."""
 
     cooperative: bool  # such a launch needs the whole grid resident, even if the kernel never waits
-    has_managed: bool
+    may_be_managed: bool  # its kernels' memory, unless it allocates only device memory itself
 
 
 @dataclass(frozen=True)
@@ -179,8 +181,8 @@ class Route:
     def _pipelines(self) -> tuple[Pipeline, Pipeline]:
         """The one before passes, and under -dlto the one after them."""
         unit = self.unit
-        # Prefetches slow down the migration of managed memory.
-        own = lists.TUNED.without(prefetch) if self.facts.has_managed else lists.TUNED
+        is_unknown = self.facts.may_be_managed or unit.link_time
+        own = _WITHOUT_PREFETCH if is_unknown else lists.TUNED
         full = lists.LIFTED if self.is_lifted else own
         return lists.before_link(full) if unit.link_time else full, full
 
@@ -304,7 +306,7 @@ def compile_linked(ir: str, job: Job, output: Path, is_changed: bool, toolchain:
         passes, has_final = session.run, session.has_passes("final")
     journal = Journal(settings, (toolchain.include,), is_forgiving=True)
     frontend_ir = stages.reach(dump.FRONTEND, ir)
-    optimized = _optimize(frontend_ir, options, journal, lists.TUNED)
+    optimized = _optimize(frontend_ir, options, journal, _WITHOUT_PREFETCH)
     stages.dump.write_snapshots(40, journal.snapshots)
     ir = stages.reach(dump.OPTIMIZED, optimized)
     ir = stages.after_passes(ir, passes("link", ir), 51)
@@ -347,13 +349,16 @@ def _host_facts(unit: Unit, reference: ptx.Module, toolchain: Toolchain) -> Host
     from nvshim.frontend.lowered_c.preprocessed import Preprocessed
 
     if unit.cicc is None:
-        return HostFacts(False, False)
+        return HostFacts(cooperative=False, may_be_managed=True)
     source = Preprocessed(unit.cicc.preprocessed, toolchain.include)
-    has_managed = architecture(unit.options.sm).gains_from_prefetch and (
-        any(each.managed for each in reference.variables.values())
-        or source.user_names(*_MANAGED_ALLOCATORS)
+    has_variable = any(each.managed for each in reference.variables.values())
+    is_known = architecture(unit.options.sm).gains_from_prefetch and not has_variable
+    is_known = (
+        is_known
+        and source.user_names(*_DEVICE_ALLOCATORS)
+        and not source.user_names(*_MANAGED_ALLOCATORS)
     )
-    return HostFacts(source.user_names(*_COOPERATIVE), has_managed)
+    return HostFacts(source.user_names(*_COOPERATIVE), may_be_managed=not is_known)
 
 
 def _optimize(ir: str, options: CodeOptions, journal: Journal, pipeline: Pipeline) -> str:

@@ -33,7 +33,7 @@ class Origin:
     ptx: str  # nvshim's
     ir: str  # the front end's, before any pass
     settings: dict[str, Any]
-    facts: tuple[bool, bool]  # whether the host code launches cooperatively, and has managed memory
+    facts: tuple[bool, bool]  # whether the host code launches cooperatively; may use managed memory
     recipes: dict[str, Any]  # by symbol
 
 

@@ -36,15 +36,26 @@ extern "C" __global__ void restore(const Piece *pieces) {
   });
 }
 
-// Marks the ranges, each a start and an end, into which some word points.
-extern "C" __global__ void find_pointers(const Piece *pieces, const ulonglong2 *ranges, Word count, unsigned char *is_reached) {
-  const Piece &piece = pieces[blockIdx.x];
+struct Range {
+  Word start, end, shift, unused;
+};
+
+// Calls `visit` with each word that points into one of the sorted ranges, and that one's number.
+template <class Visit> __device__ void each_pointer(const Piece &piece, const Range *ranges, Word count, Visit visit) {
   for (Word at = -(Word)piece.live % 8 + threadIdx.x * 8; at + 8 <= piece.size; at += blockDim.x * 8) {
-    Word word = *(Word *)(piece.live + at), low = 0;
-    if (word < ranges[0].x || word > ranges[count - 1].y) continue;
-    for (Word high = count; high - low > 1;) (ranges[(low + high) / 2].x <= word ? low : high) = (low + high) / 2;
-    if (word <= ranges[low].y) is_reached[low] = 1;
+    Word *place = (Word *)(piece.live + at), word = *place, low = 0;
+    if (word < ranges[0].start || word > ranges[count - 1].end) continue;
+    for (Word high = count; high - low > 1;) (ranges[(low + high) / 2].start <= word ? low : high) = (low + high) / 2;
+    if (word <= ranges[low].end) visit(place, low);
   }
+}
+
+extern "C" __global__ void find_pointers(const Piece *pieces, const Range *ranges, Word count, unsigned char *is_reached) {
+  each_pointer(pieces[blockIdx.x], ranges, count, [&](Word *, Word range) { is_reached[range] = 1; });
+}
+
+extern "C" __global__ void relocate(const Piece *pieces, const Range *ranges, Word count) {
+  each_pointer(pieces[blockIdx.x], ranges, count, [&](Word *place, Word range) { *place += ranges[range].shift; });
 }
 
 enum { HALF, BFLOAT, FLOAT, DOUBLE, MIXED };

@@ -8,8 +8,8 @@ from enum import IntEnum
 from nvshim.replay.driver import OUT, words
 from nvshim.replay.gpu import Gpu
 from nvshim.replay.launch import Launch
-from nvshim.replay.snapshot import Buffer, Range, containing, free_memory, split, table
-from nvshim.replay.stores import Format, Stores
+from nvshim.replay.snapshot import Range, containing, free_memory, pieces_of, table
+from nvshim.replay.stores import Stores
 from nvshim.replay.units import NotReplayed
 
 _MEMORY_TYPE = 2  # an attribute of a pointer
@@ -92,8 +92,8 @@ def with_pointees(gpu: Gpu, start: set[Range], candidates: Sequence[Range]) -> s
     """Takes any word that lies within a range for a pointer."""
     found, new = set(start), start
     while new and (rest := [each for each in candidates if each not in found]):
-        pieces = list(split(new, lambda each: [Buffer(each.address, (), Format(0))]))
-        bounds = words(*(end for each in rest for end in (each.address, each.end)))
+        pieces = list(pieces_of(new))
+        bounds = b"".join(words(each.address, each.end, 0, 0) for each in rest)
         with (
             gpu.memory(table(pieces, [0] * len(pieces))) as listed,
             gpu.memory(bounds) as ranges,

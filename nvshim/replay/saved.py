@@ -2,9 +2,10 @@
 
 import json
 import re
-import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,10 @@ from nvshim.config.digests import digest
 from nvshim.formats import ir_section
 from nvshim.ir import llvm
 from nvshim.replay import reach
-from nvshim.replay.driver import OUT, DriverError, LocalDriver
+from nvshim.replay.driver import OUT, DriverError, LocalDriver, words
 from nvshim.replay.gpu import REGISTERS, Gpu
 from nvshim.replay.launch import Launch
-from nvshim.replay.snapshot import Range
+from nvshim.replay.snapshot import Range, containing, pieces_of, table
 from nvshim.replay.stage import Stage
 from nvshim.replay.trial import Trial, trial_of
 from nvshim.replay.units import Kernel, NotReplayed, Unit
@@ -27,7 +28,7 @@ from nvshim.toolkit.toolchain import Toolchain
 VERSION = 1
 RECORD, IR = "launch.json", "kernel.ll"
 _TEXTURE = re.compile(r"\b(?:tex|tld4|suld|txq|suq)\.")
-_GRANULE, _REGION = 2 << 20, 1 << 30
+_ALIGNMENT = 4096
 _STACK = 0  # a context's limit
 _CHUNK = 1 << 26
 
@@ -119,28 +120,27 @@ class Saved:
 
     @contextmanager
     def trial(self, toolchain: Toolchain, scratch: Path) -> Iterator[Trial]:
-        """Once in a process, since it takes the addresses that the program had."""
+        """The memory gets new addresses, and every word that points into it is changed to match."""
         driver = LocalDriver()
         driver("cuCtxSetCurrent", context := driver("cuDevicePrimaryCtxRetain", OUT, 0))
         driver("cuCtxSetLimit", _STACK, self._stack)
-        _map(driver, self._ranges)
-        gpu, places = Gpu(driver, context, toolchain, scratch), {}
+        gpu, moved = Gpu(driver, context, toolchain, scratch), {}
         with (self._folder / "memory.bin").open("rb") as file:
             for each in (*self._ranges, *self._constants):
-                address = (
-                    driver("cuMemAlloc_v2", OUT, each.size)
-                    if each in self._constants
-                    else each.address
-                )
+                address = driver("cuMemAlloc_v2", OUT, each.size + 2 * _ALIGNMENT)
+                address += (each.address - address) % _ALIGNMENT
                 for start in range(0, each.size, _CHUNK):
                     driver.write(address + start, file.read(min(_CHUNK, each.size - start)))
-                places[each.name] = address, each.size
+                moved[each] = each._replace(address=address)
+        launch = _relocated(gpu, self.launch, self._ranges, moved)
+        ranges = sorted(moved[each] for each in self._ranges)
+        places = {each.name: (each.address, each.size) for each in moved.values()}
         stage = Stage(gpu, self.kernel, places.get)
         try:
             with trial_of(
                 stage,
-                self.launch,
-                self._ranges,
+                launch,
+                ranges,
                 self._settings,
                 gpu.attribute(stage.embedded.function, REGISTERS),
             ) as trial:
@@ -149,33 +149,21 @@ class Saved:
             raise NvshimError(f"cannot replay {self._folder}: {reason}") from None
 
 
-def _joined(ranges: Sequence[Range], gap: int) -> list[Range]:
-    found: list[Range] = []
-    for each in sorted(ranges):
-        start, end = each.address // _GRANULE * _GRANULE, -(-each.end // _GRANULE) * _GRANULE
-        if found and start <= found[-1].end + gap:
-            start, end = found[-1].address, max(end, found.pop().end)
-        found.append(Range(start, end - start))
-    return found
-
-
-def _map(driver: LocalDriver, ranges: Sequence[Range]) -> None:
-    for each in _joined(ranges, _REGION):
-        if driver("cuMemAddressReserve", OUT, each.size, _GRANULE, each.address, 0) != each.address:
-            raise NvshimError(
-                "this process is using the launch's addresses, as happens by chance; run it again"
-            )
-    pinned_to_first, readable_and_writable = (
-        struct.pack("<4i16x", 1, 0, 1, 0),
-        struct.pack("<3i", 1, 0, 3),
+def _relocated(gpu: Gpu, launch: Launch, old: list[Range], moved: dict[Range, Range]) -> Launch:
+    pieces = list(pieces_of(moved.values()))
+    rows = (
+        (each.address, each.end, (moved[each].address - each.address) % 2**64, 0) for each in old
     )
-    for each in _joined(ranges, 0):
-        driver(
-            "cuMemMap",
-            each.address,
-            each.size,
-            0,
-            driver("cuMemCreate", OUT, each.size, pinned_to_first, 0),
-            0,
-        )
-        driver("cuMemSetAccess", each.address, each.size, readable_and_writable, 1)
+    with (
+        gpu.memory(table(pieces, [0] * len(pieces))) as listed,
+        gpu.memory(b"".join(starmap(words, rows))) as ranges,
+    ):
+        gpu.help("relocate", len(pieces) * bool(old), listed, ranges, len(old))
+        gpu.synchronise()
+    arguments = list(map(bytearray, launch.arguments))
+    for (index, offset), word in launch.words():
+        if found := containing(old, word):
+            arguments[index][offset : offset + 8] = words(
+                word + moved[found].address - found.address
+            )
+    return replace(launch, arguments=tuple(map(bytes, arguments)))

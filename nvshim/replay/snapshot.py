@@ -74,6 +74,10 @@ def split(ranges: Iterable[Range], buffers: Callable[[Range], list[Buffer]]) -> 
             )
 
 
+def pieces_of(ranges: Iterable[Range]) -> Iterator[Piece]:
+    return split(ranges, lambda each: [Buffer(each.address, (), Format(0))])
+
+
 def table(pieces: Iterable[Piece], saved: Iterable[int]) -> bytes:
     return b"".join(
         words(p.address, at, p.size, p.buffer.formats) for p, at in zip(pieces, saved, strict=True)

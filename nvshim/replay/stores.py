@@ -49,6 +49,7 @@ class Stores:
     formats: defaultdict[Place | str | None, Format] = field(
         default_factory=lambda: defaultdict(lambda: Format(0))
     )
+    widths: dict[Place | str | None, int] = field(default_factory=dict)  # of the narrowest integer
     declared: dict[Place, Format] = field(default_factory=dict)
     pointers: list[Place] = field(default_factory=list)  # the parameters that are pointers
     names: list[str] = field(default_factory=list)  # of the parameters
@@ -56,6 +57,13 @@ class Stores:
     @property
     def are_direct(self) -> bool:
         return None not in self.formats
+
+    def add(self, owner: Place | str | None, store: Access, narrow: Format) -> None:
+        stored = _format(store)
+        self.formats[owner] |= stored | narrow * (Format.INTEGER in stored)
+        if stored is Format.INTEGER and store.opcode != "call":
+            width = max(_stored_type(store).scalar.bits // 8, 1)
+            self.widths[owner] = min(width, self.widths.get(owner, 8))
 
     def in_buffer(self, owners: list[Place | str]) -> Format:
         """What memory may hold that these arguments or variables lead to."""
@@ -94,10 +102,7 @@ def stores_of(kernel: Kernel) -> Stores:
                     and access.address_space in _GLOBAL
                     and root.space in (None, *_GLOBAL)
                 ):
-                    stored = _format(access)
-                    found.formats[_owner(root, provenance, function)] |= stored | narrow * (
-                        Format.INTEGER in stored
-                    )
+                    found.add(_owner(root, provenance, function), access, narrow)
             if len(module.left_out) > left_out and "cp." in kernel.text:
                 found.formats[None] |= Format.INTEGER | Format.FLOAT | narrow
             called = {
@@ -156,8 +161,8 @@ def _format(access: Access) -> Format:
         is_copy = (access.callee or "").startswith("llvm.mem")
         unknown = Format.INTEGER | Format.FLOAT | Format.DOUBLE if is_copy else Format.INTEGER
         return next((_OF_PTX[word] for word in reversed(words) if word in _OF_PTX), unknown)
-    return _of_type(access.operands[access.opcode != "store"].type)
+    return _OF_TYPE.get(_stored_type(access).scalar.text, Format.INTEGER)
 
 
-def _of_type(type_: Type) -> Format:
-    return _OF_TYPE.get(type_.scalar.text, Format.INTEGER)
+def _stored_type(access: Access) -> Type:
+    return access.operands[access.opcode != "store"].type

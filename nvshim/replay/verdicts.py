@@ -90,13 +90,15 @@ def _kind(own: Difference, theirs: Difference | None) -> Kind:
 def describe(trial: Trial, buffer: Buffer, difference: Difference) -> Mismatch:
     """While the body's result is in memory."""
     known = difference.format or next((f for f in _FORMATS if buffer.formats == f), Format(0))
-    size, code, _ = _FORMATS.get(known, (1, "", 0))
+    widths = trial.stage.stores.widths
+    width = next((widths[each] for each in (*buffer.owners, None) if each in widths), 1)
+    size, code, _ = _FORMATS.get(known, (width, "", 0))
     back = difference.address % size
 
     def shown(address: int) -> str:
         data = trial.stage.gpu.driver.read(address - back, size)
         if not known:
-            return f"0x{data.hex()}"
+            return str(int.from_bytes(data, "little", signed=size > 1))
         (number,) = struct.unpack(code, data.rjust(struct.calcsize(code), bytes(1)))
         return f"{number:.{2 * size + 1}g}"
 

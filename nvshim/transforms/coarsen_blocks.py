@@ -20,7 +20,7 @@ from nvshim.ir.debug import mark_synthetic
 from nvshim.ir.model import Function, Instruction
 from nvshim.ir.types import I32, AddressSpace
 from nvshim.support.graph import reachable
-from nvshim.transforms.specialize import COARSEN, MARK
+from nvshim.transforms.specialize import COARSEN, END, MARK
 from nvshim.transforms.transform import Context, transform
 
 _LARGEST_BODY = 4000  # instructions, with all their copies
@@ -59,7 +59,8 @@ def coarsen_blocks(kernel: Function, context: Context) -> None:
             int(factor),
         )
         context.fired(mark, f"each block does the work of {factor} along {axis}")
-    mark.erase()
+    for each in [each for each in kernel.assembly() if has_constraints(each, END)] + [mark]:
+        each.erase()
 
 
 def _operands(instruction: Instruction, kernel: Function) -> Iterator[Instruction]:

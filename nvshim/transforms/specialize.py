@@ -22,7 +22,9 @@ from nvshim.transforms.utils.cloning import clone_blocks
 
 FACTS = "nvshim-facts"  # a kernel's attribute, such as "block.x=256,argument1=5,alignment0=16"
 COARSEN = "nvshim-coarsen"
-MARK = "~{specialized}"  # the constraint of empty assembly that starts the second body
+# The constraints of empty assembly around the second body, which keeps LLVM from joining the two.
+MARK, END = "~{specialized}", "~{specialized.end}"
+_EMPTY = 'call void asm sideeffect "", "{}"() nounwind memory(inaccessiblemem: write)'
 _SIZES = {"block": ("ntid", "tid"), "grid": ("nctaid", "ctaid"), "multiprocessors": ("nsmid", "")}
 
 
@@ -93,9 +95,9 @@ def _assume(facts: Iterable[tuple[str, int, Value]], body: list[Block], is_marke
     build = Builder(body[0].instructions[0], "fact")
     assume = body[0].function.module.declare("llvm.assume", "void", ["i1"]).reference
     if is_marked:
-        build.add(
-            f'call void asm sideeffect "", "{MARK}"() nounwind memory(inaccessiblemem: write)'
-        )
+        build.add(_EMPTY.format(MARK))
+        for end in (block.terminator for block in body if block.terminator.opcode == "ret"):
+            end.insert_before(_EMPTY.format(END))
     for fact, number, subject in facts:
         kind, dot, axis = fact.partition(".")
         if kind.startswith("alignment"):

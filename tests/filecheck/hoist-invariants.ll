@@ -107,3 +107,28 @@ loop:
 end:
   ret void
 }
+
+; CHECK-LABEL: define {{.*}} @stride(
+; CHECK: %stride.0 = sext i32 %n to i64
+; CHECK-NEXT: %stride.1 = shl nsw i64 %stride.0, 2
+; CHECK: join:
+; CHECK-NEXT: %other = phi
+; CHECK-NEXT: getelementptr i8, ptr %p, i64 %stride.1
+define ptx_kernel void @stride(ptr %p, i32 %n, i1 %c) {
+entry:
+  br i1 %c, label %left, label %right
+left:
+  %wide = sext i32 %n to i64
+  %bytes = shl nsw i64 %wide, 2
+  br label %join
+right:
+  %wide.again = sext i32 %n to i64
+  %bytes.again = shl nsw i64 %wide.again, 2
+  br label %join
+join:
+  %same = phi i64 [ %bytes, %left ], [ %bytes.again, %right ]
+  %other = phi i64 [ %wide, %left ], [ %bytes.again, %right ]
+  %at = getelementptr i8, ptr %p, i64 %same
+  store i64 %other, ptr %at
+  ret void
+}

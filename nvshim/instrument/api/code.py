@@ -16,10 +16,11 @@ from nvshim.instrument.api.builder import Builder
 from nvshim.instrument.api.insertion import Argument, Inserter
 from nvshim.instrument.api.workspace import Workspace
 from nvshim.ir import model
-from nvshim.ir.debug import Location, is_synthetic
+from nvshim.ir.debug import Location, is_synthetic, mark_synthetic
 from nvshim.ir.line import Line
 from nvshim.ir.types import I1, I64, VOID, AddressSpace, Type, parse_type, pointer_type
 from nvshim.ir.values import Value
+from nvshim.transforms.utils import unrolling
 
 _CASE = re.compile(r"(?:\[|\s)\s*i\d+ (-?\d+), label (?!\S+ \[)")
 _PURE = ARITHMETIC | {
@@ -124,7 +125,28 @@ class Instruction:
     @property
     def is_synthetic(self) -> bool:
         """Whether it is a branch that a transform made, rather than one of the program's."""
-        return is_synthetic(self._ir)
+        return bool(self._ir.successors) and is_synthetic(self._ir)
+
+    @property
+    def is_flagged(self) -> bool:
+        return not self._ir.successors and is_synthetic(self._ir)
+
+    def flag(self) -> None:
+        """For a later pass. The optimiser's copies have the flag, but what it merges may not."""
+        mark_synthetic(self._ir)
+
+    def forbid_unrolling(self) -> None:
+        """Of the loop whose latch it ends."""
+        unrolling.set_hints([self._ir.block], unrolling.STOP, replacing=unrolling.UNROLL)
+
+    @property
+    def terms(self) -> tuple[int, list[tuple[Value, int]]]:
+        """A `getelementptr`'s constant bytes, and each other index with its bytes for each unit."""
+        indices = self.operands[1:]
+        steps = self._ir.module.types.steps(self.named_type, (each.integer for each in indices))
+        parts = list(zip(indices, steps, strict=True))
+        constant = sum(field + scale * (index.integer or 0) for index, (scale, field) in parts)
+        return constant, [(index, scale) for index, (scale, _) in parts if index.integer is None]
 
     @property
     def callee(self) -> str | None:

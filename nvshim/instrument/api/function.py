@@ -9,6 +9,7 @@ from nvshim.analysis.lanes import Lanes
 from nvshim.analysis.loops import loops
 from nvshim.analysis.pointers import Pointers
 from nvshim.analysis.uniformity import Uniformity
+from nvshim.instrument.api import versioning
 from nvshim.instrument.api.code import Access, Block, Instruction, accesses_of, of_program
 from nvshim.instrument.api.variable import Variable, describe
 from nvshim.instrument.api.workspace import Workspace
@@ -29,6 +30,19 @@ class Loop:
     latches: list[Block]
     depth: int  # 1 for an outermost loop
     is_innermost: bool
+    entries: list[Block]  # the header's predecessors outside it
+
+    def version(self, condition: Value) -> dict[Instruction, Instruction]:
+        """Run it if the condition holds at the end of its only entry, and else a copy of it.
+
+        Returns each instruction's copy.
+        """
+        if len(self.entries) != 1:
+            raise ValueError(f"the loop at {self.header.label} has {len(self.entries)} entries")
+        workspace, header = self.header._workspace, self.header._ir
+        own = next(each for each in header.function.get(loops) if each.header is header)
+        pairs = versioning.of_loop(workspace, own, condition)
+        return {Instruction(workspace, old): Instruction(workspace, new) for old, new in pairs}
 
 
 @dataclass(frozen=True)
@@ -104,7 +118,7 @@ class Function:
         return [
             Loop(
                 *(Block(self._workspace, each.header), wrapped(each.blocks), wrapped(each.latches)),
-                *(len(depths[each.header.label]), each.is_innermost),
+                *(len(depths[each.header.label]), each.is_innermost, wrapped(each.entries)),
             )
             for each in self._ir.get(loops)
         ]

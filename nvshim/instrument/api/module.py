@@ -130,9 +130,9 @@ class Module:
         Like assigning to `text`, this ends the life of every object taken from the module.
         """
         workspace = self._workspace
-        if inlining.mark(workspace.module, [each.symbol for each in self.functions]):
-            ir = optimize.inline(workspace.finish(), workspace.context.options)
-            self._workspace = Workspace(ir, workspace.context, workspace.point)
+        inlining.mark(workspace.module, [each.symbol for each in self.functions])
+        ir = optimize.inline(workspace.finish(), workspace.context.options)
+        self._workspace = Workspace(ir, workspace.context, workspace.point)
 
     def track_origins(self) -> None:
         """Number each line's instructions, so that `origin` reveals the optimiser's copies."""

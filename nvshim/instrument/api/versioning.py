@@ -1,10 +1,12 @@
-"""Puts a run of instructions under a condition, with or without a copy for the other case."""
+"""Puts instructions or a loop under a condition, with or without a copy for the other case."""
 
 from itertools import takewhile
 
+from nvshim.analysis.loops import Loop
 from nvshim.instrument.api.workspace import Workspace
-from nvshim.ir.model import Instruction, Value
+from nvshim.ir.model import Block, Instruction, Value
 from nvshim.ir.types import I1
+from nvshim.transforms.utils.cloning import clone_blocks, pass_results_in_memory
 
 _LIKELY = '!{!"branch_weights", i32 1000000, i32 1}'
 
@@ -41,3 +43,24 @@ def split(
     for each in {branch, *ends}:
         workspace.mark(each, first)
     return copies
+
+
+def of_loop(
+    workspace: Workspace, loop: Loop, condition: Value
+) -> list[tuple[Instruction, Instruction]]:
+    function, (entry,) = loop.header.function, loop.entries
+    workspace.fuse_now(function)
+    pass_results_in_memory(loop)
+    name = function.fresh_name("version")
+    choice = Block(f"{name}.choice", function)
+    entry.terminator.substitute({loop.header.label: choice.label})
+    for phi in loop.header.phis:
+        phi.substitute({entry.label: choice.label})
+    copies = clone_blocks(loop.blocks, name, {})
+    branch = choice.append(
+        f"br {condition.bare}, label {loop.header.label}, label {copies[0].label}"
+    )
+    workspace.mark(branch, entry.terminator)
+    branch.attach("prof", function.module.metadata.add(_LIKELY))
+    function.insert_blocks([choice, *copies], before=loop.header)
+    return list(zip(loop.instructions(), (each for block in copies for each in block), strict=True))

@@ -37,7 +37,8 @@ static __device__ Extent search(const Table *table, Word pointer, bool may_be_en
     unsigned middle = (low + high) / 2;
     table->sorted[middle].start <= pointer ? low = middle + 1 : high = middle;
   }
-  Extent found = low ? table->sorted[low - 1] : Extent{};
+  if (!low) return {};
+  Extent found = read(&table->sorted[low - 1]);
   Word size = found.size & SIZE;
   if (pointer - found.start > (found.size & PADDED && size % 256 ? size | 255 : size)) return {};
   found.size &= ~PADDED;

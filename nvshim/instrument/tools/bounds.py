@@ -19,11 +19,12 @@ class Finder:
     function: Function
     provenance: Provenance
     table: Value
-    heap: Value
+    heap: Value | None  # if the unit can have memory from malloc
     _found: dict[Root, list[tuple[str, Bounds]]] = field(default_factory=dict)
     _pending: list[tuple[Instruction, Value]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        self._of_copies: dict[tuple[int, Value], tuple[Builder, Bounds]] = {}
         self._flow = self.function.control_flow()
         self._blocks = {block.label: block for block in self.function.blocks}
         definitions = self.provenance.definitions.values()
@@ -51,6 +52,14 @@ class Finder:
         self._found.setdefault(root, []).append((label, bounds))
         return bounds
 
+    def at(self, root: Root, copy: Value, build: Builder, space: AddressSpace) -> Bounds:
+        """From a copy of the root's value, where the builder is."""
+        if root.space is not None:
+            return _static(root, build)
+        if (key := (id(build), copy)) not in self._of_copies:
+            self._of_copies[key] = build, self._looked_up(root, build, space, copy)
+        return self._of_copies[key][1]
+
     def _outside_loops(self, root: Root, place: Instruction) -> Instruction:
         made = self.provenance.definitions.get(root.value.text)
         own = self._flow.loops[made.block.label] if made else ()
@@ -59,18 +68,19 @@ class Finder:
                 return self._blocks[entries[0]].terminator
         return place
 
-    def _looked_up(self, root: Root, build: Builder, space: AddressSpace) -> Bounds:
-        size, pointer = build.scratch("i64"), generic(build, root.value, space)
+    def _looked_up(
+        self, root: Root, build: Builder, space: AddressSpace, copy: Value | None = None
+    ) -> Bounds:
+        size, pointer = build.scratch("i64"), generic(build, copy or root.value, space)
+        memory = self.table, self.heap or self.table, self.heap is not None
         is_argument = self.provenance.is_argument(root)
         if space == AddressSpace.SHARED:
             start = build.call("__nvshim_memcheck_shared_bounds", pointer, size)
         elif space == AddressSpace.GLOBAL or is_argument:
             facts = is_argument, self._may_be_end(root.value)
-            start = build.call(
-                "__nvshim_memcheck_bounds", self.table, self.heap, pointer, *facts, size
-            )
+            start = build.call("__nvshim_memcheck_bounds", *memory, pointer, *facts, size)
         else:
-            start = build.call("__nvshim_memcheck_any_bounds", self.table, self.heap, pointer, size)
+            start = build.call("__nvshim_memcheck_any_bounds", *memory, pointer, size)
         return Bounds(start, build.load("i64", size))
 
     def _may_be_end(self, pointer: Value) -> bool:

@@ -56,8 +56,8 @@ extern "C" __device__ void __nvshim_memcheck_allocated(Heap *heap, Word start, W
 }
 
 // Returns the start, and sets the bytes. Memory that is unknown has no bounds.
-extern "C" __device__ Word __nvshim_memcheck_bounds(Table *table, Heap *heap, Word pointer, bool is_argument,
-                                                    bool may_be_end, long long *bytes) {
+extern "C" __device__ Word __nvshim_memcheck_bounds(Table *table, Heap *heap, bool has_heap, Word pointer,
+                                                    bool is_argument, bool may_be_end, long long *bytes) {
   Extent found;
   if (is_argument) {
     found = read(cached(table, pointer, may_be_end));
@@ -72,7 +72,7 @@ extern "C" __device__ Word __nvshim_memcheck_bounds(Table *table, Heap *heap, Wo
   if (is_argument && is_live)
     write(cached(table, pointer, may_be_end),
           {found.start, found.size | (may_be_end && pointer == found.start ? FOR_ITS_START : 0)});
-  if (volatile Extent *block = is_live ? nullptr : search(heap, pointer))
+  if (volatile Extent *block = is_live || !has_heap ? nullptr : search(heap, pointer))
     found = {block->start, block->size};
   if (!found.start) return *bytes = SIZE, 0;
   return *bytes = found.size & FREED ? ~(found.size & SIZE) : found.size, found.start;
@@ -81,15 +81,17 @@ extern "C" __device__ Word __nvshim_memcheck_bounds(Table *table, Heap *heap, Wo
 // All the block's shared memory, which may follow a kilobyte that the system reserves.
 extern "C" __device__ Word __nvshim_memcheck_shared_bounds(const void *pointer, long long *bytes) {
   unsigned total;
+  Word within;  // not by a cast, on which LLVM aborts if it finds the pointer to be global
   asm("mov.u32 %0, %%total_smem_size;" : "=r"(total));
+  asm("cvta.to.shared.u64 %0, %1;" : "=l"(within) : "l"(pointer));
   *bytes = total + (__CUDA_ARCH__ >= 800 ? 1024 : 0);
-  return (Word)pointer - (__cvta_generic_to_shared(pointer) & 0xFFFFFF);
+  return (Word)pointer - (within & 0xFFFFFF);
 }
 
-extern "C" __device__ Word __nvshim_memcheck_any_bounds(Table *table, Heap *heap, const void *pointer,
+extern "C" __device__ Word __nvshim_memcheck_any_bounds(Table *table, Heap *heap, bool has_heap, const void *pointer,
                                                         long long *bytes) {
   if (__isShared(pointer)) return __nvshim_memcheck_shared_bounds(pointer, bytes);
-  return __nvshim_memcheck_bounds(table, heap, (Word)pointer, false, true, bytes);
+  return __nvshim_memcheck_bounds(table, heap, has_heap, (Word)pointer, false, true, bytes);
 }
 
 extern "C" __device__ unsigned __nvshim_memcheck_dynamic_bytes() {
@@ -108,13 +110,14 @@ struct Record {
 // It is inlined, as a call would cost the whole kernel registers.
 extern "C" __device__ void __nvshim_memcheck_report(Record *records, unsigned site, Table *table, Word address,
                                                     unsigned size, Word start, long long bytes) {
-  if (atomicAdd(&records[site].count, 1)) return;
-  volatile Record *record = &records[site];
-  record->address = address, record->start = start, record->bytes = bytes;
-  record->size = size, record->generation = __isShared((void *)start) ? ~0u : table->generation;
-  asm volatile("{ .reg .u32 a, b; mov.u32 a, %%ctaid.x; mov.u32 b, %%ctaid.y; st.v2.u32 [%0], {a, b};\n\t"
-               "mov.u32 a, %%ctaid.z; mov.u32 b, %%tid.x; st.v2.u32 [%0+8], {a, b};\n\t"
-               "mov.u32 a, %%tid.y; mov.u32 b, %%tid.z; st.v2.u32 [%0+16], {a, b}; }" : : "l"(record->block));
+  // ptxas would pool a warp's additions, with much code, but it leaves `inc` alone.
+  asm volatile("{ .reg .pred later; .reg .u32 a, b; atom.global.inc.u32 a, [%0], -1; setp.ne.u32 later, a, 0; @later bra done;\n\t"
+               "st.global.u64 [%0+8], %1; st.global.u64 [%0+16], %2; st.global.u64 [%0+24], %3; st.global.u32 [%0+32], %4;\n\t"
+               "ld.global.u32 a, [%5]; isspacep.shared later, %2; selp.u32 a, -1, a, later; st.global.u32 [%0+36], a;\n\t"
+               "mov.u32 a, %%ctaid.x; mov.u32 b, %%ctaid.y; st.global.v2.u32 [%0+40], {a, b};\n\t"
+               "mov.u32 a, %%ctaid.z; mov.u32 b, %%tid.x; st.global.v2.u32 [%0+48], {a, b};\n\t"
+               "mov.u32 a, %%tid.y; mov.u32 b, %%tid.z; st.global.v2.u32 [%0+56], {a, b};\n\tdone: }"
+               : : "l"(records + site), "l"(address), "l"(start), "l"(bytes), "r"(size), "l"(&table->generation));
 }
 
 // Whether `free` may be given the pointer. A record with a size of 0 says that it may not.

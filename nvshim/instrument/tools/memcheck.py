@@ -14,7 +14,7 @@ from typing import Literal
 
 import nvshim
 from nvshim import Access, AddressSpace, Block, Builder, Function, Instruction, Value
-from nvshim.instrument.tools import sites
+from nvshim.instrument.tools import nests, sites
 from nvshim.instrument.tools.bounds import Bounds, Finder, generic
 from nvshim.instrument.tools.provenance import Provenance, Root
 
@@ -22,6 +22,7 @@ _HERE = Path(__file__).parent
 TABLE_BYTES = 16 + 16 * 257
 _RECORD_BYTES, _HEAP_BYTES = 64, 16 + 16 * 2**18
 _LONGEST_RUN = 400  # instructions
+_MOST_ADDRESSES = 6  # in a run, all of which are in registers at once
 _UNCHECKED = (AddressSpace.SHARED_CLUSTER, AddressSpace.TENSOR, AddressSpace.PARAM)
 _OWN_MEMORY = (AddressSpace.LOCAL, AddressSpace.PARAM)
 
@@ -103,7 +104,7 @@ class _Reporter:
             reports.append((build.xor(fine, 1), check.site, where))
             verdicts.append(fine)
         fine = reduce(build.and_, verdicts)
-        if _is_collective(instruction):
+        if sites.is_collective(instruction):
             fine = build.convert(build.call("__nvshim_memcheck_in_all_lanes", fine), "i1")
         for is_bad, site, where in reports:
             place = instruction.branch_before(is_bad, rare=True)
@@ -124,21 +125,25 @@ def _aligned(build: Builder, holds: Value, address: Value, alignment: int) -> Va
     return build.and_(holds, build.compare(low, "==", 0))
 
 
-def _is_collective(instruction: Instruction) -> bool:
-    return any(
-        "matrix" in name or "wmma" in name for name in (*instruction.ptx, instruction.callee or "")
-    )
-
-
 def _start(module: nvshim.Module) -> Value:
     module.link(_HERE / "memcheck.cu")
     return allocation_table(module)
 
 
+def _heap(module: nvshim.Module) -> Value | None:
+    """Looking there costs registers, so only units that use the heap do."""
+    calls = (each.callee for function in module.functions for each in function.instructions())
+    uses_heap = not {"malloc", "free"}.isdisjoint(calls)
+    return module.input_buffer("memcheck_heap", _HEAP_BYTES) if uses_heap else None
+
+
 @nvshim.device_pass(at="frontend")
-def memcheck_locals(module: nvshim.Module) -> None:
-    """The optimiser would delete an access beyond a local array, and it removes most such tests."""
+def memcheck_early(module: nvshim.Module) -> None:
+    """Loops are still simple here. The optimiser would delete an access beyond a local array."""
     module.inline_calls()
+    heap = _heap(module)
+    for function in module.functions if module.frontend == "source" else ():
+        nests.version(module, function, _start(module), heap)
     found, plans = _Sites("memcheck_locals"), []
     for function, kernel in module.separate_kernels().items():
         provenance = Provenance(module, function)
@@ -185,7 +190,7 @@ def memcheck(module: nvshim.Module, pool: Literal["", "torch"] = "") -> None:
     reporter = _Reporter(found.buffer(module), _start(module))
     if pool:
         module.link_host(_HERE / "torch_pool.cpp")
-    heap = module.input_buffer("memcheck_heap", _HEAP_BYTES if heap_calls else 32)
+    heap = _heap(module)
     for function, provenance, runs in plans:
         _instrument(Finder(function, provenance, reporter.table, heap), runs, reporter)
     for call, site in heap_calls:
@@ -205,7 +210,7 @@ class _Planner:
     sites: _Sites
 
     def _checks(self, instruction: Instruction) -> Iterator[_Check]:
-        for access in instruction.accesses():
+        for access in () if instruction.is_flagged else instruction.accesses():
             (base, offset), space = access.base, access.address_space
             root = self.provenance.root(base)
             if base.type.kind == "pointer":
@@ -229,10 +234,17 @@ class _Planner:
         for each in block:
             checks = list(self._checks(each))
             is_plain = len(checks) == 1 and isinstance(checks[0].access.size, int)
-            is_plain = is_plain and not (checks[0].access.is_predicated or _is_collective(each))
+            is_plain = is_plain and not (
+                checks[0].access.is_predicated or sites.is_collective(each)
+            )
             if is_plain:
                 early = _needed(checks[0].base, inside) if run else None
-                if run is None or early is None or len(inside) > _LONGEST_RUN:
+                if (
+                    run is None
+                    or early is None
+                    or len(inside) > _LONGEST_RUN
+                    or _is_full(run, checks[0])
+                ):
                     inside = {}
                     yield (run := _Run(checks))
                 else:
@@ -245,6 +257,10 @@ class _Planner:
                 run = None
             if run and each.name:
                 inside[each.name] = each
+
+
+def _is_full(run: _Run, check: _Check) -> bool:
+    return len({each.base for each in (*run.checks, check)}) > _MOST_ADDRESSES
 
 
 def _may_be_copied(instruction: Instruction) -> bool:

@@ -100,7 +100,7 @@ def _measure(access: Access, space: AddressSpace) -> Value:
             f"llvm.nvvm.isspacep.{space.name.lower()}", build.convert(address, "ptr"), result="i1"
         )
         is_counted = build.and_(is_counted, inside)
-    if space == AddressSpace.SHARED:
+    if access.address_space == AddressSpace.SHARED:
         address = build.address_in(address, space)
     return build.call(
         f"__nvshim_memprofile_{_MEASURES[space][0]}", address, access.size, is_counted

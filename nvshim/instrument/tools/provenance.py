@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 from nvshim import AddressSpace, Function, Instruction, Module, Value
 
@@ -38,6 +39,12 @@ class Provenance:
         blocks = {block.label: block for block in function.blocks}
         order = [each for label in function.control_flow().order for each in blocks[label]]
         self.definitions = {each.name: each for each in order if each.name}
+        self._stores = [
+            each
+            for each in order
+            if each.opcode == "store"
+            or (each.opcode == "call" and not (each.callee or "").startswith("llvm.memcpy"))
+        ]
         self._ranks: dict[str, _Rank] = {}
         self._sources: dict[str, list[Value]] = {}
         for name, each in self.definitions.items():
@@ -127,7 +134,21 @@ class Provenance:
         made = self.definitions.get(root.value.text)
         while made and made.opcode in ("extractelement", "extractvalue"):
             made = self.definitions.get(made.operands[0].text)
-        if made is None or made.opcode != "load":
-            return made is None
-        source = made.operands[0]
-        return self.root(source).space == AddressSpace.PARAM and self.is_fixed(source)
+        return made is None or self.reads_argument(made)
+
+    def reads_argument(self, load: Instruction) -> bool:
+        """A field of a class that the launch gave, which the kernel leaves as it is."""
+        if load.opcode != "load" or not self._function.is_kernel:
+            return False
+        root = self.root(source := load.operands[0])
+        return (
+            root.space == AddressSpace.PARAM
+            and self.is_fixed(source)
+            and root.value not in self._changed
+        )
+
+    @cached_property
+    def _changed(self) -> set[Value]:
+        """The roots that are written, or handed to something that may write them."""
+        stored = (value for each in self._stores for value in each.operands)
+        return {self.root(each).value for each in stored if each.type.kind == "pointer"}

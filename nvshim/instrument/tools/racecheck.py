@@ -74,6 +74,8 @@ class _Plan:
             and root.space in (None, *_SHARED_WITH_OTHERS)
             if not (access.ordering and "mbarrier" in repr(access))
         ]
+        self.matrices = [access for access, _ in rooted if sites.is_collective(access)]
+        rooted = [pair for pair in rooted if pair[0] not in self.matrices]
         self.writes = [(access, root) for access, root in rooted if access.kind != "load"]
         self.is_closed = function.is_kernel and not any(map(_is_call, self.instructions))
         self._phases = phases.phases(function)
@@ -169,7 +171,12 @@ def racecheck(module: nvshim.Module, shadow: int = 1024) -> None:
     module.link(_HERE / "racecheck.cu")
     module.link_host(_HERE / "racecheck.c")
     described = {number: json.loads(text) for number, text in found.described.items()}
-    description = {"version": 1, "sites": described, "skipped": module.left_out}
+    matrices = {(e.file, e.line, "a warp's matrix") for plan in plans for e in plan.matrices}
+    description = {
+        "version": 1,
+        "sites": described,
+        "skipped": sorted({*module.left_out, *matrices}),
+    }
     results = module.result_buffer("racecheck", _RESULT_BYTES, description)
     cells = module.input_buffer("racecheck_shadow", _SMALLEST_SHADOW, shadow)
     table = allocation_table(module)

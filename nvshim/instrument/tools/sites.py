@@ -11,3 +11,10 @@ def describe(instruction: Instruction, kernel: Function) -> dict[str, object]:
         "line": instruction.line,
         "inlining": [frame[:3] for frame in frames if frame.is_user_code],
     }
+
+
+def is_collective(instruction: Instruction) -> bool:
+    """Whether a warp moves a matrix, of which each thread has no range of its own."""
+    return any(
+        "matrix" in name or "wmma" in name for name in (*instruction.ptx, instruction.callee or "")
+    )
