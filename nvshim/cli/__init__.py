@@ -1,4 +1,16 @@
 """The `nvshim` command. Each subcommand is the function of its name in the module of its name."""
 
 VERSION = "0.1.0"
-COMMANDS = ("run", "env", "doctor", "inspect", "extract", "inject", "report", "transforms", "opt")
+COMMANDS = (
+    "run",
+    "env",
+    "doctor",
+    "inspect",
+    "extract",
+    "inject",
+    "report",
+    "transforms",
+    "opt",
+    "explain",
+    "view",
+)
