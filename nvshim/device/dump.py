@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
 from nvshim.device import remarks
 from nvshim.device.dump_folder import DumpFolder, digest
+from nvshim.device.lines import LINES, Lines
 from nvshim.formats import ptx
 from nvshim.ir.model import Module
 from nvshim.support.demangle import demangle
@@ -21,7 +23,7 @@ VERSION = 1
 FRONTEND, OPTIMIZED, DEVICE = "00-frontend.ll", "50-optimized.ll", "90-device.ptx"
 REFERENCE, FINAL = "reference.ptx", "80-final.ll"
 # The files that only show the code: no later stage is made from them.
-VIEW = re.compile(r"reference\.ptx|8\d-.*|[46]0-\d{3}-.*")
+VIEW = re.compile(r"reference\.ptx|lines\.json|8\d-.*|[46]0-\d{3}-.*")
 LONGEST_NAME = 100
 
 
@@ -49,11 +51,16 @@ class Dump:
     stages: dict[str, str] = field(default_factory=dict)  # the digest of each file, as generated
     replaced: list[dict[str, str]] = field(default_factory=list)  # functions of other builds
     remarks: list[Remark] = field(default_factory=list)
+    lines: Lines = field(default_factory=Lines)
+    facts: dict[str, object] = field(default_factory=dict)  # keys that only some records have
 
     def write(self, name: str, text: str) -> None:
         if self.folder:
             shown = self._shown_ptx(text) if name.endswith(".ptx") else self._shown_ir(text)
             data = shown.encode(errors="surrogateescape")
+            if digest(data) not in self.stages.values():
+                with suppress(ptx.PtxError, ValueError):  # of a .ptx input or an edit
+                    self.lines.add_text(name, text)
             self.stages[name] = digest(data)
             if not self._keeps_edit(self.folder, name):
                 self.folder.write(name, data)
@@ -90,6 +97,8 @@ class Dump:
     def finish(self, frontend: str, reason: str | None, final: ptx.Module) -> bytes:
         """Writes `unit.json`, removes the stages of an earlier compile, and returns the JSON."""
         remarks.show(self.remarks, self.settings, self.source, self.options.arch)
+        if self.folder:
+            self._write_lines(self.folder, frontend != "link", final)
         record = {
             "version": VERSION,
             "source": str(self.source),
@@ -109,6 +118,7 @@ class Dump:
                 "llvm_options": self.settings.llvm_options,
             },
             "kernel_filter": self.settings.kernel and ",".join(self.settings.kernel),
+            **self.facts,
             "stages": self.stages,
             "dump": self.folder and str(self.folder.path.absolute()),
         }
@@ -116,6 +126,12 @@ class Dump:
         if self.folder:
             self.folder.finish(data, self.stages)
         return data
+
+    def _write_lines(self, folder: DumpFolder, has_source: bool, final: ptx.Module) -> None:
+        files = [*[str(self.source)] * has_source, *(e.file for e in self.remarks if e.file)]
+        self.lines.finish(files, {k.name for k in final.kernels if self._is_hidden(k.name)})
+        folder.write(LINES, data := self.lines.as_json())
+        self.stages[LINES] = digest(data)
 
     def _is_hidden(self, kernel: str) -> bool:
         return not matches(self.settings.kernel, kernel)

@@ -1,34 +1,28 @@
 """Gives a unit's remarks their source lines, and prints them."""
 
-import json
 import os
 import sys
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import astuple, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from nvshim.config.settings import Settings
 from nvshim.config.step_names import CANDIDATE
 from nvshim.config.unit import Unit
-from nvshim.device.isolation import isolated
 from nvshim.support.demangle import demangle
 from nvshim.support.errors import NvshimError
 from nvshim.support.paths import unescaped
 from nvshim.transforms.transform import Remark
 
 
-def paired(
-    remarks: Iterable[Remark], shadow: Callable[[], list[Remark]], file: Path
-) -> Iterator[Remark]:
-    """With the lines of their twins in a second build, since lines can change LLVM's choices."""
+def paired(remarks: Iterable[Remark], shadows: Iterable[Remark]) -> Iterator[Remark]:
+    """With the lines of their twins in a second build."""
     twins = defaultdict[Remark, deque[Remark]](deque)
-    with suppress(NvshimError):  # which then costs only the lines
-        isolated(lambda: file.write_text(json.dumps(shadow(), default=astuple)))
-        for twin in (Remark(*fields) for fields in json.loads(file.read_text())):
-            twins[replace(twin, file=None, line=0)].append(twin)
+    for twin in shadows:
+        twins[replace(twin, file=None, line=0)].append(twin)
     for each in remarks:
         queue = twins[each] or deque([each])
         yield queue.popleft() if len(queue) > 1 else queue[0]
