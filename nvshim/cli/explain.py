@@ -21,6 +21,7 @@ from nvshim.view import dumps, explanation
 from nvshim.view.flow import Loop
 from nvshim.view.kernels import Figures, Kernel, Unit
 from nvshim.view.mix import KINDS
+from nvshim.view.names import abridged
 
 _OWN_FLAGS = ("--json", "-h", "--help")
 _OUTPUTS = ("output-file", "output-directory", "dependency-output", "run-args")
@@ -117,7 +118,7 @@ def _unit(unit: Unit) -> Iterator[str]:
     yield title if unit.kernels else f"{title} has no kernels"
     for kernel in unit.kernels:
         where = f" at {_where(kernel.at, unit)}" if kernel.at else ""
-        yield f"{kernel.name}{where}\n  {kernel.route}: {kernel.reason}"
+        yield f"{abridged(kernel.name)}{where}\n  {kernel.route}: {kernel.reason}"
         parts = _figures(kernel), _loops(kernel, unit), _remarks(kernel, unit)
         yield from filter(None, ("\n".join(part) for part in parts))
 
@@ -125,7 +126,7 @@ def _unit(unit: Unit) -> Iterator[str]:
 def _figures(kernel: Kernel) -> Iterator[str]:
     def cells(title: str, figures: Figures) -> list[str]:
         numbers = (getattr(figures, name) for name in _RESOURCES)
-        occupancy = "-" if figures.occupancy is None else f"{figures.occupancy:.0%}"
+        occupancy = "-" if figures.occupancy is None else f"{int(100 * figures.occupancy)}%"
         resources = ("-" if each is None else str(each) for each in numbers)
         return [title, *resources, occupancy, str(figures.instructions)]
 

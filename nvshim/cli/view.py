@@ -11,6 +11,7 @@ from nvshim.support.atomic import write_atomically
 from nvshim.support.errors import NvshimError, report
 from nvshim.view import dumps, kernels, sass
 from nvshim.view.kernels import Unit
+from nvshim.view.names import full_name
 
 KERNEL_OPTION = click.option(
     "--kernel", "patterns", multiple=True, metavar="KERNELS", help="Only these. Repeatable."
@@ -62,8 +63,8 @@ def studied(
     patterns = tuple(each for value in given for each in listed(value)) or None
     for pattern in patterns or ():
         symbols = [symbol for each in found for symbol in each.symbols]
-        if not any(selection.matches((pattern,), each) for each in symbols):
-            names = ", ".join(selection.nearest(pattern, symbols, _NAMES_SHOWN))
+        if not any(kernels.is_chosen((pattern,), each) for each in symbols):
+            names = ", ".join(selection.nearest(pattern, map(full_name, symbols), _NAMES_SHOWN))
             hint = names and f"; the nearest: {names}"
             raise NvshimError(f"--kernel={pattern} matches no kernel{hint}")
     tools = sass.find_tools(nvcc)

@@ -14,7 +14,7 @@ Place = tuple[Frame, ...]  # innermost first, then the calls that it was inlined
 
 _DEBUG = re.compile(r",? !dbg !\d+")
 _LOC = re.compile(r"\.loc\s+(\d+)\s+(\d+)\s+(\d+)(?:.*inlined_at\s+(\d+)\s+(\d+)\s+(\d+))?")
-_LINE_LABEL = re.compile(r"\$L__(?:tmp|func_begin|func_end)\d+:")
+_NOISE = re.compile(r"\$L__(?:tmp|func_begin|func_end)\d+:|\t// (?:begin|end) inline asm$")
 _STATEMENT = re.compile(r"[\s{}]*(?:([$\w]+):(?!:))?\s*(@\S+\s+)?([a-z.][\w.:]*)?([^;]*)(;?)")
 _NAME = re.compile(r"[$\w]+")
 _BRANCH_TARGETS = re.compile(r"([$\w]+):\s*\.branchtargets([^;]*)")
@@ -92,7 +92,7 @@ def _ptx_rows(
             place += latest.get(found.group(4, 5, 6), ())
             place = by_column[column - 1] if 0 < column <= len(by_column) else place
             latest[found.group(1, 2, 3)] = place
-        elif (text := lines[number - 1].rstrip()) and not _LINE_LABEL.match(text):
+        elif (text := lines[number - 1].rstrip()) and not _NOISE.match(text):
             row = Row(text.replace(" \t", " ").replace("\t", "  "), ptx_line=number)
             is_open = _read_statements(code, row, is_open, tables)
             row.place = place if row.opcode else ()

@@ -17,13 +17,13 @@ from nvshim.device.lines import Lines
 from nvshim.device.listing import Frame, Listing, Row
 from nvshim.formats import ptx
 from nvshim.formats.arch import Arch
-from nvshim.support.demangle import demangle
 from nvshim.support.graph import reachable
 from nvshim.toolkit.architectures import architecture
 from nvshim.transforms.transform import Remark
 from nvshim.view import placing, sass
 from nvshim.view.dumps import Dump, Stage
 from nvshim.view.flow import Loop, loops_of
+from nvshim.view.names import full_name
 from nvshim.view.sass import Assembled, Tools
 
 SASS = {DEVICE: "sass", REFERENCE: "reference.sass"}  # the names of these stages, by their PTX
@@ -67,7 +67,7 @@ class Kernel:
 
     @property
     def name(self) -> str:
-        return demangle(self.symbol)
+        return full_name(self.symbol)
 
     @property
     def paired_loops(self) -> list[tuple[Loop | None, Loop | None]]:
@@ -105,7 +105,9 @@ def _unit(dump: Dump, tools: Tools | None, patterns: Patterns, with_ir: bool) ->
     lines = dump.lines(stages, {tools.include} if tools else set(), notes)
     texts = {each.name: each for each in stages if each.name in SASS}
     final = graph_of(texts[DEVICE].text) if DEVICE in texts else None
-    if final is None or not (symbols := [s for s in _roots(final.module) if matches(patterns, s)]):
+    if final is None or not (
+        symbols := [s for s in _roots(final.module) if is_chosen(patterns, s)]
+    ):
         return Unit(dump, [], {}, notes)
     assembled = _assembled(dump, texts, tools, notes) if tools else {}
     for name, each in assembled.items():
@@ -117,6 +119,10 @@ def _unit(dump: Dump, tools: Tools | None, patterns: Patterns, with_ir: bool) ->
         remedy = "compile with -lineinfo" if dump.frontend == "link" else "dump it again"
         notes.append(f"its code has no source lines; {remedy} to get them")
     return Unit(dump, kernels, lines.sources, list(dict.fromkeys(notes)))
+
+
+def is_chosen(patterns: Patterns, symbol: str) -> bool:
+    return matches(patterns, symbol) or matches(patterns, full_name(symbol))
 
 
 def _roots(module: ptx.Module) -> list[str]:

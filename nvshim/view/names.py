@@ -1,5 +1,24 @@
 """Kernels' names as people say them."""
 
+import os
+import re
+from functools import cache
+
+from nvshim.support import process
+from nvshim.support.demangle import demangle
+
+_LONGEST_DEMANGLED = 1024  # the C++ runtime refuses longer symbols, such as CUTLASS's
+_LONGEST_SHOWN = 200
+
+
+@cache
+def full_name(symbol: str) -> str:
+    name = demangle(symbol)
+    if name == symbol and len(symbol) > _LONGEST_DEMANGLED and process.which("c++filt"):
+        done = process.capture(["c++filt", "--no-recurse-limit", "--no-verbose", "--", symbol])
+        return os.fsdecode(done.stdout).strip() or symbol
+    return name
+
 
 def short_name(name: str) -> str:
     """`a::k<int>` for `void a::k<int>(int*)`."""
@@ -8,4 +27,19 @@ def short_name(name: str) -> str:
         depth += (name[at] == ")") - (name[at] == "(")
         if not depth:
             return name[:at].removeprefix("void ")
+    return name
+
+
+def abridged(name: str) -> str:
+    """Without as many of the innermost templates' arguments as it takes to fit in a line or two."""
+    pieces, depth = [], 0
+    for piece in re.split("([<>])", name):
+        depth -= piece == ">"
+        pieces.append((depth, piece))
+        depth += piece == "<"
+    for most in reversed(range(max(depth for depth, _ in pieces) + 1)):
+        kept = ((at, piece) for at, piece in pieces if at <= most)
+        name = "".join("<..." if (at, piece) == (most, "<") else piece for at, piece in kept)
+        if len(name) <= _LONGEST_SHOWN:
+            break
     return name

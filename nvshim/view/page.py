@@ -20,7 +20,7 @@ from nvshim.view import colours, diff, explanation, graph
 from nvshim.view.dumps import Stage
 from nvshim.view.kernels import Figures, Kernel, Unit
 from nvshim.view.mix import KINDS
-from nvshim.view.names import short_name
+from nvshim.view.names import abridged, full_name, short_name
 
 _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = ("common", "list", "overview", "graph", "pane", "details", "kernel", "main")
@@ -93,8 +93,9 @@ class _Page:
 
         return {
             "symbol": kernel.symbol,
-            "name": kernel.name,
-            "short": short_name(kernel.name),
+            "name": demangle(kernel.symbol),  # as tools give it
+            "short": short_name(signature := abridged(kernel.name)),
+            "signature": signature,
             "route": kernel.route,
             "reason": kernel.reason,
             "ours": brief(kernel.ours),
@@ -122,7 +123,7 @@ class _Page:
         named = [kernel.at[0]] if kernel.at else [*{unit.dump.source} & unit.sources.keys()]
         named += (file for place in places for file, _ in place)
         named += (each.file for each in kernel.remarks if each.file)
-        named += sorted(self._found_in.get(kernel.name, ()))
+        named += sorted(self._found_in.get(demangle(kernel.symbol), ()))
         files = {file: at for at, file in enumerate(dict.fromkeys(named))}
         shapes = _Numbers[str]()
         return {
@@ -155,7 +156,7 @@ def _rows(stage: Stage) -> list[Row]:
     first, *callees = stage.code
     rows = list(stage.code[first])
     for symbol in callees:
-        rows += [Row(""), Row(f"{comment} {demangle(symbol)}"), *stage.code[symbol]]
+        rows += [Row(""), Row(f"{comment} {abridged(full_name(symbol))}"), *stage.code[symbol]]
     return rows
 
 

@@ -65,7 +65,7 @@ const FIGURES = [["registers", -1], ["stack", -1], ["spills", -1], ["shared", -1
 
 function figureText(name, value) {
   if (value == null) return "-";
-  return name === "occupancy" ? `${Math.round(100 * value)}%` : value.toLocaleString("en");
+  return name === "occupancy" ? `${Math.floor(100 * value)}%` : value.toLocaleString("en");
 }
 
 function verdict(ours, theirs, better) {

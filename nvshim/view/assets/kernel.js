@@ -102,8 +102,8 @@ class KernelView {
 
   show() {
     const { unit, kernel } = this.entry;
-    const rest = kernel.name.slice(kernel.name.indexOf(kernel.short) + kernel.short.length);
-    fill(byId("title"), span("faint", `${unit.title} · ${unit.arch} · `), el("span", { title: kernel.name }, kernel.short), span("faint", rest));
+    const rest = kernel.signature.slice(kernel.signature.indexOf(kernel.short) + kernel.short.length);
+    fill(byId("title"), span("faint", `${unit.title} · ${unit.arch} · `), el("span", { title: kernel.signature }, kernel.short), span("faint", rest));
     const figure = ([name, better]) => {
       const [ours, theirs] = [kernel.ours[name], kernel.nvccs?.[name]];
       const value = el("b", { class: verdict(ours, theirs, better) }, figureText(name, ours));

@@ -27,7 +27,7 @@ class Overview {
   get shown() {
     const words = state.get("search").toLowerCase().split(/\s+/);
     const found = this.entries.filter(({ unit, kernel }) => {
-      const text = [kernel?.name, kernel?.symbol, kernel?.route, unit.title, unit.arch].join(" ").toLowerCase();
+      const text = [kernel?.name, kernel?.signature, kernel?.symbol, kernel?.route, unit.title, unit.arch].join(" ").toLowerCase();
       return words.every((word) => text.includes(word));
     });
     const order = state.get("sort");
@@ -93,7 +93,7 @@ class Overview {
     return el(
       "div",
       { class: ["entry", row === this.list.cursor && "cursor"] },
-      el("span", { class: ["clipped", !kernel && "faint"], title: kernel?.name }, kernel?.short ?? unit.notes[0] ?? "no kernels"),
+      el("span", { class: ["clipped", !kernel && "faint"], title: kernel?.signature }, kernel?.short ?? unit.notes[0] ?? "no kernels"),
       el("span", { class: "clipped faint", title: unit.source }, unit.title),
       span("faint", unit.arch),
       kernel && [span("", routeChip(kernel)), FIGURES.map(figure), span("", kernel.ours.loops), span("", kernel.remarks)],

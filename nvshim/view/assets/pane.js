@@ -28,7 +28,7 @@ class Pane {
     Object.assign(this, { view, spec, stage });
     this.status = el("div", { class: "status faint clipped" });
     this.controls = el("div", { class: "bar" });
-    this.body = el("div", { class: "body" });
+    this.body = el("div", { class: "body", tabindex: -1 });
     this.element = el("section", { class: "pane", onfocusin: () => (view.focused = this) }, this.controls, this.body, this.status);
   }
 
@@ -52,7 +52,7 @@ class Pane {
   }
 
   focus() {
-    (this.rows?.element ?? this.controls.firstChild).focus({ preventScroll: true });
+    (this.rows?.element ?? this.body).focus({ preventScroll: true });
   }
 
   moveTo(row) {

@@ -41,7 +41,7 @@ def edit(path, old, new):
 
 
 def test_dump_has_every_stage_and_describes_the_unit(dumped, tmp_path):
-    assert sorted(path.name for path in dumped.iterdir()) == sorted([*STAGES, *VIEWS])
+    assert sorted(path.name for path in dumped.iterdir()) == sorted([*STAGES, *VIEWS, "lines.json"])
     assert (dumped / "90-device.ptx").read_text() == (tmp_path / "k.ptx").read_text()
     record = json.loads((dumped / "unit.json").read_text())
     facts = {key: record[key] for key in ("version", "source", "arch", "frontend", "reason")}
@@ -59,6 +59,19 @@ def test_dump_has_every_stage_and_describes_the_unit(dumped, tmp_path):
     assert not re.search("alloca|__nvvm_reflect|__cuda_local_var|tid.y", frontend)
     optimized = (dumped / "50-optimized.ll").read_text()
     assert re.search(r"load <4 x (float|i32)>, ptr addrspace\(1\)", optimized)
+
+
+def test_lines_are_beside_the_code_and_never_change_it(dumped, tmp_path, shim):
+    shim(*COMPILE, "-o", "plain.ptx", "--nvshim-frontend=source")
+    assert (dumped / "90-device.ptx").read_text() == (tmp_path / "plain.ptx").read_text()
+    assert ".loc\t" not in (dumped / "reference.ptx").read_text()
+    lines = json.loads((dumped / "lines.json").read_text())
+    assert lines["files"] == [{"path": str(tmp_path / "k.cu"), "text": KERNELS}]
+    for version in lines["functions"]["_Z5otherPi"]:
+        (at,) = (
+            at for at, each in enumerate(version["opcodes"]) if each.startswith(("atom", "red"))
+        )
+        assert lines["places"][version["places"][at]] == [[0, 8]]
 
 
 def test_llvm_22_reads_the_dump(dumped, run):

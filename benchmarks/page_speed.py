@@ -1,0 +1,63 @@
+"""Times the page of some dumps in Chromium: opening it, showing its longest kernel, scrolling."""
+
+import shutil
+import statistics
+import subprocess
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+from playwright.sync_api import sync_playwright
+
+NVSHIM = Path(__file__).resolve().parent.parent / "bin/nvshim"
+OFFLINE = ["--disable-background-networking", "--disable-component-update"]
+# Moves every pane by ten rows in each frame, and returns the milliseconds between frames.
+SCROLL = """async () => {
+  const lists = [...document.querySelectorAll("#panes .list")], times = [];
+  for (let frame = 0; frame <= 200; frame++) {
+    for (const each of lists) each.scrollTop = (180 * frame) % each.scrollHeight;
+    times.push(await new Promise(requestAnimationFrame));
+  }
+  return times.slice(1).map((time, at) => time - times[at]);
+}"""
+
+
+def until_shown(page, selector, action):
+    start = time.perf_counter()
+    action()
+    page.wait_for_selector(selector)
+    page.evaluate("new Promise(requestAnimationFrame)")
+    return time.perf_counter() - start
+
+
+def measure(browser, file):
+    page = browser.new_page(viewport={"width": 1600, "height": 900})
+    address = f"{file.as_uri()}#sort=-instructions"
+    opening = until_shown(page, ".window > *:visible", lambda: page.goto(address))
+    kernel = until_shown(page, "#panes .row", lambda: page.keyboard.press("Enter"))
+    frames = page.evaluate(SCROLL)
+    page.close()
+    return opening, kernel, statistics.median(frames), statistics.quantiles(frames, n=20)[-1]
+
+
+@click.command(help=f"{__doc__} PATHS are dumps, or one page that is already written.")
+@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--runs", default=5)
+def main(paths, runs):
+    with TemporaryDirectory() as folder, sync_playwright() as playwright:
+        file = paths[0].absolute()
+        if file.is_dir():
+            file, start = Path(folder, "page.html"), time.perf_counter()
+            subprocess.run([NVSHIM, "view", *paths, "-o", file], check=True)
+            print(f"written in {time.perf_counter() - start:.1f} s")
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+        results = [measure(browser, file) for _ in range(runs)]
+        opening, kernel, usual, slow = map(statistics.median, zip(*results, strict=True))
+        print(f"{file.stat().st_size / 1e6:.1f} MB; medians of {runs} runs:")
+        print(f"opens in {opening:.2f} s, and its longest kernel in {kernel:.2f} s more")
+        print(f"a frame of scrolling takes {usual:.0f} ms; 1 in 20 takes over {slow:.0f} ms")
+
+
+if __name__ == "__main__":
+    main()
