@@ -2,7 +2,6 @@
 
 import shutil
 import statistics
-import subprocess
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,7 +9,9 @@ from tempfile import TemporaryDirectory
 import click
 from playwright.sync_api import sync_playwright
 
-NVSHIM = Path(__file__).resolve().parent.parent / "bin/nvshim"
+from nvshim.view import dumps, kernels, sass
+from nvshim.view.page import render
+
 OFFLINE = ["--disable-background-networking", "--disable-component-update"]
 # Moves every pane by ten rows in each frame, and returns the milliseconds between frames.
 SCROLL = """async () => {
@@ -41,16 +42,20 @@ def measure(browser, file):
     return opening, kernel, statistics.median(frames), statistics.quantiles(frames, n=20)[-1]
 
 
-@click.command(help=f"{__doc__} PATHS are dumps, or one page that is already written.")
-@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.command(help=__doc__)
+@click.argument("roots", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--copies", default=1, help="Put each unit in the page so many times.")
 @click.option("--runs", default=5)
-def main(paths, runs):
+def main(roots, copies, runs):
     with TemporaryDirectory() as folder, sync_playwright() as playwright:
-        file = paths[0].absolute()
-        if file.is_dir():
-            file, start = Path(folder, "page.html"), time.perf_counter()
-            subprocess.run([NVSHIM, "view", *paths, "-o", file], check=True)
-            print(f"written in {time.perf_counter() - start:.1f} s")
+        file, start = Path(folder, "page.html"), time.perf_counter()
+        found = [dumps.read(each) for root in roots for each in dumps.folders_in(root)]
+        units = list(kernels.study(found, sass.find_tools())) * copies
+        file.write_text(render(units), "utf-8")
+        count = sum(len(each.kernels) for each in units)
+        print(
+            f"{count} kernels of {len(units)} units, written in {time.perf_counter() - start:.0f} s"
+        )
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
         results = [measure(browser, file) for _ in range(runs)]
         opening, kernel, usual, slow = map(statistics.median, zip(*results, strict=True))

@@ -5,23 +5,27 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from nvshim.analysis.selection import matches
 from nvshim.config.settings import Settings
 from nvshim.config.unit import CodeOptions
 from nvshim.device import remarks
 from nvshim.device.dump_folder import DumpFolder, digest
-from nvshim.device.lines import LINES, Lines
 from nvshim.formats import ptx
 from nvshim.ir.model import Module
 from nvshim.support.demangle import demangle
 from nvshim.support.errors import report
 from nvshim.transforms.transform import Remark
 
+if TYPE_CHECKING:
+    from nvshim.device.lines import Lines
+
 VERSION = 1
 FRONTEND, OPTIMIZED, DEVICE = "00-frontend.ll", "50-optimized.ll", "90-device.ptx"
-REFERENCE, FINAL = "reference.ptx", "80-final.ll"
+REFERENCE, FINAL, LINES = "reference.ptx", "80-final.ll", "lines.json"
 # The files that only show the code: no later stage is made from them.
 VIEW = re.compile(r"reference\.ptx|lines\.json|8\d-.*|[46]0-\d{3}-.*")
 LONGEST_NAME = 100
@@ -51,8 +55,13 @@ class Dump:
     stages: dict[str, str] = field(default_factory=dict)  # the digest of each file, as generated
     replaced: list[dict[str, str]] = field(default_factory=list)  # functions of other builds
     remarks: list[Remark] = field(default_factory=list)
-    lines: Lines = field(default_factory=Lines)
     facts: dict[str, object] = field(default_factory=dict)  # keys that only some records have
+
+    @cached_property
+    def lines(self) -> "Lines":
+        from nvshim.device.lines import Lines  # a plain compile has no use for it
+
+        return Lines()
 
     def write(self, name: str, text: str) -> None:
         if self.folder:

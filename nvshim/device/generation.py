@@ -1,20 +1,14 @@
 """From optimised IR to a unit's PTX, with what its dump and its remarks say of that."""
 
-from base64 import b64encode
-from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 
 from nvshim.analysis import selection
 from nvshim.config.step_names import CANDIDATE, OPTIONAL
-from nvshim.device import dump, remarks, shadow
-from nvshim.device.lines import Lines
+from nvshim.device import dump, remarks
 from nvshim.device.stages import Stages
-from nvshim.ir.debug import has_debug_info
 from nvshim.ir.model import Module
-from nvshim.pipeline import levels, lists, tuning
-from nvshim.pipeline.candidates import LEAN, ROLLED, candidates
-from nvshim.pipeline.enforcement import final_form
+from nvshim.pipeline import lists, tuning
 from nvshim.pipeline.journal import Journal
 from nvshim.pipeline.trials import Job
 from nvshim.support.demangle import demangle
@@ -40,7 +34,9 @@ def generate_code(ir: str, job: Job, stages: Stages, with_lines: WithLines) -> s
             report("note", f"{job.title} {journal.bisection()}{others}")
         used = {each.candidate for each in finished.origins.values()}
         if settings.records_remarks:
-            second = partial(_build_again, job, with_lines, used)
+            from nvshim.device import shadow
+
+            second = partial(shadow.generate_again, job, with_lines, used)
             twins = cache(partial(shadow.build, record, journal, job.scratch, second))
             record.remarks.extend(_remarks(job, twins))
             if record.folder and not job.options.debug:  # which inlines too little to need it
@@ -52,47 +48,21 @@ def generate_code(ir: str, job: Job, stages: Stages, with_lines: WithLines) -> s
             record.write_snapshots(81, [(f"final-{name}.ll", str(code)) for name, code in finals])
         return finished.ptx
 
-    record.lines.libraries.update(journal.system_folders)
     if record.folder:
+        record.lines.libraries.update(journal.system_folders)
         record.facts.update(_facts(job))
     return stages.device_code(generate)
 
 
 def _facts(job: Job) -> Iterator[tuple[str, object]]:
+    from base64 import b64encode
+
     from nvshim.instrument.host import BUFFERS_MARK
 
     if (needs := job.scratch / BUFFERS_MARK).exists():
         yield "needs", b64encode(needs.read_bytes()).decode()
     if job.is_link and (reference := job.reference()):
         yield "reference_relocatable", reference.relocatable
-
-
-def _build_again(
-    job: Job, with_lines: WithLines, used: Collection[str], journal: Journal, lines: Lines
-) -> None:
-    again, ir = replace(job, journal=journal), with_lines(journal)
-
-    def generate(ir: str) -> str:
-        return final_form(levels.emit_each(ir, again), again)
-
-    if not job.settings.dump_ir:
-        generate(ir)
-        return
-    if not has_debug_info(ir):  # as at a link of units without -lineinfo
-        return
-    journal.snapshots.append((dump.OPTIMIZED, ir))
-    lines.add(shadow.traced(ir, generate))
-    frontend = dict(journal.snapshots).get(dump.FRONTEND, job.frontend_ir)
-    again = replace(again, options=replace(job.options, line_info=True), alternative=None)
-    for name in sorted({LEAN, ROLLED}.intersection(used)) if frontend else ():
-        lines.add(shadow.traced(str(frontend), partial(_by_candidate, again, name)))
-    finals = (("", journal.final), *journal.other_finals)
-    journal.snapshots += ((dump.FINAL, str(module)) for _, module in finals)
-
-
-def _by_candidate(job: Job, name: str, frontend: str) -> str:
-    build = next(e.build for e in candidates(replace(job, frontend_ir=frontend)) if e.name == name)
-    return str(build({each.name for each in Module.parse(frontend).kernels}))
 
 
 def _remarks(job: Job, twins: Callable[[], list[Remark]]) -> Iterable[Remark]:

@@ -17,7 +17,7 @@ from nvshim.device.listing import Listing, Place
 from nvshim.ir.debug import Locations
 from nvshim.ir.model import Module
 
-LINES, VERSION = "lines.json", 1
+VERSION = 1
 LARGEST_SOURCE = 16 << 20  # bytes
 _OWN_HEADERS = f"{Path(__file__).resolve().parents[1]}/"
 

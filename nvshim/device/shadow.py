@@ -5,24 +5,23 @@ import json
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import astuple, replace
+from functools import partial
 from pathlib import Path
 
-from nvshim.config.unit import Unit
 from nvshim.device import dump, listing
 from nvshim.device.isolation import isolated
 from nvshim.device.lines import Lines
 from nvshim.device.listing import Listing, Place
-from nvshim.formats.ptx import PtxError
-from nvshim.ir.debug import Locations
+from nvshim.ir.debug import Locations, has_debug_info
 from nvshim.ir.model import Module
+from nvshim.pipeline import levels
+from nvshim.pipeline.candidates import LEAN, ROLLED, candidates
+from nvshim.pipeline.enforcement import final_form
 from nvshim.pipeline.journal import Journal
-from nvshim.plan.cicc import ALSO_LTO, LINE_INFO
-from nvshim.plan.command import Command
-from nvshim.support import process
+from nvshim.pipeline.trials import Job
 from nvshim.support.errors import NvshimError
 from nvshim.transforms.transform import Remark
 
-_CICC_OUTPUTS = ("--gen_c_file_name", "--stub_file_name", "--gen_device_file_name")
 _MOST_COLUMNS = 2**16 - 1  # in a DILocation
 
 
@@ -49,7 +48,40 @@ def build(
     return []
 
 
-def traced(ir: str, generate: Callable[[str], str]) -> Listing:
+def generate_again(
+    job: Job,
+    with_lines: Callable[[Journal], str],
+    used: Collection[str],
+    journal: Journal,
+    lines: Lines,
+) -> None:
+    """`with_lines` makes the optimised IR again. `used` names the candidates that gave kernels."""
+    again, ir = replace(job, journal=journal), with_lines(journal)
+
+    def generate(ir: str) -> str:
+        return final_form(levels.emit_each(ir, again), again)
+
+    if not job.settings.dump_ir:
+        generate(ir)
+        return
+    if not has_debug_info(ir):  # as at a link of units without -lineinfo
+        return
+    journal.snapshots.append((dump.OPTIMIZED, ir))
+    lines.add(_traced(ir, generate))
+    frontend = dict(journal.snapshots).get(dump.FRONTEND, job.frontend_ir)
+    again = replace(again, options=replace(job.options, line_info=True), alternative=None)
+    for name in sorted({LEAN, ROLLED}.intersection(used)) if frontend else ():
+        lines.add(_traced(str(frontend), partial(_by_candidate, again, name)))
+    finals = (("", journal.final), *journal.other_finals)
+    journal.snapshots += ((dump.FINAL, str(module)) for _, module in finals)
+
+
+def _by_candidate(job: Job, name: str, frontend: str) -> str:
+    build = next(e.build for e in candidates(replace(job, frontend_ir=frontend)) if e.name == name)
+    return str(build({each.name for each in Module.parse(frontend).kernels}))
+
+
+def _traced(ir: str, generate: Callable[[str], str]) -> Listing:
     """The PTX that is generated from this IR.
 
     LLVM 22's `.loc` names only the innermost frame, which is often in a header of the toolkit. So
@@ -65,24 +97,3 @@ def traced(ir: str, generate: Callable[[str], str]) -> Listing:
             fields = {"line": old.fields["line"], "column": column}
             module.metadata[node] = replace(old, fields={**fields, **old.fields, **fields})
     return listing.of_ptx(generate(str(module)), list(places))
-
-
-def reference_with_lines(unit: Unit) -> str:
-    """nvcc's PTX as it would be under -lineinfo, or else as it is."""
-    plain, file = unit.reference_ptx, unit.scratch / "shadow.ptx"
-    if unit.cicc and LINE_INFO not in unit.cicc.command and not file.exists():
-        command = Command.of(*unit.cicc.command).without_option(ALSO_LTO)
-        for option in _CICC_OUTPUTS:
-            command = command.setting(option, str(unit.scratch / f"shadow{option}"))
-        command = command.without("--gen_module_id_file").setting("-o", str(file))
-        if process.capture(command.adding(LINE_INFO).values).returncode:
-            file.unlink(missing_ok=True)
-    return (file if file.exists() else plain).read_text("utf-8", "surrogateescape")
-
-
-def dump_reference(unit: Unit, record: dump.Dump, libraries: Collection[Path]) -> None:
-    if record.folder:
-        record.write(dump.REFERENCE, unit.reference_ptx.read_text("utf-8", "surrogateescape"))
-        record.lines.libraries.update(libraries)
-        with suppress(PtxError, ValueError):
-            record.lines.add_text(dump.REFERENCE, reference_with_lines(unit))

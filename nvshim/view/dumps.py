@@ -10,7 +10,7 @@ from pathlib import Path
 from nvshim.config.unit import CodeOptions
 from nvshim.device import dump, listing
 from nvshim.device.dump_folder import RECORD, digest
-from nvshim.device.lines import LINES, Lines
+from nvshim.device.lines import Lines
 from nvshim.device.listing import Listing
 from nvshim.support.errors import NvshimError, describe, one_line
 from nvshim.transforms.transform import Remark
@@ -76,9 +76,9 @@ class Dump:
         """Without a file of them, those that the code itself has."""
         try:
             with suppress(FileNotFoundError):
-                return Lines.from_json((self.folder / LINES).read_bytes())
+                return Lines.from_json((self.folder / dump.LINES).read_bytes())
         except (OSError, ValueError) as error:
-            notes.append(f"{LINES} is left out: {one_line(describe(error))}")
+            notes.append(f"{dump.LINES} is left out: {one_line(describe(error))}")
         lines = Lines(libraries=libraries)
         for stage in stages:
             lines.add(stage.code)

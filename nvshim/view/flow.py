@@ -57,7 +57,8 @@ def loops_of(function: str, rows: Sequence[Row]) -> list[Loop]:
 
     def loop(header: str) -> Loop:
         latch = max(blocks.latches(header), key=int)
-        last = next((row.place[0] for row in reversed(blocks.code[latch]) if row.place), None)
+        placed = [row for row in blocks.code[latch] if row.place]
+        last = placed[-1].place[0] if placed else None
         mix = {kind: mixes[header][kind] for kind in KINDS if kind in mixes[header]}
         return Loop(function, last, len(blocks.loops[header]), mix)
 

@@ -1,12 +1,12 @@
 """Gathers all that a dump says of each kernel: its route, resources, loops, remarks and code."""
 
+import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from itertools import zip_longest
 
 from nvshim.analysis.selection import Patterns, matches
 from nvshim.backend import entries
@@ -28,6 +28,7 @@ from nvshim.view.sass import Assembled, Tools
 
 SASS = {DEVICE: "sass", REFERENCE: "reference.sass"}  # the names of these stages, by their PTX
 _WORD = re.compile(r"[\w$.]+")
+_NEAR = 3  # lines
 _ROUTES = {
     "tuned": "built from its source by the tuned pipeline",
     "lean": "built again with less unrolling",
@@ -71,13 +72,24 @@ class Kernel:
 
     @property
     def paired_loops(self) -> list[tuple[Loop | None, Loop | None]]:
-        """Ours and nvcc's, by source line."""
-        sides = self.ours.loops, self.nvccs.loops if self.nvccs else []
-        groups: dict[Frame, tuple[list[Loop], list[Loop]]] = {}
-        for side, loops in enumerate(sides):
-            for each in loops:
-                groups.setdefault(each.at or ("", 0), ([], []))[side].append(each)
-        return [pair for at in sorted(groups) for pair in zip_longest(*groups[at])]
+        """Ours and nvcc's, in the source's order. A loop's line may be its first or its last."""
+        others = dict(enumerate(self.nvccs.loops if self.nvccs else ()))
+        twins: dict[int, Loop] = {}
+        for slack in (0, _NEAR, *[math.inf] * (len(others) == len(self.ours.loops))):
+            for at, ours in enumerate(self.ours.loops):
+                near = (number for number, each in others.items() if _is_near(ours, each, slack))
+                if at not in twins and (found := next(near, None)) is not None:
+                    twins[at] = others.pop(found)
+        pairs: list[tuple[Loop | None, Loop | None]]
+        pairs = [(each, twins.get(at)) for at, each in enumerate(self.ours.loops)]
+        pairs += ((None, each) for each in others.values())
+        return sorted(pairs, key=lambda pair: next(each.at or ("", 0) for each in pair if each))
+
+
+def _is_near(first: Loop, second: Loop, slack: float) -> bool:
+    (file, line), (other_file, other_line) = (each.at or ("", 0) for each in (first, second))
+    is_level = not slack or first.depth == second.depth
+    return file == other_file and abs(line - other_line) <= slack and is_level
 
 
 @dataclass(frozen=True)
@@ -215,9 +227,14 @@ def _size(rows: Iterable[Row]) -> int:
 
 
 def _inherit_lines(machine_code: Listing, assembled_from: Listing) -> None:
-    places = {row.ptx_line: row.place for rows in assembled_from.values() for row in rows}
+    """ptxas may name any line of a statement that has several."""
+    starts, start = {}, Row("")
+    for row in (row for rows in assembled_from.values() for row in rows):
+        start = row if row.opcode or not row.ptx_line else start
+        starts[row.ptx_line] = start
     for row in (row for rows in machine_code.values() for row in rows if row.opcode):
-        row.place = places.get(row.ptx_line, ())
+        start = starts.get(row.ptx_line, Row(""))
+        row.place, row.ptx_line = start.place, start.ptx_line
 
 
 def _route(dump: Dump, symbol: str, choice: Remark | None) -> tuple[str, str]:
