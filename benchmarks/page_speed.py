@@ -13,11 +13,11 @@ from nvshim.view import dumps, kernels, sass
 from nvshim.view.page import render
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update"]
-# Moves every pane by ten rows in each frame, and returns the milliseconds between frames.
-SCROLL = """async () => {
+# Moves every pane by some rows in each frame, and returns the milliseconds between frames.
+SCROLL = """async (rows) => {
   const lists = [...document.querySelectorAll("#panes .list")], times = [];
   for (let frame = 0; frame <= 200; frame++) {
-    for (const each of lists) each.scrollTop = (180 * frame) % each.scrollHeight;
+    for (const each of lists) each.scrollTop = (18 * rows * frame) % each.scrollHeight;
     times.push(await new Promise(requestAnimationFrame));
   }
   return times.slice(1).map((time, at) => time - times[at]);
@@ -35,11 +35,13 @@ def until_shown(page, selector, action):
 def measure(browser, file):
     page = browser.new_page(viewport={"width": 1600, "height": 900})
     address = f"{file.as_uri()}#sort=-instructions"
-    opening = until_shown(page, ".window > *:visible", lambda: page.goto(address))
+    opening = until_shown(
+        page, ".window > *:visible", lambda: page.goto(address, wait_until="commit")
+    )
     kernel = until_shown(page, "#panes .row", lambda: page.keyboard.press("Enter"))
-    frames = page.evaluate(SCROLL)
+    frames = [statistics.median(page.evaluate(SCROLL, rows)) for rows in (3, 10)]
     page.close()
-    return opening, kernel, statistics.median(frames), statistics.quantiles(frames, n=20)[-1]
+    return opening, kernel, *frames
 
 
 @click.command(help=__doc__)
@@ -58,10 +60,10 @@ def main(roots, copies, runs):
         )
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
         results = [measure(browser, file) for _ in range(runs)]
-        opening, kernel, usual, slow = map(statistics.median, zip(*results, strict=True))
+        opening, kernel, slow, fast = map(statistics.median, zip(*results, strict=True))
         print(f"{file.stat().st_size / 1e6:.1f} MB; medians of {runs} runs:")
         print(f"opens in {opening:.2f} s, and its longest kernel in {kernel:.2f} s more")
-        print(f"a frame of scrolling takes {usual:.0f} ms; 1 in 20 takes over {slow:.0f} ms")
+        print(f"a frame of scrolling takes {slow:.0f} ms for 3 rows, and {fast:.0f} ms for 10")
 
 
 if __name__ == "__main__":

@@ -36,8 +36,9 @@ class _Numbers(dict[_Key, int]):
 
 def render(units: Iterable[Unit], tables: Sequence[Table] = ()) -> str:
     page = _Page(tables)
+    findings = page.pack(list(map(asdict, tables)))
     summaries = list(map(page.unit, units))
-    index = {"units": summaries, "kinds": KINDS, "tables": page.pack(list(map(asdict, tables)))}
+    index = {"units": summaries, "kinds": KINDS, "tables": findings}
     blobs = {"index": _packed(index), **{f"data{at}": e for at, e in enumerate(page.blobs)}}
     style = (_ASSETS / "page.css").read_text("utf-8")
     script = "\n".join((_ASSETS / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)

@@ -36,7 +36,10 @@ function menu(label, choices, chosen, choose) {
   return select;
 }
 
-function unpacked(id) {
+// A large page shows its first screen while the browser still reads the rest.
+async function unpacked(id) {
+  while (!byId(id)?.nextSibling && document.readyState === "loading")
+    await new Promise((wake) => setTimeout(wake, 10));
   const text = atob(byId(id).textContent);
   const bytes = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
@@ -61,7 +64,14 @@ const state = {
 };
 
 // Each with the sign of a change for the better. Longer code is often faster.
-const FIGURES = [["registers", -1], ["stack", -1], ["spills", -1], ["shared", -1], ["occupancy", 1], ["instructions", 0]];
+const FIGURES = [
+  ["registers", -1],
+  ["stack", -1],
+  ["spills", -1],
+  ["shared", -1],
+  ["occupancy", 1],
+  ["instructions", 0],
+];
 
 function figureText(name, value) {
   if (value == null) return "-";

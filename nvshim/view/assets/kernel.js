@@ -18,9 +18,16 @@ class KernelView {
     this.final = this.stage("sass") ?? this.stage("90-device.ptx");
     // A tool may name a function that kernels call, and a row without a place is on the kernel.
     const names = new Set(index.units.flatMap((unit) => unit.kernels.map((kernel) => kernel.name)));
-    const isCalled = (row) => !names.has(row.kernel) && (!row.places.length || row.places.some(([file]) => this.fileNumbers.has(file)));
-    const placed = (row) => ({ ...row, isForeign: row.kernel !== entry.kernel.name, places: row.places.length || !data.at ? row.places : [data.at] });
-    const own = (row) => row.kernel === entry.kernel.name || (isCalled(row) && (row.places.length || !row.kernel));
+    const isCalled = (row) =>
+      !names.has(row.kernel) &&
+      (!row.places.length || row.places.some(([file]) => this.fileNumbers.has(file)));
+    const placed = (row) => ({
+      ...row,
+      isForeign: row.kernel !== entry.kernel.name,
+      places: row.places.length || !data.at ? row.places : [data.at],
+    });
+    const own = (row) =>
+      row.kernel === entry.kernel.name || (isCalled(row) && (row.places.length || !row.kernel));
     this.tables = tables.map((table) => ({ ...table, rows: table.rows.filter(own).map(placed) }));
   }
 
@@ -31,22 +38,34 @@ class KernelView {
 
   stage = (id) => this.data.stages.find((each) => each.id === id);
   where = ([file, line]) => `${baseName(this.data.files[file].path)}:${line}`;
-  frameOf = (path, line) => (this.fileNumbers.has(path) && line ? [this.fileNumbers.get(path), line] : undefined);
+  frameOf = (path, line) =>
+    this.fileNumbers.has(path) && line ? [this.fileNumbers.get(path), line] : undefined;
   hasCode = (frame) => this.framesWithCode.has(String(frame));
   isChosen = (frame) => Boolean(frame) && String(frame) === String(this.selection?.frame);
-  isMarked = (stage, row) => row >= 0 && (this.marks[stage.places[row]] || this.isExact(stage, row));
+  isMarked = (stage, row) =>
+    row >= 0 && (this.marks[stage.places[row]] || this.isExact(stage, row));
   markedRows = (stage) => [...stage.places.keys()].filter((row) => this.marks[stage.places[row]]);
-  reference = (stage) => this.stage({ sass: "reference.sass", "90-device.ptx": "reference.ptx" }[stage.id]);
+  reference = (stage) =>
+    this.stage({ sass: "reference.sass", "90-device.ptx": "reference.ptx" }[stage.id]);
 
   // PTX and the SASS that was made from it share the numbers of the PTX's lines.
   origin(stage, row) {
-    const build = { sass: "own", "90-device.ptx": "own", "reference.sass": "nvcc", "reference.ptx": "nvcc" }[stage.id];
-    return build && stage.ptxLines[row] && this.data.texts[stage.texts[row]][2] ? `${build} ${stage.ptxLines[row]}` : undefined;
+    const build = {
+      sass: "own",
+      "90-device.ptx": "own",
+      "reference.sass": "nvcc",
+      "reference.ptx": "nvcc",
+    }[stage.id];
+    return build && stage.ptxLines[row] && this.data.texts[stage.texts[row]][2]
+      ? `${build} ${stage.ptxLines[row]}`
+      : undefined;
   }
 
   isExact(stage, row) {
     const { origin, rows, stage: drawn } = this.selection ?? {};
-    return rows ? drawn === stage && row >= rows[0] && row <= rows.at(-1) : Boolean(origin) && origin === this.origin(stage, row);
+    return rows
+      ? drawn === stage && row >= rows[0] && row <= rows.at(-1)
+      : Boolean(origin) && origin === this.origin(stage, row);
   }
 
   selectionAt(stage, row) {
@@ -68,21 +87,31 @@ class KernelView {
 
   runs(old, stage) {
     const { diffs } = this.data;
-    return diffs[`${old.id}~${stage.id}`] ?? diffs[`${stage.id}~${old.id}`].map(([a, b, length]) => [b, a, length]);
+    return (
+      diffs[`${old.id}~${stage.id}`] ??
+      diffs[`${stage.id}~${old.id}`].map(([a, b, length]) => [b, a, length])
+    );
   }
 
   get heat() {
     const tool = state.get("heat");
-    return tool ? this.tables.find((table) => table.tool === tool) : this.tables.find((table) => table.rows.length);
+    return tool
+      ? this.tables.find((table) => table.tool === tool)
+      : this.tables.find((table) => table.rows.length);
   }
 
   // By line: a tool's heat, or else the number of instructions.
   amounts(file) {
     const amounts = new Map();
-    const add = (frame, amount) => frame?.[0] === file && amounts.set(frame[1], (amounts.get(frame[1]) ?? 0) + amount);
+    const add = (frame, amount) =>
+      frame?.[0] === file && amounts.set(frame[1], (amounts.get(frame[1]) ?? 0) + amount);
     const { heat } = this;
-    if (heat) for (const row of heat.rows) for (const place of row.places) add(this.frameOf(...place), row.heat);
-    else for (const place of this.final.places) for (const frame of this.data.places[place]) add(frame, 1);
+    if (heat)
+      for (const row of heat.rows)
+        for (const place of row.places) add(this.frameOf(...place), row.heat);
+    else
+      for (const place of this.final.places)
+        for (const frame of this.data.places[place]) add(frame, 1);
     return amounts;
   }
 
@@ -102,15 +131,35 @@ class KernelView {
 
   show() {
     const { unit, kernel } = this.entry;
-    const rest = kernel.signature.slice(kernel.signature.indexOf(kernel.short) + kernel.short.length);
-    fill(byId("title"), span("faint", `${unit.title} · ${unit.arch} · `), el("span", { title: kernel.signature }, kernel.short), span("faint", rest));
+    const rest = kernel.signature.slice(
+      kernel.signature.indexOf(kernel.short) + kernel.short.length,
+    );
+    fill(
+      byId("title"),
+      span("faint", `${unit.title} · ${unit.arch} · `),
+      el("span", { title: kernel.signature }, kernel.short),
+      span("faint", rest),
+    );
     const figure = ([name, better]) => {
       const [ours, theirs] = [kernel.ours[name], kernel.nvccs?.[name]];
       const value = el("b", { class: verdict(ours, theirs, better) }, figureText(name, ours));
-      return ours != null && span("figure", `${name} `, value, theirs != null && span("faint", ` nvcc ${figureText(name, theirs)}`));
+      return (
+        ours != null &&
+        span(
+          "figure",
+          `${name} `,
+          value,
+          theirs != null && span("faint", ` nvcc ${figureText(name, theirs)}`),
+        )
+      );
     };
     const notes = unit.notes.map((note) => span("note", `Note: ${note}`));
-    fill(byId("facts"), span("route", routeChip(kernel), ` ${kernel.reason}`), FIGURES.map(figure), notes);
+    fill(
+      byId("facts"),
+      span("route", routeChip(kernel), ` ${kernel.reason}`),
+      FIGURES.map(figure),
+      notes,
+    );
     this.#mark();
     this.#build(state.get("panes").split(","));
     this.details.show();
@@ -142,7 +191,10 @@ class KernelView {
     this.panes = made(specs);
     if (this.panes.length < specs.length) this.panes = made(this.layouts[0][1]); // it was another kernel's
     this.focused = this.panes[0];
-    fill(byId("panes"), this.panes.map((pane) => pane.element));
+    fill(
+      byId("panes"),
+      this.panes.map((pane) => pane.element),
+    );
     for (const pane of this.panes) pane.follow();
     this.#layoutButtons();
   }
@@ -150,9 +202,23 @@ class KernelView {
   #layoutButtons() {
     const current = this.panes.map((pane) => pane.spec);
     const button = ([name, specs], at) =>
-      el("button", { title: `Key ${at + 1}`, "aria-pressed": specs.join() === current.join(), onclick: () => this.arrange(specs) }, name);
-    const unseen = ["source", ...this.data.stages.map((each) => each.id)].find((id) => !current.includes(id));
-    fill(byId("layouts"), this.layouts.map(button), el("button", { onclick: () => this.arrange([...current, unseen ?? "source"]) }, "Add a pane"));
+      el(
+        "button",
+        {
+          title: `Key ${at + 1}`,
+          "aria-pressed": specs.join() === current.join(),
+          onclick: () => this.arrange(specs),
+        },
+        name,
+      );
+    const unseen = ["source", ...this.data.stages.map((each) => each.id)].find(
+      (id) => !current.includes(id),
+    );
+    fill(
+      byId("layouts"),
+      this.layouts.map(button),
+      el("button", { onclick: () => this.arrange([...current, unseen ?? "source"]) }, "Add a pane"),
+    );
   }
 
   #mark() {
@@ -185,7 +251,8 @@ class KernelView {
   }
 
   #sourceAgain() {
-    for (const pane of [...this.panes]) pane.spec === "source" ? this.replace(pane, "source") : pane.refresh();
+    for (const pane of [...this.panes])
+      pane.spec === "source" ? this.replace(pane, "source") : pane.refresh();
   }
 
   focus() {

@@ -4,17 +4,24 @@ class List {
   static MARGIN = 12; // rows
 
   constructor(label, rowHeight, draw, choose) {
-    Object.assign(this, { rowHeight, draw, choose, count: 0, cursor: -1, first: 0, drawn: new Map() });
-    this.spacer = el("div");
+    Object.assign(this, {
+      rowHeight,
+      draw,
+      choose,
+      count: 0,
+      cursor: -1,
+      first: 0,
+      drawn: new Map(),
+    });
     this.window = el("div", { class: "window", onclick: (event) => this.#click(event) });
     const attributes = { class: "list", tabindex: 0, role: "group", "aria-label": label };
-    this.element = el("div", { ...attributes, onscroll: () => this.#update() }, this.spacer, this.window);
+    this.element = el("div", { ...attributes, onscroll: () => this.#update() }, this.window);
     new ResizeObserver(() => this.#update()).observe(this.element);
   }
 
   resize(count) {
     this.count = count;
-    this.spacer.style.height = `${count * this.rowHeight}px`;
+    this.window.style.height = `${count * this.rowHeight}px`;
     this.redraw();
   }
 
@@ -45,11 +52,20 @@ class List {
     if (row >= 0 && getSelection().isCollapsed) this.choose(this.first + row, event);
   }
 
+  // A row never moves, so the browser need not paint it again.
+  #placed(row) {
+    const element = this.draw(row);
+    element.style.setProperty("--top", `${row * this.rowHeight}px`);
+    return element;
+  }
+
   #update() {
+    const left = this.element.scrollLeft;
     const first = (this.first = clamped(this.top - List.MARGIN, 0, this.count));
     const end = Math.min(this.count, first + this.page + 2 * List.MARGIN);
     const drawn = new Map();
-    for (let row = first; row < end; row++) drawn.set(row, this.drawn.get(row) ?? this.draw(row));
+    for (let row = first; row < end; row++)
+      drawn.set(row, this.drawn.get(row) ?? this.#placed(row));
     // Rows that stay are left in place, so that scrolling keeps a selection of text.
     const kept = new Set(drawn.values());
     for (const child of [...this.window.children]) if (!kept.has(child)) child.remove();
@@ -59,12 +75,21 @@ class List {
       else this.window.insertBefore(element, next);
     }
     this.drawn = drawn;
-    this.window.style.transform = `translateY(${first * this.rowHeight}px)`;
+    this.window.style.setProperty("--left", `${left}px`);
   }
 }
 
 // Where a key moves a cursor, or undefined for any other key.
 function movedBy(key, { cursor, count, page }) {
-  const steps = { ArrowDown: 1, j: 1, ArrowUp: -1, k: -1, PageDown: page, PageUp: -page, End: count, Home: -count };
+  const steps = {
+    ArrowDown: 1,
+    j: 1,
+    ArrowUp: -1,
+    k: -1,
+    PageDown: page,
+    PageUp: -page,
+    End: count,
+    Home: -count,
+  };
   return key in steps && count ? clamped(cursor + steps[key], 0, count - 1) : undefined;
 }

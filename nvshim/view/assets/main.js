@@ -27,7 +27,9 @@ async function start() {
   }
 
   function toggleTheme() {
-    const isDark = (state.get("theme") || (matchMedia("(prefers-color-scheme: dark)").matches && "dark")) === "dark";
+    const isDark =
+      (state.get("theme") || (matchMedia("(prefers-color-scheme: dark)").matches && "dark")) ===
+      "dark";
     state.set({ theme: (document.documentElement.dataset.theme = isDark ? "light" : "dark") });
   }
 
@@ -51,7 +53,8 @@ async function start() {
       if (key === "Enter") screen.confirm(search.value, shiftKey ? -1 : 1);
       else if (key === "Escape" || key === "ArrowDown") screen.focus();
       else return false;
-    } else if (target.matches("select") || (target.matches("button") && key === "Enter")) return false;
+    } else if (target.matches("select") || (target.matches("button") && key === "Enter"))
+      return false;
     else if (key in commands) commands[key]();
     else return !(target.closest("#sheet") && key.length > 1) && screen.press(key);
     return true;
@@ -71,9 +74,11 @@ async function start() {
   byId("theme").onclick = toggleTheme;
   byId("help").onclick = commands["?"];
   byId("grip").onpointerdown = (event) => byId("grip").setPointerCapture(event.pointerId);
-  byId("grip").onpointermove = (event) => event.buttons && (byId("details").style.height = `${innerHeight - event.clientY}px`);
+  byId("grip").onpointermove = (event) =>
+    event.buttons && (byId("details").style.height = `${innerHeight - event.clientY}px`);
 
-  if (overview.entries.length === 1 && !state.get("kernel")) state.set({ kernel: overview.entries[0].id });
+  if (overview.entries.length === 1 && !state.get("kernel"))
+    state.set({ kernel: overview.entries[0].id });
   await show();
 }
 

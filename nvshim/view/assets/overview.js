@@ -19,7 +19,12 @@ class Overview {
         : [{ unit }],
     );
     this.heads = el("div", { class: "entry" });
-    this.list = new List("Kernels", 28, (row) => this.#row(row), (row) => this.#choose(row));
+    this.list = new List(
+      "Kernels",
+      28,
+      (row) => this.#row(row),
+      (row) => this.#choose(row),
+    );
     fill(byId("overview"), el("div", { class: "heads" }, this.heads), this.list.element);
   }
 
@@ -27,7 +32,16 @@ class Overview {
   get shown() {
     const words = state.get("search").toLowerCase().split(/\s+/);
     const found = this.entries.filter(({ unit, kernel }) => {
-      const text = [kernel?.name, kernel?.signature, kernel?.symbol, kernel?.route, unit.title, unit.arch].join(" ").toLowerCase();
+      const text = [
+        kernel?.name,
+        kernel?.signature,
+        kernel?.symbol,
+        kernel?.route,
+        unit.title,
+        unit.arch,
+      ]
+        .join(" ")
+        .toLowerCase();
       return words.every((word) => text.includes(word));
     });
     const order = state.get("sort");
@@ -37,10 +51,13 @@ class Overview {
 
   show() {
     this.rows = this.shown;
-    const [all, found] = [this.entries, this.rows].map((some) => some.filter((each) => each.kernel).length);
+    const [all, found] = [this.entries, this.rows].map(
+      (some) => some.filter((each) => each.kernel).length,
+    );
     const counts = `${found === all ? "" : `${found} of `}${counted(all, "kernel")} in ${counted(this.units.length, "unit")}`;
     fill(byId("title"), counts, span("faint", " · beside a figure is nvcc's, where it differs"));
-    const head = ([name], at) => link(() => this.#sort(name, at > 3), name, arrow(state.get("sort"), name));
+    const head = ([name], at) =>
+      link(() => this.#sort(name, at > 3), name, arrow(state.get("sort"), name));
     fill(this.heads, Overview.COLUMNS.map(head));
     this.list.cursor = clamped(this.list.cursor, 0, this.rows.length - 1);
     this.list.resize(this.rows.length);
@@ -88,15 +105,28 @@ class Overview {
     const figure = ([name, better]) => {
       const [ours, theirs] = [kernel.ours[name], kernel.nvccs?.[name]];
       const judged = verdict(ours, theirs, better);
-      return span("", span(judged, figureText(name, ours)), judged && span("faint", ` / ${figureText(name, theirs)}`));
+      return span(
+        "",
+        span(judged, figureText(name, ours)),
+        judged && span("faint", ` / ${figureText(name, theirs)}`),
+      );
     };
     return el(
       "div",
       { class: ["entry", row === this.list.cursor && "cursor"] },
-      el("span", { class: ["clipped", !kernel && "faint"], title: kernel?.signature }, kernel?.short ?? unit.notes[0] ?? "no kernels"),
+      el(
+        "span",
+        { class: ["clipped", !kernel && "faint"], title: kernel?.signature },
+        kernel?.short ?? unit.notes[0] ?? "no kernels",
+      ),
       el("span", { class: "clipped faint", title: unit.source }, unit.title),
       span("faint", unit.arch),
-      kernel && [span("", routeChip(kernel)), FIGURES.map(figure), span("", kernel.ours.loops), span("", kernel.remarks)],
+      kernel && [
+        span("", routeChip(kernel)),
+        FIGURES.map(figure),
+        span("", kernel.ours.loops),
+        span("", kernel.remarks),
+      ],
     );
   }
 }
@@ -104,8 +134,12 @@ class Overview {
 const collator = new Intl.Collator("en", { numeric: true });
 
 function sortedBy(items, key, isDescending) {
-  const compare = (a, b) => (typeof a === "number" && typeof b === "number" ? a - b : collator.compare(a, b));
-  const [known, unknown] = [items.filter((each) => key(each) != null), items.filter((each) => key(each) == null)];
+  const compare = (a, b) =>
+    typeof a === "number" && typeof b === "number" ? a - b : collator.compare(a, b);
+  const [known, unknown] = [
+    items.filter((each) => key(each) != null),
+    items.filter((each) => key(each) == null),
+  ];
   return [...known.sort((a, b) => compare(key(a), key(b)) * (isDescending ? -1 : 1)), ...unknown];
 }
 

@@ -18,7 +18,8 @@ function paneOf(view, spec) {
   const [old, stage] = spec.split("~").map((id) => view.stage(id));
   const drawn = view.stage(spec.replace(/^graph:/, ""));
   if (spec === "source") return new SourcePane(view, spec);
-  if (old && stage) return old !== stage && old.language === stage.language && new DiffPane(view, spec, stage, old);
+  if (old && stage)
+    return old !== stage && old.language === stage.language && new DiffPane(view, spec, stage, old);
   return drawn && new (drawn === old ? CodePane : GraphPane)(view, spec, drawn);
 }
 
@@ -29,21 +30,42 @@ class Pane {
     this.status = el("div", { class: "status faint clipped" });
     this.controls = el("div", { class: "bar" });
     this.body = el("div", { class: "body", tabindex: -1 });
-    this.element = el("section", { class: "pane", onfocusin: () => (view.focused = this) }, this.controls, this.body, this.status);
+    this.element = el(
+      "section",
+      { class: "pane", onfocusin: () => (view.focused = this) },
+      this.controls,
+      this.body,
+      this.status,
+    );
   }
 
   bar(...extras) {
     const { view, stage } = this;
     const stages = view.data.stages.map((each) => [each.id, each.title]);
-    const toggle = (text, title, isOn, onclick) => el("button", { title, "aria-pressed": isOn, onclick }, text);
+    const toggle = (text, title, isOn, onclick) =>
+      el("button", { title, "aria-pressed": isOn, onclick }, text);
     fill(
       this.controls,
       extras[0],
-      menu("Stage", [["source", "Source"], ...stages], stage?.id ?? "source", (id) => this.goTo(id)),
+      menu("Stage", [["source", "Source"], ...stages], stage?.id ?? "source", (id) =>
+        this.goTo(id),
+      ),
       extras.slice(1),
-      stage && view.counterpart(stage) && toggle("Diff", "Compare (d)", this instanceof DiffPane, () => this.press("d")),
-      stage && toggle("Graph", "Control flow (g)", this instanceof GraphPane, () => this.press("g")),
-      el("button", { class: "close", title: "Close", "aria-label": "Close pane", onclick: () => view.replace(this) }, "✕"),
+      stage &&
+        view.counterpart(stage) &&
+        toggle("Diff", "Compare (d)", this instanceof DiffPane, () => this.press("d")),
+      stage &&
+        toggle("Graph", "Control flow (g)", this instanceof GraphPane, () => this.press("g")),
+      el(
+        "button",
+        {
+          class: "close",
+          title: "Close",
+          "aria-label": "Close pane",
+          onclick: () => view.replace(this),
+        },
+        "✕",
+      ),
     );
   }
 
@@ -82,19 +104,36 @@ class Pane {
     const { view, stage, rows } = this;
     const startOfRun = (test) => (row) => test(row) && !(row && test(row - 1));
     let row;
-    if (stage && key === "g") view.replace(this, this instanceof GraphPane ? stage.id : `graph:${stage.id}`);
-    else if (stage && key === "d") view.replace(this, this instanceof DiffPane ? stage.id : view.diffOf(stage));
+    if (stage && key === "g")
+      view.replace(this, this instanceof GraphPane ? stage.id : `graph:${stage.id}`);
+    else if (stage && key === "d")
+      view.replace(this, this instanceof DiffPane ? stage.id : view.diffOf(stage));
     else if (key === "[" || key === "]") {
       const ids = ["source", ...view.data.stages.map((each) => each.id)];
-      this.goTo(ids[clamped(ids.indexOf(stage?.id ?? "source") + (key === "]" ? 1 : -1), 0, ids.length - 1)]);
+      this.goTo(
+        ids[
+          clamped(ids.indexOf(stage?.id ?? "source") + (key === "]" ? 1 : -1), 0, ids.length - 1)
+        ],
+      );
     } else if (!rows) return false;
     else if (key === "n" || key === "N") {
-      if ((row = this.seek(startOfRun((at) => this.isMarked(at)), key === "n" ? 1 : -1)) === undefined) return true;
+      if (
+        (row = this.seek(
+          startOfRun((at) => this.isMarked(at)),
+          key === "n" ? 1 : -1,
+        )) === undefined
+      )
+        return true;
       rows.reveal((rows.cursor = row));
       this.refresh();
     } else {
       const isChange = this.isChanged && (key === "c" || key === "C");
-      row = isChange ? this.seek(startOfRun((at) => this.isChanged(at)), key === "c" ? 1 : -1) : movedBy(key, rows);
+      row = isChange
+        ? this.seek(
+            startOfRun((at) => this.isChanged(at)),
+            key === "c" ? 1 : -1,
+          )
+        : movedBy(key, rows);
       if (row === undefined) return false;
       this.moveTo(row);
     }
@@ -104,7 +143,8 @@ class Pane {
   // After another pane has chosen a line.
   follow() {
     if (!this.rows) return;
-    const row = this.seek((at) => this.isExact?.(at), 1, -1) ?? this.seek((at) => this.isMarked(at), 1, -1);
+    const row =
+      this.seek((at) => this.isExact?.(at), 1, -1) ?? this.seek((at) => this.isMarked(at), 1, -1);
     if (row !== undefined) this.rows.reveal((this.rows.cursor = row));
     this.refresh();
   }
@@ -119,8 +159,14 @@ class Pane {
 
 class ListPane extends Pane {
   list(label, count) {
-    this.rows = new List(label, ROW_HEIGHT, (row) => this.draw(row), (row, event) => this.click(row, event));
-    const onclick = (event) => this.rows.reveal(Math.floor((event.offsetY / this.map.clientHeight) * count));
+    this.rows = new List(
+      label,
+      ROW_HEIGHT,
+      (row) => this.draw(row),
+      (row, event) => this.click(row, event),
+    );
+    const onclick = (event) =>
+      this.rows.reveal(Math.floor((event.offsetY / this.map.clientHeight) * count));
     this.map = el("canvas", { class: "map", width: 2, height: 400, "aria-hidden": true, onclick });
     fill(this.body, this.rows.element, this.map);
     this.rows.resize(count);
@@ -139,7 +185,8 @@ class ListPane extends Pane {
     canvas.clearRect(0, 0, 2, this.map.height);
     const paint = (colour, left, test) => {
       canvas.fillStyle = colour;
-      for (let row = 0; row < count; row++) if (test(row)) canvas.fillRect(left, row * step, 2, Math.max(step, 1));
+      for (let row = 0; row < count; row++)
+        if (test(row)) canvas.fillRect(left, row * step, 2, Math.max(step, 1));
     };
     if (this.isChanged) paint("#e0a030", 0, (row) => this.isChanged(row));
     paint("#3b8cf0", this.isChanged ? 1 : 0, (row) => this.isMarked(row));
@@ -151,7 +198,11 @@ class ListPane extends Pane {
     const place = data.places[stage.places[row]];
     const title = place.map((frame) => this.view.where(frame)).join("\ninlined at ") || null;
     const frame = place.find((each) => each[0] === file) ?? place[0];
-    const attributes = frame && { class: ["gutter", frame[0] !== file && "elsewhere"], title, "--band": band(...frame) };
+    const attributes = frame && {
+      class: ["gutter", frame[0] !== file && "elsewhere"],
+      title,
+      "--band": band(...frame),
+    };
     return [el("span", attributes ?? { class: "gutter" }, frame?.[1]), coloured(text, spans)];
   }
 }
@@ -171,7 +222,11 @@ class CodePane extends ListPane {
   draw(row) {
     const { view, stage } = this;
     const marks = [view.isMarked(stage, row) && "marked", view.isExact(stage, row) && "exact"];
-    return el("div", { class: ["row", marks, row === this.rows.cursor && "cursor"] }, this.code(stage, row));
+    return el(
+      "div",
+      { class: ["row", marks, row === this.rows.cursor && "cursor"] },
+      this.code(stage, row),
+    );
   }
 
   refresh() {
@@ -186,15 +241,31 @@ class DiffPane extends ListPane {
     this.sides = [old, stage];
     this.pairs = DiffPane.paired(view.runs(old, stage), old.texts.length, stage.texts.length);
     this.element.classList.add("diff");
-    const others = view.data.stages.filter((each) => each !== stage && each.language === stage.language);
+    const others = view.data.stages.filter(
+      (each) => each !== stage && each.language === stage.language,
+    );
     const choices = others.map((each) => [each.id, each.title]);
-    this.bar([menu("Compared with", choices, old.id, (id) => view.replace(this, `${id}~${stage.id}`)), span("faint", "→")]);
-    const changes = [0, 1].map((side) => this.pairs.filter((pair) => !pair[2] && pair[side] >= 0).length);
-    const summary = [span("bad", `−${changes[0]}`), " ", span("good", `+${changes[1]}`), " rows · c goes to the next change"];
+    this.bar([
+      menu("Compared with", choices, old.id, (id) => view.replace(this, `${id}~${stage.id}`)),
+      span("faint", "→"),
+    ]);
+    const changes = [0, 1].map(
+      (side) => this.pairs.filter((pair) => !pair[2] && pair[side] >= 0).length,
+    );
+    const summary = [
+      span("bad", `−${changes[0]}`),
+      " ",
+      span("good", `+${changes[1]}`),
+      " rows · c goes to the next change",
+    ];
     fill(this.status, changes[0] + changes[1] ? summary : "The same, but for numbering");
     this.list(`${stage.title} against ${old.title}`, this.pairs.length);
     this.shift = 0;
-    this.element.addEventListener("wheel", (event) => this.#slide(event.shiftKey ? event.deltaY : event.deltaX), { passive: true });
+    this.element.addEventListener(
+      "wheel",
+      (event) => this.#slide(event.shiftKey ? event.deltaY : event.deltaX),
+      { passive: true },
+    );
   }
 
   // Each is the row in the old and in the new, or -1, and whether they are the same.
@@ -202,7 +273,8 @@ class DiffPane extends ListPane {
     const pairs = [];
     let [a, b] = [0, 0];
     for (const [oldStart, newStart, length] of [...runs, [oldCount, newCount, 0]]) {
-      while (a < oldStart || b < newStart) pairs.push([a < oldStart ? a++ : -1, b < newStart ? b++ : -1, false]);
+      while (a < oldStart || b < newStart)
+        pairs.push([a < oldStart ? a++ : -1, b < newStart ? b++ : -1, false]);
       while (a < oldStart + length) pairs.push([a++, b++, true]);
     }
     return pairs;
@@ -214,8 +286,12 @@ class DiffPane extends ListPane {
   }
 
   isChanged = (row) => !this.pairs[row][2];
-  isMarked = (row) => this.sides.some((stage, side) => this.view.isMarked(stage, this.pairs[row][side]));
-  textAt = (row) => this.sides.map((stage, side) => this.view.data.texts[stage.texts[this.pairs[row][side]]]?.[0]).join("\n");
+  isMarked = (row) =>
+    this.sides.some((stage, side) => this.view.isMarked(stage, this.pairs[row][side]));
+  textAt = (row) =>
+    this.sides
+      .map((stage, side) => this.view.data.texts[stage.texts[this.pairs[row][side]]]?.[0])
+      .join("\n");
 
   selectionAt(row) {
     const side = this.pairs[row][this.side ?? 1] < 0 ? 1 - (this.side ?? 1) : (this.side ?? 1);
@@ -236,8 +312,14 @@ class DiffPane extends ListPane {
   // Both halves move sideways together.
   #slide(pixels) {
     if (!pixels) return;
-    const widest = Math.max(...[...this.body.querySelectorAll(".text")].map((each) => each.offsetWidth));
-    this.shift = clamped(this.shift + pixels, 0, Math.max(0, widest + 70 - this.body.clientWidth / 2));
+    const widest = Math.max(
+      ...[...this.body.querySelectorAll(".text")].map((each) => each.offsetWidth),
+    );
+    this.shift = clamped(
+      this.shift + pixels,
+      0,
+      Math.max(0, widest + 70 - this.body.clientWidth / 2),
+    );
     this.body.style.setProperty("--shift", this.shift);
   }
 
@@ -245,7 +327,10 @@ class DiffPane extends ListPane {
     const pair = this.pairs[row];
     const halves = this.sides.map((stage, side) => {
       if (pair[side] < 0) return span("half absent");
-      const marks = [!pair[2] && ["removed", "added"][side], this.view.isMarked(stage, pair[side]) && "marked"];
+      const marks = [
+        !pair[2] && ["removed", "added"][side],
+        this.view.isMarked(stage, pair[side]) && "marked",
+      ];
       return span(["half", marks], this.code(stage, pair[side]));
     });
     return el("div", { class: ["row", row === this.rows.cursor && "cursor"] }, halves);
@@ -260,15 +345,21 @@ class GraphPane extends Pane {
       fill(this.body, empty("This function has too many blocks to draw."));
       return;
     }
-    const zoom = (text, title, key) => el("button", { title, "aria-label": title, onclick: () => this.press(key) }, text);
+    const zoom = (text, title, key) =>
+      el("button", { title, "aria-label": title, onclick: () => this.press(key) }, text);
     this.bar(null, zoom("−", "Zoom out", "-"), zoom("+", "Zoom in", "+"));
     const rowsOf = ([, , start, count]) => {
       const rows = [];
-      for (let row = start; rows.length < count; row++) if (view.data.texts[stage.texts[row]][2]) rows.push(row);
+      for (let row = start; rows.length < count; row++)
+        if (view.data.texts[stage.texts[row]][2]) rows.push(row);
       return rows;
     };
     this.members = stage.graph.blocks.map(rowsOf);
-    this.rows = new Drawing(stage.graph, (at) => this.#describe(at), (at) => this.moveTo(at));
+    this.rows = new Drawing(
+      stage.graph,
+      (at) => this.#describe(at),
+      (at) => this.moveTo(at),
+    );
     this.element.classList.add("graph");
     fill(this.body, this.rows.element);
     fill(this.status, counted(this.rows.count, "block"));
@@ -277,11 +368,20 @@ class GraphPane extends Pane {
   #describe(at) {
     const { view, stage } = this;
     const first = view.data.texts[stage.texts[stage.graph.blocks[at][2]]][0];
-    const name = at ? (first.match(/^\s*(\S+):/)?.[1] ?? first.match(/^\/\*(\w+)/)?.[1] ?? "") : "entry";
+    const name = at
+      ? (first.match(/^\s*(\S+):/)?.[1] ?? first.match(/^\/\*(\w+)/)?.[1] ?? "")
+      : "entry";
     const frames = this.members[at].map((row) => view.data.places[stage.places[row]].at(-1));
-    const lines = frames.filter((frame) => frame?.[0] === 0).map((frame) => frame[1]).sort((a, b) => a - b);
-    const range = lines[0] === lines.at(-1) ? `line ${lines[0]}` : `lines ${lines[0]}-${lines.at(-1)}`;
-    return [lines.length ? range : "no line", `${this.members[at].length} instr. ${name.slice(-11)}`];
+    const lines = frames
+      .filter((frame) => frame?.[0] === 0)
+      .map((frame) => frame[1])
+      .sort((a, b) => a - b);
+    const range =
+      lines[0] === lines.at(-1) ? `line ${lines[0]}` : `lines ${lines[0]}-${lines.at(-1)}`;
+    return [
+      lines.length ? range : "no line",
+      `${this.members[at].length} instr. ${name.slice(-11)}`,
+    ];
   }
 
   goTo(id) {
@@ -289,11 +389,16 @@ class GraphPane extends Pane {
   }
 
   isMarked = (at) => this.members[at].some((row) => this.view.isMarked(this.stage, row));
-  textAt = (at) => this.members[at].map((row) => this.view.data.texts[this.stage.texts[row]][0]).join("\n");
+  textAt = (at) =>
+    this.members[at].map((row) => this.view.data.texts[this.stage.texts[row]][0]).join("\n");
 
   selectionAt(at) {
     const rows = this.members[at];
-    return { ...this.view.selectionAt(this.stage, rows.find((row) => this.stage.places[row]) ?? rows[0]), rows, stage: this.stage };
+    return {
+      ...this.view.selectionAt(this.stage, rows.find((row) => this.stage.places[row]) ?? rows[0]),
+      rows,
+      stage: this.stage,
+    };
   }
 
   press(key) {
@@ -316,7 +421,10 @@ class SourcePane extends ListPane {
     this.element.classList.add("source");
     const { data, file, heat } = view;
     const files = data.files.map(({ path }, at) => [at, baseName(path)]);
-    const heats = [["", view.final.language === "sass" ? "SASS count" : "PTX count"], ...view.tables.map(({ tool }) => [tool, tool])];
+    const heats = [
+      ["", view.final.language === "sass" ? "SASS count" : "PTX count"],
+      ...view.tables.map(({ tool }) => [tool, tool]),
+    ];
     this.bar(
       null,
       files.length > 0 && menu("File", files, file, (at) => view.showFile(Number(at))),
@@ -325,12 +433,20 @@ class SourcePane extends ListPane {
     this.lines = view.source;
     if (!this.lines) {
       const path = data.files[file]?.path;
-      fill(this.body, empty(path ? `${path} is neither in the dump nor on disk.` : "This code has no source lines."));
+      fill(
+        this.body,
+        empty(
+          path ? `${path} is neither in the dump nor on disk.` : "This code has no source lines.",
+        ),
+      );
       return;
     }
     this.amounts = view.amounts(file);
     this.most = [...this.amounts.values()].reduce((a, b) => Math.max(a, b), 0);
-    this.remarks = Map.groupBy(data.remarks.filter((each) => each.file === data.files[file].path), (each) => each.line);
+    this.remarks = Map.groupBy(
+      data.remarks.filter((each) => each.file === data.files[file].path),
+      (each) => each.line,
+    );
     this.list("Source", this.lines.length);
     fill(this.status, data.files[file].path);
   }
@@ -342,14 +458,17 @@ class SourcePane extends ListPane {
   follow() {
     super.follow();
     const start = this.view.data.at?.[1];
-    if (this.rows?.cursor < 0 && start && this.view.file === 0) this.rows.reveal((this.rows.cursor = start - 1));
+    if (this.rows?.cursor < 0 && start && this.view.file === 0)
+      this.rows.reveal((this.rows.cursor = start - 1));
   }
 
   draw(row) {
     const { file, heat } = this.view;
     const [amount, remarks] = [this.amounts.get(row + 1), this.remarks.get(row + 1) ?? []];
     const tone = remarks.some((each) => each.fired) ? "good" : "warm";
-    const names = [...new Set(remarks.map((each) => `${each.fired ? "" : "missed "}${each.transform}`))].join(", ");
+    const names = [
+      ...new Set(remarks.map((each) => `${each.fired ? "" : "missed "}${each.transform}`)),
+    ].join(", ");
     const bar = amount !== undefined && {
       class: ["amount", heat && "hot"],
       title: heat ? `${heat.tool}: ${amount.toLocaleString("en")}` : counted(amount, "instruction"),
@@ -358,8 +477,19 @@ class SourcePane extends ListPane {
     return el(
       "div",
       { class: ["row", this.view.isChosen([file, row + 1]) && "marked"] },
-      el("span", { class: "gutter", "--band": this.view.hasCode([file, row + 1]) ? band(file, row + 1) : "transparent" }, row + 1),
-      el("span", bar || { class: "amount" }, bar && amount.toLocaleString("en", { notation: "compact" })),
+      el(
+        "span",
+        {
+          class: "gutter",
+          "--band": this.view.hasCode([file, row + 1]) ? band(file, row + 1) : "transparent",
+        },
+        row + 1,
+      ),
+      el(
+        "span",
+        bar || { class: "amount" },
+        bar && amount.toLocaleString("en", { notation: "compact" }),
+      ),
       el("span", { class: ["flag", tone], title: names || null }, names && "●"),
       coloured(...this.lines[row]),
       names && span(["aside", tone], names),
