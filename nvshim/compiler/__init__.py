@@ -49,8 +49,8 @@ def compile(
         words += [*(f"-I{each}" for each in folders), *_pass_words(passes, "--pass")]
         words += [f"-arch={arch}", "-x", "cu", str(names.instantiating(file, wanted))]
         key = store.key(words, arch) if cache else None
-        files = (key and store.load(key)) or _run(words, key)
-        result = Result(files, wanted)
+        files = (key and store.load(key)) or _run(file, words, key)
+        result = Result(files, wanted, file.parent)
     print(files[OUTPUT].decode(errors="replace"), end="")
     print(result.messages, end="", file=sys.stderr)
     return result
@@ -66,7 +66,7 @@ def _pass_words(passes: Iterable[Pass], flag: str) -> list[str]:
     return [f"{flag}={inputs.pass_setting(each)}" for each in passes]
 
 
-def _run(words: Sequence[str], key: str | None) -> dict[str, bytes]:
+def _run(source: Path, words: Sequence[str], key: str | None) -> dict[str, bytes]:
     with TemporaryDirectory(prefix="nvshim-") as folder:
         cubin, rule, log, root = (Path(folder, each) for each in (CUBIN, "rule", "reads", "ir"))
         outputs = ["-o", str(cubin), "-MD", "-MF", str(rule), f"--dump-ir={root}"]
@@ -83,7 +83,7 @@ def _run(words: Sequence[str], key: str | None) -> dict[str, bytes]:
         files |= {OUTPUT: done.stdout, MESSAGES: done.stderr}
         if key:
             read = [each for each in reads.listed_in(log) if not each.startswith(folder)]
-            store.save(key, files, store.dependencies(words, rule, read), started)
+            store.save(key, files, store.dependencies(source, words, rule, read), started)
         return files
 
 

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nvshim.compiler import inputs
-from nvshim.support.demangle import demangle
 from nvshim.support.errors import NvshimError
-from nvshim.view.names import short_name
+from nvshim.view.names import full_name, short_name
 
 # Each name gets a variable of one byte, whose own symbol spells out the kernel that it means.
 _MARKER = "template <int Number, class Type, Type &Kernel> __device__ char __nvshim_kernel;\n"
@@ -33,10 +32,10 @@ def instantiating(file: Path, kernels: Sequence[str]) -> Path:
 
 def symbols(every: Sequence[str], asked: Sequence[str], ptx: str) -> dict[str, str]:
     """By name: as it was asked for, or else without parameters, unless it is overloaded."""
-    names = {symbol: demangle(symbol) for symbol in every}
+    names = {symbol: full_name(symbol) for symbol in every}
     found = {}
     for marker in _SYMBOL.finditer(ptx) if asked else ():
-        name, meant = asked[int(marker[1])], demangle(marker[0]).removesuffix(">").rstrip()
+        name, meant = asked[int(marker[1])], full_name(marker[0]).removesuffix(">").rstrip()
         # The symbol of an extern "C" kernel lacks the parameters that the marker may have.
         twins = [s for s, full in names.items() if meant.endswith(f", {full}")]
         twins += [s for s in names if short_name(meant).endswith(f", {s}")]

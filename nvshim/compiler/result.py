@@ -35,7 +35,8 @@ class CompileError(NvshimError):
 class Result:
     """One compile. `cubin` loads with CuPy or cuda-python, and `kernels` has its symbols."""
 
-    def __init__(self, files: Mapping[str, bytes], asked: Sequence[str]) -> None:
+    def __init__(self, files: Mapping[str, bytes], asked: Sequence[str], home: Path) -> None:
+        self._home = home  # a report names files from there
         self._files, self._record = files, json.loads(files["unit.json"])
         self.arch: str = self._record["options"]["ptxas_arch"] or self._record["arch"]
         self.cubin: bytes = files[CUBIN]
@@ -51,6 +52,12 @@ class Result:
 
     def _text(self, name: str) -> str:
         return self._files[name].decode(errors="replace")
+
+    @property
+    def cubin_file(self) -> str:
+        """For a loader that wants a path, such as CuPy's `RawModule`."""
+        with as_compile_error():
+            return str(inputs.stored(CUBIN, self.cubin))
 
     @cached_property
     def stages(self) -> dict[str, str]:
@@ -126,10 +133,11 @@ class Result:
 
         with self._run(None if folder is None else Path(folder)) as run:
             self._tables = results.tables(run)
-            done = process.capture([*NVSHIM, "report", run.absolute()])
+            at_home = [process.SHELL, "-c", 'cd "$0"; exec "$@"', str(self._home)]
+            done = process.capture([*at_home, *NVSHIM, "report", run.absolute()])
             if not done.stdout:  # a tool's findings may set the status
                 raise NvshimError(done.stderr.decode(errors="replace").strip())
-            return inputs.with_short_paths(done.stdout.decode(errors="replace"))
+            return done.stdout.decode(errors="replace")
 
 
 @contextmanager

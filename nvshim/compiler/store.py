@@ -62,7 +62,7 @@ def save(name: str, files: Mapping[str, bytes], read: Iterable[str], started: in
     cache.store(_folder(), name, data.getvalue())
 
 
-def dependencies(words: Sequence[str], rule: Path, read: Iterable[str]) -> list[str]:
+def dependencies(source: Path, words: Sequence[str], rule: Path, read: Iterable[str]) -> list[str]:
     """Headers, what passes read, options files and the toolkit's programs."""
     from nvshim.driver.context import find_toolchain
     from nvshim.plan.dependencies import prerequisites
@@ -74,15 +74,15 @@ def dependencies(words: Sequence[str], rule: Path, read: Iterable[str]) -> list[
     lists = (value.split(",") for name, value in options if name == "options-file")
     headers = [Path(each).absolute() for each in prerequisites(rule)]
     files = [tools.nvcc, tools.ptxas, *(Path(each) for some in lists for each in some), *headers]
-    files += _rivals(rest, headers)
+    files += _rivals(source, rest, headers)
     return sorted({*read, *(str(each.absolute()) for each in files)})
 
 
-def _rivals(words: Sequence[str], headers: Sequence[Path]) -> Iterator[Path]:
+def _rivals(source: Path, words: Sequence[str], headers: Sequence[Path]) -> Iterator[Path]:
     """Where a new file would be found before a header that was included."""
     given = [value for option, value in pairwise(words) if option in ("-I", "--include-path")]
     given += (each[2:].removeprefix("=") for each in words if each.startswith("-I") and each[2:])
-    folders = [headers[0].parent, *(Path(e).absolute() for v in given for e in v.split(","))]
+    folders = [source.parent, *(Path(e).absolute() for v in given for e in v.split(","))]
     for at, folder in enumerate(folders):
         for header in (each for each in headers if each.is_relative_to(folder)):
             yield from (earlier / header.relative_to(folder) for earlier in folders[:at])

@@ -153,7 +153,7 @@ def test_a_dump_of_the_first_release_shows_what_it_has(page, address):
 def test_a_result_shows_in_a_notebooks_frame(browser, root):
     (folder,) = (root / "fixtures/formats/dump-1").glob("*/sm_90")
     files = {each.name: each.read_bytes() for each in folder.iterdir()}
-    result = Result({**files, CUBIN: b"", MESSAGES: b"", "reference.ptx": b""}, [])
+    result = Result({**files, CUBIN: b"", MESSAGES: b"", "reference.ptx": b""}, [], folder)
     page = browser.new_page()
     page.set_content(result._repr_html_())
     frame = page.frame_locator("iframe")
