@@ -8,7 +8,9 @@ import click
 from nvshim.analysis import selection
 from nvshim.config.setting_table import listed
 from nvshim.support.atomic import write_atomically
+from nvshim.support.demangle import demangle
 from nvshim.support.errors import NvshimError, report
+from nvshim.support.table import Table
 from nvshim.view import dumps, kernels, sass
 from nvshim.view.kernels import Unit
 from nvshim.view.names import full_name
@@ -52,7 +54,19 @@ def view(paths: Sequence[Path], output: Path, patterns: Sequence[str]) -> None:
         raise NvshimError(f"{output} exists, and is no page; give -o a name that ends in .html")
     tables = [table for path in folders if not folders[path] for table in results.tables(path)]
     units = studied([each for some in folders.values() for each in some], patterns)
-    write_atomically(output, page.render(units, tables).encode())
+    write_atomically(output, page.render(_watched(units, tables), tables).encode())
+
+
+def _watched(units: Iterable[Unit], tables: Sequence[Table]) -> Iterator[Unit]:
+    """Warns at the end of results that belong to none of these units."""
+    known = {""}
+    for unit in units:
+        known.update(unit.sources, (demangle(each.symbol) for each in unit.kernels))
+        yield unit
+    for table in tables:
+        named = {name for row in table.rows for name in (row.kernel, *dict(row.places))}
+        if table.rows and known.isdisjoint(named):
+            report("warning", f"the results of {table.tool} are for other kernels than the page's")
 
 
 def studied(

@@ -76,12 +76,10 @@ class Details {
   }
 
   #findings({ tool, columns, rows }) {
-    const cells = (row) => [
-      ...(rows.some((each) => each.isForeign) ? [row.kernel] : []),
-      ...row.cells,
-    ];
+    const hasCallees = rows.some((each) => each.isForeign);
+    const cells = (row) => [...(hasCallees ? [row.kernel] : []), ...row.cells];
     const shown = rows.map((row) => ({ at: row.places[0], places: row.places, cells: cells(row) }));
-    const heads = [...(rows.some((each) => each.isForeign) ? ["function"] : []), ...columns];
+    const heads = [...(hasCallees ? ["function"] : []), ...columns];
     return rows.length ? this.#table(heads, shown) : empty(`${tool} has nothing on this kernel.`);
   }
 

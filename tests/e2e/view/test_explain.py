@@ -142,6 +142,15 @@ def test_bad_input_is_named(root, nvshim, tmp_path):
     assert sorted(each.name for each in tmp_path.iterdir()) == ["bad.cu", "old"]
 
 
+def test_results_of_another_program_earn_a_warning(root, nvshim, tmp_path):
+    line = {"file": "/other.cu", "line": 1, "executions": 1, "flops": 0, "bytes": {}}
+    report = {"version": 1, "count": [{"kernel": "other()", "lines": [line]}], "fpcheck": []}
+    (tmp_path / "report.json").write_text(json.dumps(report))
+    messages = nvshim("view", root / "fixtures/formats/dump-1", "report.json").stderr
+    assert "the results of count are for other kernels" in messages
+    assert (tmp_path / "nvshim-view.html").exists()
+
+
 def test_edited_and_damaged_stages(story, tmp_path):
     (folder,) = dumps.folders_in(shutil.copytree(story.dump, tmp_path / "ir"))
     stage = folder / "50-optimized.ll"
