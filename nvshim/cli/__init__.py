@@ -3,5 +3,5 @@
 VERSION = "0.1.0"
 COMMANDS = (
     *("run", "env", "doctor", "check", "tune", "replay", "report"),
-    *("inspect", "extract", "inject", "transforms", "opt", "dist"),
+    *("explain", "view", "inspect", "extract", "inject", "transforms", "opt", "dist"),
 )

@@ -78,6 +78,10 @@ def _take_route(
             )
         made[:] = remarks.in_order(made, unit)
         stages.dump.write(dump.REFERENCE, unit.reference_ptx.read_text("utf-8", "surrogateescape"))
+    if stages.dump.folder:
+        from nvshim.device import reference_lines
+
+        reference_lines.add_to_dump(unit, stages.dump, [toolchain.include])
     unit.record.write_bytes(stages.dump.finish(name, why or None, final))
 
 

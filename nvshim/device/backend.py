@@ -129,6 +129,8 @@ def _compile(route: "Route", kept: Kept, stages: Stages) -> str:
         )
         reasons = {name: kept.reasons[name] for name in unchanged} if unit.cicc else {}
         return route.device_code(_emptied(whole, reasons), reasons, stages)
+    if whole:
+        route.dump_lines(whole, stages)
     if kept.is_whole_unit:
         return nvccs_code(unit, kept, stages, settings)
     # Built without the others even if they have IR, which could sway how callees are inlined.
@@ -138,11 +140,12 @@ def _compile(route: "Route", kept: Kept, stages: Stages) -> str:
 def _only_dump(route: "Route", stages: Stages) -> None:
     """A guard may refuse just the kernels that need no IR, and a dump must not change the rest."""
     try:
-        route.whole(stages)
+        route.dump_lines(route.whole(stages), stages)
     except Unsupported as reason:
         outcome = "no IR"
         with suppress(Unsupported):
-            replace(route, frontend="ptx").whole(stages)
+            lifted = replace(route, frontend="ptx")
+            lifted.dump_lines(lifted.whole(stages), stages)
             outcome = "IR lifted from nvcc's PTX"
         report("note", f"the dump of {route.title} has {outcome}: {reason}")
 
@@ -242,17 +245,34 @@ class Route:
         journal.snapshots.clear()  # a dump has those of the whole unit
         return _Ir(reference, kernels, journal, frontend, ir, ir, set, set)
 
+    def _with_lines(self, ir: _Ir, journal: Journal) -> str:
+        """The same optimised IR again. The journal gets the front end's as a snapshot."""
+        if has_debug_info(ir.optimized):
+            return ir.optimized
+        reference = ir.reference
+        if self.is_lifted:
+            from nvshim.device.reference_lines import reference_with_lines
+
+            reference = keeping.without(graph_of(reference_with_lines(self.unit)), ir.omitted)
+        again = self.translate(self.frontend, reference, ir.omitted, keep_lines=True)
+        again = recipes.marked(again, self.recipes)
+        journal.snapshots.append((dump.FRONTEND, again))
+        for pipeline in self._pipelines[: 1 + self.unit.link_time]:
+            again = _optimize(again, self.unit.options, journal, pipeline)
+            journal.snapshots.append((dump.OPTIMIZED, again))
+        return again
+
+    def dump_lines(self, ir: _Ir, stages: Stages) -> None:
+        """For IR that a dump shows, but that no code is generated from."""
+        if stages.dump.folder:
+            from nvshim.device import shadow
+
+            scratch = self.unit.scratch
+            shadow.build(stages.dump, ir.journal, scratch, lambda j, _: self._with_lines(ir, j))
+
     def device_code(self, ir: _Ir, kept: Mapping[str, str], stages: Stages) -> str:
         unit, settings, options = self.unit, self.settings, self.unit.options
-
-        def with_lines(shadow: Journal) -> str:
-            if has_debug_info(ir.optimized):
-                return ir.optimized
-            again = self.translate(self.frontend, ir.reference, ir.omitted, keep_lines=True)
-            again = recipes.marked(again, self.recipes)
-            for pipeline in self._pipelines[: 1 + unit.link_time]:
-                again = _optimize(again, options, shadow, pipeline)
-            return again
+        with_lines = partial(self._with_lines, ir)
 
         def lifted_version(kernels: set[str]) -> str:
             only = self.translate("ptx", ir.reference.with_only(kernels), (), keep_lines=False)

@@ -34,7 +34,7 @@ def _tables(report: Mapping[str, Any]) -> Iterator[Table]:
         {**line, "kernel": each["kernel"]} for each in report["count"] for line in each["lines"]
     ]
     figures = [(e, (e["executions"], e["flops"], sum(e["bytes"].values()))) for e in lines]
-    rows = (_row(line, max(some), *map("{:,}".format, some)) for line, some in figures)
+    rows = (_row(line, some[0], *map("{:,}".format, some)) for line, some in figures)
     yield Table("count", ("executions", "flops", "bytes"), tuple(rows))
     rows = (
         _row(e, e["events"], e["kind"], f"{e['events']:,}", thread_of(e)) for e in report["fpcheck"]

@@ -19,6 +19,8 @@ _MARKER = re.compile(
 _EXTERN = re.compile(r" extern(?= )")
 _NOINLINE = "__attribute__((__noinline__)) "
 _FULL_UNROLL = "\n#pragma unroll 2147483647"
+# cicc puts a loop's pragma between the loop and its line marker, which would shift its line.
+_MARKED_PRAGMA = re.compile(r"(\n# \d+ .*)\n+#pragma unroll.*")
 _BUILTIN_USE = re.compile(
     rf"{LITERAL}|(?<![\w.$])(?<!->)({'|'.join(sorted(BUILTIN_VARIABLES))})(?![\w$])(?:\.([xyz])\b)?"
 )
@@ -98,6 +100,8 @@ def _repaired(item: Item) -> str:
 
 def _repaired_body(body: str, words: frozenset[str]) -> str:
     body = body.replace(_FULL_UNROLL, "\n#pragma unroll")
+    if "#pragma unroll" in body:
+        body = _MARKED_PRAGMA.sub(r"\g<0>\1", body)
     if "__asm" in words:
         body = repair_inline_ptx(body)
     if "__restrict__" in words:  # of which clang's IR would show nothing
