@@ -6,7 +6,6 @@ from nvshim.ir.builder import Builder
 from nvshim.ir.debug import mark_synthetic
 from nvshim.ir.model import Block, Instruction, Type, Value
 from nvshim.ir.types import GLOBAL, I1
-from nvshim.transforms.utils import opaque
 
 
 @dataclass(frozen=True)
@@ -71,20 +70,8 @@ class Diamond:
         arms = f"label {self._wide.label}, label {self._narrow.label}"
         self._add(self._head, f"br {is_aligned}, {arms}")
         mark_synthetic(self._head.terminator)
-        self._add(self._wide, f"br label {self._tail.label}")
-        import os
-
-        if (
-            os.environ.get("XP")
-            and sum(len(run.accesses) for run in self._runs) >= 8
-            and self._place.opcode != "store"
-        ):
-            never = opaque.never(Builder(self._narrow, "never"))
-            self._add(
-                self._narrow, f"br i1 {never}, label {self._narrow.label}, label {self._tail.label}"
-            )
-        else:
-            self._add(self._narrow, f"br label {self._tail.label}")
+        for block in (self._wide, self._narrow):
+            self._add(block, f"br label {self._tail.label}")
 
     def _keep_order(self, vectors: list[tuple[str, tuple[Access, ...], int]]) -> None:
         """Sorts the vectors, and fills the narrow arm, as the program orders its stores."""
