@@ -21,6 +21,7 @@ _SPECIAL = (
     Flavour("ftz", ("-ftz=true",)),
     Flavour("lto", link="-dlto"),
     Flavour("tensor", headers=("mma.h",)),  # LLVM reduces strength only in such units
+    Flavour("tuned"),  # each kernel has an entry of a tuning file
 )
 FUSING = Flavour("fusing", ("-fmad=true",))
 FLAVOURS = {each.name: each for each in (_PLAIN, *_SPECIAL, FUSING)}

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from fuzz.generator import variables
 from fuzz.generator.flavours import FUSING, Flavour, flavour_of
+from fuzz.generator.recipes import recipe_line
 from fuzz.generator.statements import Statements
 from fuzz.generator.templates import shapes
 from fuzz.generator.tree import ABOVE, BLOCK, ELSEWHERE, Node
@@ -54,7 +55,9 @@ class Kernel:
             for name in self._parameters
         )
         head = f'extern "C" __global__ void {self.qualifiers}@({parameters})'
-        return self._named(f"{self.body.definitions(ABOVE)}{head} {{\n{self._statements}}}\n")
+        recipe = recipe_line(self.launch) if self.flavour.name == "tuned" else ""
+        above = self.body.definitions(ABOVE) + recipe
+        return self._named(f"{above}{head} {{\n{self._statements}}}\n")
 
     @property
     def text_elsewhere(self) -> str:

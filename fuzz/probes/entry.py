@@ -5,11 +5,12 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
-from fuzz.probes import patching
+from fuzz.probes import patching, tuning
 from nvshim.cli.main import main
 
 # A file of many kernels would exceed the unit's budget, and most would keep nvcc's code.
 patching.patch("pipeline.keeping._in_unit", lambda _: lambda *_: ())
+tuning.read_from_comments()
 while sys.argv[1].startswith("--"):
     from fuzz.probes import fixes, transforms, watching
 
