@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from nvshim.ir.calls import CallGraph
 from nvshim.ir.model import Function, Module
-from nvshim.support.demangle import demangle
+from nvshim.support.demangle import full_name
 
 Patterns = tuple[str, ...] | None  # None selects everything
 _BRACKETS = re.compile(r"<[^<>]*>|\([^()]*\)")
@@ -36,12 +36,12 @@ def nearest(pattern: str, symbols: Iterable[str], count: int) -> list[str]:
 
 def short_name(symbol: str) -> str:
     """Without its result and parameters, such as `a::k<int>`. It is a pattern for the kernel."""
-    full, names = demangle(symbol), _names(symbol)[2:]
+    full, names = full_name(symbol), _names(symbol)[2:]
     return max((each for each in names if not each.endswith(")") and each), key=len, default=full)
 
 
 def _names(symbol: str) -> list[str]:
-    full = outline = demangle(symbol)
+    full = outline = full_name(symbol)
     while (blanked := _BRACKETS.sub(lambda match: "#" * len(match[0]), outline)) != outline:
         outline = blanked
     start = outline.rfind(" ") + 1

@@ -8,12 +8,11 @@ import click
 from nvshim.analysis import selection
 from nvshim.config.setting_table import listed
 from nvshim.support.atomic import write_atomically
-from nvshim.support.demangle import demangle
+from nvshim.support.demangle import demangle, full_name
 from nvshim.support.errors import NvshimError, report
 from nvshim.support.table import Table
 from nvshim.view import dumps, kernels, sass
 from nvshim.view.kernels import Unit
-from nvshim.view.names import full_name
 
 KERNEL_OPTION = click.option(
     "--kernel", "patterns", multiple=True, metavar="KERNELS", help="Only these. Repeatable."

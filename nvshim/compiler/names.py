@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nvshim.compiler import inputs
+from nvshim.support.demangle import full_name
 from nvshim.support.errors import NvshimError
-from nvshim.view.names import full_name, short_name
+from nvshim.view.names import short_name
 
 # Each name gets a variable of one byte, whose own symbol spells out the kernel that it means.
 _MARKER = "template <int Number, class Type, Type &Kernel> __device__ char __nvshim_kernel;\n"

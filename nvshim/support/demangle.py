@@ -1,9 +1,13 @@
 """C++ symbol names as people write them, through the C++ runtime that nvcc itself needs."""
 
 import ctypes
+import os
 import re
 from functools import cache
 
+from nvshim.support import process
+
+_LONGEST_DEMANGLED = 1024  # the C++ runtime refuses longer symbols, such as CUTLASS's
 # Under -rdc a static name gains this, then a module id of the given length, then "_".
 _STATIC_PREFIX = re.compile(r"__nv_static_(\d{1,4})_")
 
@@ -27,4 +31,14 @@ def demangle(symbol: str) -> str:
         return symbol
     name = ctypes.string_at(buffer).decode(errors="surrogateescape")
     _runtime().free(buffer)
+    return name
+
+
+@cache
+def full_name(symbol: str) -> str:
+    """For matching and showing, since a very long symbol costs a process."""
+    name = demangle(symbol)
+    if name == symbol and len(symbol) > _LONGEST_DEMANGLED and process.which("c++filt"):
+        done = process.capture(["c++filt", "--no-recurse-limit", "--no-verbose", "--", symbol])
+        return os.fsdecode(done.stdout).strip() or symbol
     return name

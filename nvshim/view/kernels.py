@@ -17,13 +17,13 @@ from nvshim.device.lines import Lines
 from nvshim.device.listing import Frame, Listing, Row
 from nvshim.formats import ptx
 from nvshim.formats.arch import Arch
+from nvshim.support.demangle import full_name
 from nvshim.support.graph import reachable
 from nvshim.toolkit.architectures import architecture
 from nvshim.transforms.transform import Remark
 from nvshim.view import placing, sass
 from nvshim.view.dumps import Dump, Stage
 from nvshim.view.flow import Loop, loops_of
-from nvshim.view.names import full_name
 from nvshim.view.sass import Assembled, Tools
 
 SASS = {DEVICE: "sass", REFERENCE: "reference.sass"}  # the names of these stages, by their PTX

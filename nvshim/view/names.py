@@ -1,23 +1,8 @@
 """Kernels' names as people say them."""
 
-import os
 import re
-from functools import cache
 
-from nvshim.support import process
-from nvshim.support.demangle import demangle
-
-_LONGEST_DEMANGLED = 1024  # the C++ runtime refuses longer symbols, such as CUTLASS's
 _LONGEST_SHOWN = 200
-
-
-@cache
-def full_name(symbol: str) -> str:
-    name = demangle(symbol)
-    if name == symbol and len(symbol) > _LONGEST_DEMANGLED and process.which("c++filt"):
-        done = process.capture(["c++filt", "--no-recurse-limit", "--no-verbose", "--", symbol])
-        return os.fsdecode(done.stdout).strip() or symbol
-    return name
 
 
 def short_name(name: str) -> str:

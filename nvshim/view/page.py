@@ -14,13 +14,13 @@ from typing import Any, TypeVar
 
 from nvshim.device.lines import read_source
 from nvshim.device.listing import Row
-from nvshim.support.demangle import demangle
+from nvshim.support.demangle import demangle, full_name
 from nvshim.support.table import Table
 from nvshim.view import colours, diff, explanation, graph
 from nvshim.view.dumps import Stage
 from nvshim.view.kernels import Figures, Kernel, Unit
 from nvshim.view.mix import KINDS
-from nvshim.view.names import abridged, full_name, short_name
+from nvshim.view.names import abridged, short_name
 
 _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = ("common", "list", "overview", "graph", "pane", "details", "kernel", "main")

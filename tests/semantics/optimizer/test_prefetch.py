@@ -129,7 +129,7 @@ def test_only_what_the_grid_loads_is_prefetched(frontend_ir, monkeypatch, kernel
     ("arch", "addition", "expected"),
     [
         ("sm_90", "", True),
-        ("sm_90", "void allocate(float **p) { cudaMallocManaged(p, 4); }", False),
+        ("sm_90", "void share(float **p) { cudaMallocManaged(p, 4); }", False),
         ("sm_90", "__managed__ float total;", False),
     ],
 )
@@ -141,15 +141,20 @@ def test_prefetching_needs_a_large_l2_and_no_managed_memory(
     assert ("prefetch.global.L2" in (tmp_path / "out.ptx").read_text()) == expected
 
 
-@pytest.mark.parametrize("flags", [["-ptx"], ["-dlto", "-dlink", "--nvshim-dump-ir=ir"]])
-def test_prefetching_can_be_switched_off(shim, tmp_path, flags):
-    def prefetches(*more):
-        shim("-arch=sm_90", "--nvshim-frontend=source", SOURCE, *flags, *more, "-o", "out")
-        files = [*tmp_path.glob("ir/*/sm_90/90-device.ptx")] or [tmp_path / "out"]
-        return any("prefetch.global.L2" in file.read_text() for file in files)
+def test_memory_from_another_file_may_be_managed(shim, tmp_path):
+    (tmp_path / "streams.cu").write_text(SOURCE.read_text().replace("cudaMalloc(where, 4);", ""))
+    shim("-arch=sm_90", *FROM_SOURCE, "streams.cu")
+    assert "prefetch" not in (tmp_path / "out.ptx").read_text()
 
-    assert prefetches()
-    assert not prefetches("--nvshim-no-prefetch")
+
+@pytest.mark.parametrize("flags", [["-ptx", "--nvshim-no-prefetch"], ["-dlto", "-dlink"]])
+def test_the_switch_and_link_time_optimisation_leave_prefetches_out(shim, tmp_path, flags):
+    shim(
+        "-arch=sm_90", "--nvshim-frontend=source", "--nvshim-dump-ir=ir", SOURCE, *flags, "-o", "o"
+    )
+    texts = [file.read_text() for file in tmp_path.glob("ir/*/sm_90/90-device.ptx")]
+    assert any(".entry guarded" in each for each in texts)
+    assert not any("prefetch.global.L2" in each for each in texts)
 
 
 LARGE_GRIDS = r"""

@@ -157,6 +157,10 @@ def test_a_template_is_named_with_or_without_spaces():
     assert selection.nearest("kk", [symbol], 3) == ["k"]
 
 
+def test_a_symbol_as_long_as_cutlass_makes_is_matched_by_its_name():
+    assert selection.matches(("k",), f"_Z1kI{'1AI' * 300}i{'E' * 300}Evv")
+
+
 def test_names_of_steps_add_up():
     found = settings("--remarks=prefetch", "--remarks=unswitch, vectorize", "--dump-after=all")
     assert found.remarks == ("prefetch", "unswitch", "vectorize")

@@ -5,6 +5,7 @@ import pytest
 from nvshim.device import listing
 from nvshim.device.lines import Lines
 from nvshim.device.listing import Row
+from nvshim.support.demangle import full_name
 from nvshim.view import colours, diff, graph, names, placing, sass
 from nvshim.view.flow import Blocks, loops_of
 from nvshim.view.mix import kind_of
@@ -214,6 +215,6 @@ def test_colours_cover_each_character(language, text):
 def test_names():
     assert names.short_name("void a::k<void (*)(int)>(void (*)(int))") == "a::k<void (*)(int)>"
     symbol = f"_Z1kI{'1AI' * 300}i{'E' * 300}Evv"
-    assert names.full_name(symbol).startswith("void k<A<A<")
-    shown = names.abridged(names.full_name(symbol))
+    assert full_name(symbol).startswith("void k<A<A<")
+    shown = names.abridged(full_name(symbol))
     assert len(shown) <= 200 and "A<...>" in shown and shown.endswith(">()")
