@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections import Counter
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -136,11 +137,24 @@ def cuda_tool():
     return find
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="also the tests marked `thorough`")
+
+
+def pytest_collection_modifyitems(config, items):
+    is_thorough, seen = config.getoption("thorough") or _has_gpu(), Counter()
     for item in items:
         if "on_gpu" in item.fixturenames:
             item.add_marker("gpu")
+        if (mark := item.get_closest_marker("thorough")) and not is_thorough:
+            every = mark.kwargs.get("every")
+            if not every or seen[item.function] % every:
+                item.add_marker(pytest.mark.skip("runs with --thorough, or with a GPU"))
+            seen[item.function] += 1
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: builds everywhere, and runs only on a GPU")
+    config.addinivalue_line(
+        "markers", "thorough(every=N): slow; by default, every Nth case or none"
+    )

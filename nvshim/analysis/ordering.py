@@ -1,6 +1,5 @@
 """What an atomic, a volatile access or a fence promises other threads."""
 
-import re
 from typing import Literal, NamedTuple
 
 from nvshim.analysis import inline_ptx
@@ -17,10 +16,6 @@ _SCOPES: dict[str, Scope] = {
 _BOTH = frozenset({"acq_rel", "seq_cst", "sc"})
 _STRONG = frozenset({"volatile", "relaxed", "acquire", "release", "mmio"})
 _FENCES = ("fence", "membar")
-_AFTER_OPERANDS = re.compile(
-    r'(?:syncscope\("(\w+)"\) )?\b(unordered|monotonic|acquire|release|acq_rel|seq_cst)'
-    r"(?: \w+)?(?:, align \d+)?$"
-)
 
 
 class Ordering(NamedTuple):
@@ -41,10 +36,10 @@ def ordering(instruction: Instruction) -> Ordering | None:
     is_access = opcode in ("load", "store")
     if is_access and "atomic" not in instruction.flags:
         return Ordering("system") if "volatile" in instruction.flags else None
-    found = (is_access or opcode in (*ATOMICS, "fence")) and _AFTER_OPERANDS.search(
-        instruction.body
-    )
-    return _made(_SCOPES.get(found[1], "system"), {found[2]}, opcode == "fence") if found else None
+    if (is_access or opcode in (*ATOMICS, "fence")) and (found := instruction.atomic_order):
+        scope, order = found
+        return _made(_SCOPES.get(scope, "system"), {order}, opcode == "fence")
+    return None
 
 
 def _of_ptx(opcode: str) -> Ordering | None:

@@ -26,6 +26,12 @@ def _used(text: str, has_result: bool) -> frozenset[str]:
     return frozenset(syntax.references(text)[has_result:])
 
 
+_ATOMIC_ORDER = re.compile(
+    r'(?:syncscope\("(\w+)"\) )?\b(unordered|monotonic|acquire|release|acq_rel|seq_cst)'
+    r"(?: \w+)?(?:, align \d+)?$"
+)
+
+
 class Line:
     __slots__ = ("_decoded", "_text", "opcode", "records", "result")
 
@@ -150,6 +156,12 @@ class Line:
     def drop_flags(self, *flags: str) -> None:
         if any(flag in flags for flag in self.flags):
             self.body = self.expression({}, without=flags)
+
+    @property
+    def atomic_order(self) -> tuple[str, str] | None:
+        """Of an atomic or a fence: its scope, "" for the system's, and its ordering."""
+        found = _ATOMIC_ORDER.search(self.body)
+        return (found[1] or "", found[2]) if found else None
 
     def set_scope(self, scope: str) -> None:
         """Of an atomic update that has none."""

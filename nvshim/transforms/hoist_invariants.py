@@ -12,7 +12,6 @@ Legal because the arithmetic touches no memory, and its operands are known at th
 
 from nvshim.analysis.loops import loops
 from nvshim.analysis.uniformity import Uniformity
-from nvshim.ir import syntax
 from nvshim.ir.builder import Builder
 from nvshim.ir.model import Function, Value
 from nvshim.ir.types import I64
@@ -20,7 +19,6 @@ from nvshim.transforms.transform import Context, kernels, transform
 
 _COUNTING = ("add", "sub", "and", "lshr")
 _SCALING = ("sext", "zext", "shl", "mul")
-_LAST = "%nvshim.last"
 
 
 @transform("hoist-invariants", on=kernels)
@@ -47,13 +45,18 @@ def _merge_copies(kernel: Function, context: Context) -> None:
     definitions = dict(kernel.definitions())
 
     def steps(value: Value) -> tuple[str, ...] | None:
-        """The parameter that it is made of, and then each step with its other operand."""
+        """The parameter that it is made of, and then each step as a format of its first operand."""
         if (each := definitions.get(value.text)) is None:
             return (value.text,) if value.is_local else None
         if each.opcode not in _SCALING or any(other.is_local for other in each.operands[1:]):
             return None
-        first = steps(each.operands[0])
-        return first and (*first, each.expression({each.operands[0].text: _LAST}))
+        operand, *others = each.operands
+        rest = f", {others[0].text}" if others else f" to {each.type}"
+        first = steps(operand)
+        return first and (
+            *first,
+            " ".join((each.opcode, *each.flags, f"{operand.type} {{}}{rest}")),
+        )
 
     for phi in [each for each in kernel.find("phi") if each.type == I64]:
         found, *others = {steps(value) for value in phi.operands}
@@ -61,6 +64,6 @@ def _merge_copies(kernel: Function, context: Context) -> None:
             context.fired(phi, "copies of a stride become one, at the kernel's start")
             build, last = Builder(kernel.blocks[0].terminator, "stride"), found[0]
             for step in found[1:]:
-                last = build(syntax.substitute(step, {_LAST: last}))
+                last = build(step.format(last))
             kernel.replace_uses(phi.name, last)
             phi.erase()

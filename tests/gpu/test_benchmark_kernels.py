@@ -41,6 +41,7 @@ def built(run, root, joined, flags, runnable):
     return run(*shim, *flags, *runnable, "-o", joined.with_suffix(""))
 
 
+@pytest.mark.thorough
 def test_registers_stack_and_spills_stay_near_nvccs(nvcc, flags, built, programs, tmp_path):
     ours, theirs = read_usage(built.stderr), read_usage(nvcc("-cubin", "--keep", *flags).stderr)
     kernels = ptx.parse((tmp_path / "joined.ptx").read_text()).functions

@@ -10,6 +10,7 @@ CASES = Path(__file__).parents[2] / "fixtures/cases"
 
 
 @pytest.mark.parametrize("option", ["-G", "-lineinfo", "-rdc=true", "-dlto"])
+@pytest.mark.thorough(every=4)
 def test_calls_work_under(option, shim, on_gpu):
     shim("-arch=sm_90", option, CASES / "device-libc.cu", "-o", "case", "--nvshim-frontend=ptx")
     assert on_gpu("./case").stdout == "ok\n"

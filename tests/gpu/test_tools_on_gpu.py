@@ -43,6 +43,7 @@ def instrumented(nvshim, on_gpu):
     ],
     ids=["source", "ptx-reset", "rdc-sm_75"],
 )
+@pytest.mark.thorough(every=3)
 def test_counts_equal_those_worked_out(instrumented, examples, flags, arguments):
     source = examples / "counted.cu"
     report = instrumented(source, flags, ["--pass=count"], *arguments)
@@ -78,6 +79,7 @@ def test_counts_equal_those_worked_out(instrumented, examples, flags, arguments)
     [["--frontend=source"], ["--frontend=ptx", "-rdc=true"]],
     ids=["source", "ptx-rdc"],
 )
+@pytest.mark.thorough(every=2)
 def test_fpcheck_finds_the_planted_lines_and_no_others(instrumented, examples, flags):
     source = examples / "special.cu"
     report = instrumented(source, flags, ["--pass=fpcheck", "--pass=count"])
@@ -87,6 +89,7 @@ def test_fpcheck_finds_the_planted_lines_and_no_others(instrumented, examples, f
 
 
 @pytest.mark.parametrize("frontend", ["source", "ptx"])
+@pytest.mark.thorough(every=2)
 def test_the_tutorial_traces_accesses(nvshim, on_gpu, root, examples, frontend):
     passes = [f"--pass={examples}/trace.py", f"--link-ir={examples}/hooks.cu"]
     nvshim(f"--frontend={frontend}", *passes, root / "fixtures/saxpy.cu", "-o", "saxpy")
@@ -127,6 +130,7 @@ int main() {
 
 
 @pytest.mark.parametrize("flags", [[], ["-dlto"]], ids=["plain", "lto"])
+@pytest.mark.thorough(every=2)
 def test_results_come_from_every_unit_and_library(nvshim, on_gpu, tmp_path, flags):
     for name in ("first", "second", "linked", "loaded"):
         (tmp_path / f"{name}.cu").write_text(UNIT.replace("NAME", name))
@@ -144,6 +148,7 @@ def test_results_come_from_every_unit_and_library(nvshim, on_gpu, tmp_path, flag
 
 
 @pytest.mark.parametrize("point, flags", [("optimized", []), ("link", ["-dlto", "-rdc=true"])])
+@pytest.mark.thorough(every=2)
 def test_the_tutorial_hands_a_buffer_to_host_code(
     nvshim, on_gpu, root, examples, tmp_path, point, flags
 ):
@@ -168,6 +173,7 @@ extern "C" __device__ void on_access(void *, size_t, int) {
 
 
 @pytest.mark.parametrize("rdc, expected", [("false", "0 32 0 32 "), ("true", "0 32 64 96 ")])
+@pytest.mark.thorough(every=2)
 def test_units_share_a_hooks_variables_only_with_rdc(
     nvshim, on_gpu, examples, tmp_path, rdc, expected
 ):

@@ -72,6 +72,7 @@ def project(cluster, root, run, cuda_tool, tmp_path):
     return SimpleNamespace(folder=folder, env=env, on_worker=on_worker, code=code, run=call)
 
 
+@pytest.mark.thorough
 def test_a_distributed_build(cluster, project):
     """One test, since a cluster is slow to start, and the last part ends its worker."""
     assert "ok      distribution: a job ran on a worker" in project.run("nvshim", "doctor").stdout

@@ -103,8 +103,10 @@ def test_a_failed_link_keeps_a_file_that_it_did_not_touch(shim, tmp_path):
 
 def test_an_abort_in_llvm_gives_one_message_and_keeps_a_reproducer(shim, tmp_path, temporary):
     (tmp_path / "breaks.py").write_text(
-        "import os, nvshim\n@nvshim.device_pass(at='optimized')\ndef abort(module):\n"
+        "import os, llvmlite.binding, nvshim\ndef abort(*_):\n"
         "    os.write(2, b'LLVM ERROR: Cannot select: t1\\n  t0: i32\\n'); os.abort()\n"
+        "@nvshim.device_pass(at='optimized')\ndef break_llvm(module):\n"
+        "    llvmlite.binding.TargetMachine.emit_assembly = abort\n"
     )
     result = shim("-c", "a.cu", "--nvshim-pass=breaks.py", check=False)
     (kept,) = temporary.iterdir()

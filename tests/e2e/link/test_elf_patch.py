@@ -117,6 +117,7 @@ def test_aarch64_objects(build, run):
     assert contents("a.out") == expected("a", "b")
 
 
+@pytest.mark.thorough
 def test_extended_section_numbering(build, run):
     def with_sections(count):
         sections = "".join(f".section .s{number}\\n" for number in range(count))

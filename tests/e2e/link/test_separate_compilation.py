@@ -55,6 +55,7 @@ def link(nvcc, shim):
         ("source+lto", "plain+lto", "shim+lto"),
     ],
 )
+@pytest.mark.thorough(every=5)
 def test_call_abi(compiled, link, on_gpu, caller, callee, driver):
     link(
         driver,
@@ -74,6 +75,7 @@ def test_call_abi(compiled, link, on_gpu, caller, callee, driver):
     ],
     ids=["lto", "lto objects under nvcc", "mixed", "mixed lto"],
 )
+@pytest.mark.thorough(every=3)
 def test_linkage(compiled, link, shim, linked_functions, on_gpu, routes, driver):
     main, *others = (
         unit(compiled, source, route, *options)
@@ -95,6 +97,7 @@ def test_linkage(compiled, link, shim, linked_functions, on_gpu, routes, driver)
         ("source+lto", "plain", "shim+lto"),
     ],
 )
+@pytest.mark.thorough(every=3)
 def test_device_runtime_and_child_launches(
     compiled, link, run, on_gpu, tmp_path, parent, child, driver
 ):
@@ -119,6 +122,7 @@ def test_shared_library_from_sources_in_one_call(root, link, run, on_gpu, tmp_pa
 
 
 @pytest.mark.skipif(not shutil.which("cmake"), reason="cmake is not installed")
+@pytest.mark.thorough
 def test_cmake_separable_compilation_with_and_without_ipo(root, run, on_gpu, tmp_path):
     programs = []
     for ipo in ("OFF", "ON"):

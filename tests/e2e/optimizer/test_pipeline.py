@@ -179,6 +179,7 @@ def test_a_bad_llvm_option_is_refused(shim, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.thorough
 def test_every_architecture_of_the_toolkit_builds(nvcc, shim, root, tmp_path):
     architectures = nvcc("--list-gpu-code").stdout.split()
     flags = [f"-gencode=arch=compute_{name[3:]},code={name}" for name in architectures]

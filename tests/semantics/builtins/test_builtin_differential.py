@@ -103,6 +103,7 @@ def test_family(family, differential, nvcc):
 
 @pytest.mark.parametrize("precision", ["float", "double"])
 @pytest.mark.parametrize("options", OPTION_SETS.values(), ids=OPTION_SETS)
+@pytest.mark.thorough(every=6)
 def test_math(options, precision, headers, gpu_architecture, differential, tmp_path):
     chosen = [each for each in catalogue.arithmetic(headers) if each.precision == precision]
     if options and not gpu_architecture:

@@ -79,6 +79,7 @@ def test_instructions(built, kernel, pattern, count):
 
 
 @pytest.mark.parametrize("flags", [(), ("-rdc=true",), ("-G",)], ids=str)
+@pytest.mark.thorough(every=3)
 def test_repaired_programs_compute_what_nvccs_do(flags, root, nvccs_output, shim, on_gpu):
     common = ("--extended-lambda", *flags, root / "fixtures/fidelity.cu")
     shim(*SOURCE, *common, "-o", "shim")
