@@ -47,11 +47,12 @@ def _error(
     offset, length = (address - start + 2**63) % 2**64 - 2**63, extent if extent >= 0 else ~extent
     found: dict[str, Any] | None = {"name": None, "size": length, "made": [], "freed": []}
     assert found is not None
+    is_freed = extent < 0
     if site["object"]:
         found["memory"], found["name"] = site["object"]
     elif known := described.get((buffer.path.parent, address, start, generation)):
         offset, length = offset + start - known.description["start"], known.description["size"]
-        found["size"] = length
+        found["size"], is_freed = length, is_freed or known.description["freed"]
         made, freed = (
             [*filter(None, [stacks.caller(s)])] for s in stacks.read(known.path.read_bytes())
         )
@@ -59,16 +60,14 @@ def _error(
     elif generation == _IN_SHARED:
         found["memory"] = "shared"
     elif start:
-        made = [
-            {"function": "", "file": file, "line": line}
-            for file, line in buffer.description["mallocs"]
-        ]
+        calls = [site["malloc"]] if site["malloc"] else buffer.description["mallocs"]
+        made = [{"function": "", "file": file, "line": line} for file, line in calls]
         found |= {"memory": "heap" if made else "device", "made": made}
     else:
         found = None
     if site["access"] == "free":
         kind = "double free" if extent < 0 else "invalid free"
-    elif extent < 0:
+    elif is_freed:
         kind = "use after free"
     elif extent == _NO_BOUNDS or 0 <= address - start <= extent - size:
         kind = "misaligned"
@@ -76,7 +75,8 @@ def _error(
         kind = "out of bounds" if found else "null pointer"
     facts = {"error": kind, "size": size, "events": events, "device": buffer.device}
     facts |= {"block": place[:3], "thread": place[3:], "offset": offset, "object": found}
-    return {**site, **facts, "address": address if buffer.name == "memcheck" else None}
+    facts["address"] = address if buffer.name == "memcheck" else None
+    return {key: value for key, value in site.items() if key != "malloc"} | facts
 
 
 def unchecked(buffers: Sequence[Buffer]) -> Iterator[str]:
@@ -86,7 +86,7 @@ def unchecked(buffers: Sequence[Buffer]) -> Iterator[str]:
             "memcheck: some launches were not held to the host's allocations, because CUPTI was"
             " missing or in use, or because other kernels were still running"
         )
-    for buffer in (each for each in buffers if each.name == "memcheck"):
+    for buffer in (each for each in buffers if each.name in _RECORDS):
         with reading(buffer):
             for file, line, why in buffer.description["skipped"]:
                 yield f"memcheck: {where(file, line)}: {why}"

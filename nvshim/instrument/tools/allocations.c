@@ -162,8 +162,8 @@ static void describe(const struct known *each, const struct record *record)
     print_frames(out, each->made), print_frames(out, each->freed);
     fclose(out);
     snprintf(description, sizeof description,
-             "{\"version\": 1, \"record\": [%lu, %lu, %u], \"start\": %lu, \"size\": %lu, \"kind\": %d}",
-             record->address, record->start, generation, each->start, each->size, each->kind);
+             "{\"version\": 1, \"record\": [%lu, %lu, %u], \"start\": %lu, \"size\": %lu, \"kind\": %d, \"freed\": %d}",
+             record->address, record->start, generation, each->start, each->size, each->kind, each->is_freed);
     nvshim_write_result(&(nvshim_result){"memcheck_allocation", description, data, size});
     free(data);
 }
@@ -172,9 +172,10 @@ static void describe_named(const struct record *records, size_t size)
 {
     for (const struct record *each = records; table && each < records + size / sizeof *each; each++)
         for (size_t at = 0; each->count && each->generation == generation && at < table->count; at++)
-            if (listed[at]->start == each->start) {
+            if (listed[at]->start == each->start ||
+                (listed[at]->start == each->start + 1 && each->bytes == listed[at]->size + 1)) {
                 int is_joined = (int64_t)each->bytes > (int64_t)listed[at]->size; /* with the next */
-                describe(listed[at + (is_joined && each->address >= each->start + listed[at]->size)], each);
+                describe(listed[at + (is_joined && each->address >= listed[at]->start + listed[at]->size)], each);
             }
 }
 

@@ -44,8 +44,10 @@ static __device__ Extent search(const Table *table, Word pointer, bool may_be_en
   found.size &= ~PADDED;
   if (may_be_end && low > 1 && pointer == found.start) {
     Extent before = table->sorted[low - 2];
+    // If the second is freed, one byte before the first tells the report that it may be meant.
+    bool is_freed = found.size & FREED;
     if (!(before.size & FREED) && before.start + (before.size & SIZE) == pointer)
-      return {before.start, (before.size & SIZE) + (found.size & FREED ? 0 : size)};
+      return {before.start - is_freed, (before.size & SIZE) + (is_freed ? 1 : size)};
   }
   return found;
 }

@@ -25,6 +25,7 @@ _LONGEST_RUN = 400  # instructions
 _MOST_ADDRESSES = 6  # in a run, all of which are in registers at once
 _UNCHECKED = (AddressSpace.SHARED_CLUSTER, AddressSpace.TENSOR, AddressSpace.PARAM)
 _OWN_MEMORY = (AddressSpace.LOCAL, AddressSpace.PARAM)
+_ONE_FRAME = "PTX has a function's local arrays as one, so only their outer bounds are checked"
 
 
 def allocation_table(module: nvshim.Module) -> Value:
@@ -39,19 +40,21 @@ class _Sites:
     name: str
     numbers: dict[str, int] = field(default_factory=dict)
     mallocs: list[tuple[str, int]] = field(default_factory=list)
+    skipped: set[tuple[str, int, str]] = field(default_factory=set)
 
-    def add(self, instruction: Instruction, kernel: Function, kind: str, root: Root | None) -> int:
-        known = root and root.space is not None and [root.space.name.lower(), root.name]
+    def add(self, instruction: Instruction, kernel: Function, kind: str, root: Root) -> int:
+        known = root.space is not None and [root.space.name.lower(), root.name]
         site = sites.describe(instruction, kernel) | {"access": kind, "object": known or None}
+        site["malloc"] = root.malloc and [root.malloc.file, root.malloc.line]
         return self.numbers.setdefault(json.dumps(site), len(self.numbers))
 
     def buffer(self, module: nvshim.Module) -> Value:
         listed = {
             "version": 1,
             "sites": list(map(json.loads, self.numbers)),
-            "mallocs": self.mallocs,
+            "mallocs": list(dict.fromkeys(self.mallocs)),
         }
-        listed["skipped"] = module.left_out
+        listed["skipped"] = sorted({*module.left_out, *self.skipped})
         return module.result_buffer(self.name, _RECORD_BYTES * len(self.numbers), listed)
 
 
@@ -155,6 +158,8 @@ def memcheck_early(module: nvshim.Module) -> None:
             ):
                 site = found.add(access, kernel or function, access.kind, root)
                 plans.append(_Check(access, root, site, AddressSpace.LOCAL, base, offset))
+                if module.frontend == "ptx" and root.space == AddressSpace.LOCAL:
+                    found.skipped.add((access.file, access.line, _ONE_FRAME))
     if not plans:
         return
     reporter = _Reporter(found.buffer(module), _start(module))
@@ -184,7 +189,8 @@ def memcheck(module: nvshim.Module, pool: Literal["", "torch"] = "") -> None:
                 heap_calls.append((call, 0))
                 found.mallocs.append((call.file, call.line))
             elif call.callee == "free":
-                heap_calls.append((call, found.add(call, kernel or function, "free", None)))
+                root = provenance.root(call.operands[0])
+                heap_calls.append((call, found.add(call, kernel or function, "free", root)))
     if not plans:
         return
     reporter = _Reporter(found.buffer(module), _start(module))

@@ -66,7 +66,8 @@ def _test(access: Access, ranges: Ranges, finder: Finder) -> Value | None:
     low, high = (
         build.sub(build.add(each, offset), bounds.start) for each in (found.low, found.high)
     )
-    tests = [build.compare(low, ">=", 0), build.compare(build.add(high, size), "<=", bounds.bytes)]
+    room = build.sub(bounds.bytes, size)
+    tests = [build.compare(a, "<=", b) for a, b in ((0, low), (low, high), (high, room))]
     tests.append(
         build.compare(build.and_(build.add(found.low, offset), access.alignment - 1), "==", 0)
     )

@@ -29,6 +29,7 @@ class Root:
     size: int | None = None  # None for dynamic shared memory
     name: str = ""
     choice: Instruction | None = None  # the phi or select among different roots
+    malloc: Instruction | None = None  # the call that made it
 
 
 class Provenance:
@@ -115,6 +116,8 @@ class Provenance:
             return Root(value, AddressSpace.LOCAL, self._module.size_of(made.named_type), name)
         if not made and (size := self._function.size_by_value(value)):
             return Root(value, AddressSpace.PARAM, size, name)
+        if made and made.callee == "malloc":
+            return Root(value, malloc=made)
         is_choice = made and made.opcode in _CHOICES and self._sources[value.text]
         return Root(value, choice=made if is_choice else None)
 

@@ -13,6 +13,7 @@ from nvshim.instrument.tools.provenance import Provenance
 
 _DEPTH = 32  # operations: well within Python's stack
 _ANY = 256  # divides the steps of what does not change
+_LONGEST_STRIDE = 2**36  # so that no range goes all the way round the addresses
 _SAME = ("addrspacecast", "bitcast", "freeze", "ptrtoint", "inttoptr", "trunc")
 _DIVISIONS = ("sdiv", "udiv", "lshr", "ashr")
 _REMAINDERS = ("srem", "urem", "and")
@@ -37,6 +38,7 @@ class _Counted:
     counter: Instruction
     bound: Value
     order: str  # that holds while it goes on, such as "slt"
+    is_unsigned: bool  # whether the test takes the counter to be so
 
 
 @dataclass
@@ -74,19 +76,17 @@ class Ranges:
             or test.opcode != "icmp"
         ):
             return None
-        counter = self._inside.get(test.operands[0].text)
+        order, counter = test.flags[-1], self._inside.get(test.operands[0].text)
+        is_unsigned = order[0] == "u"
         while counter and counter.opcode in ("sext", "zext"):
+            is_unsigned |= counter.opcode == "zext"
             counter = self._inside.get(counter.operands[0].text)
-        is_phi = counter and counter.opcode == "phi" and counter.block == loop.header
-        goes_on = self._flow.successors[loop.header.label][0] in labels and test.flags[-1] not in (
-            "eq",
-            "ne",
-        )
-        return (
-            _Counted(loop, counter, test.operands[1], test.flags[-1])
-            if counter and is_phi and goes_on
-            else None
-        )
+        if not (counter and counter.opcode == "phi" and counter.block == loop.header):
+            return None
+        goes_on = self._flow.successors[loop.header.label][0] in labels
+        if not goes_on or order in ("eq", "ne") or counter.type.kind != "integer":
+            return None
+        return _Counted(loop, counter, test.operands[1], order, is_unsigned)
 
     def around(self, access: Access) -> list[str] | None:
         """The headers of its loops, if it runs in each of their iterations."""
@@ -163,6 +163,8 @@ class Ranges:
                     second._replace(low=build.sub(0, second.high), high=build.sub(0, second.low)),
                 )
         if opcode in (*_DIVISIONS, *_REMAINDERS) and number > 0:
+            if opcode in ("sdiv", "srem", "ashr"):
+                self._fitting(first, made.operands[0], is_signed=True)
             low, high, _, loops = self._fitting(first, made.operands[0], is_signed=False)
             if opcode in _DIVISIONS:
                 divisor = 2 ** min(number, 62) if opcode.endswith("shr") else number
@@ -204,6 +206,10 @@ class Ranges:
     def _scaled(self, term: Range, factor: Range, number: int = 0) -> Range:
         """`number` is the factor, if that is a constant."""
         build = self.build
+        if term.loops and not 0 < abs(number) < 2**16:
+            for each in (factor.high, term.high) if factor.loops else (factor.low,):
+                shifted = build.add(each, _LONGEST_STRIDE)
+                self.conditions.append(build.compare(shifted, "<", 2 * _LONGEST_STRIDE, False))
         if factor.loops:
             self.conditions += [build.compare(each.low, ">=", 0) for each in (term, factor)]
             return Range(
@@ -263,13 +269,10 @@ class Ranges:
             )
             stride = step.low if rises else build.sub(0, step.low)
             # So that the counter neither wraps, nor passes for a huge number in an unsigned test.
-            ends = (
-                first.low,
-                bound.low,
-                build.add(build.add(bound.low, step.low), -1 if rises else 1),
-            )
+            beyond = build.add(build.add(bound.low, step.low), is_strict * (-1 if rises else 1))
+            ends = first.low, bound.low, beyond
             most = 2 ** (min(counted.counter.type.bits, 32) - 1)
-            lowest = 0 if counted.order[0] == "u" else -most
+            lowest = 0 if counted.is_unsigned else -most
             self.conditions += [
                 build.compare(build.sub(e, lowest), "<", most - lowest, signed=False) for e in ends
             ]
@@ -283,12 +286,12 @@ class Ranges:
     def _induction(self, phi: Instruction, around: list[str], depth: int) -> Range:
         if (header := phi.block.label) not in around:
             raise Unbounded
-        start, step, _ = self._increment(phi, around, depth)
+        start, step, number = self._increment(phi, around, depth)
         rounds = Range(
             self._constant(0).low,
             self.last_iteration(header, around, depth),
             1,
             frozenset({header}),
         )
-        travelled = self._scaled(rounds, step)._replace(step=step.step)
+        travelled = self._scaled(rounds, step, number)._replace(step=step.step)
         return self._sum(self.of(start, around, depth), travelled)
