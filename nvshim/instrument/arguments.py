@@ -56,10 +56,14 @@ def for_function(
             values = {**pairs, **values}
         elif each.name in pairs:
             kind = _kind(each)
+            is_choice = typing.get_origin(kind) is typing.Literal
+            choices = {str(one): one for one in typing.get_args(kind) if is_choice}
+            read = choices.__getitem__ if choices else _READERS.get(kind, str)
             try:
-                values[each.name] = _READERS.get(kind, str)(pairs[each.name])
+                values[each.name] = read(pairs[each.name])
             except (KeyError, ValueError):
-                wanted = f"{each.name} takes {getattr(kind, '__name__', kind)} values"
+                what = " or ".join(choices) or f"{getattr(kind, '__name__', kind)} values"
+                wanted = f"{each.name} takes {what}"
                 raise NvshimError(f"pass {name}: {wanted}, not '{pairs[each.name]}'") from None
         elif each.default is each.empty and each.kind is not each.VAR_POSITIONAL:
             raise NvshimError(f"pass {name} needs an argument: add :{each.name}=VALUE")

@@ -13,6 +13,8 @@ from nvshim.transforms.utils.libdevice import PREFIX
 
 _LIBDEVICE = Path("<libdevice>")
 INSERTED = '!{!"nvshim.inserted"}'  # the !annotation of every instruction of instrumentation
+# How the names start of what the driver supplies to every program.
+SYSTEM_CALLS = ("llvm.", "vprintf", "malloc", "free", "__assertfail", "cuda", "__cuda")
 
 
 class Hooks:

@@ -13,16 +13,13 @@ from nvshim.config.unit import CodeOptions
 from nvshim.instrument import buffers, command, host, inputs, loading, origins
 from nvshim.instrument.api.module import run_pass
 from nvshim.instrument.api.workspace import Context, Workspace
-from nvshim.instrument.hooks import Hooks
+from nvshim.instrument.hooks import SYSTEM_CALLS, Hooks
 from nvshim.ir import calls, llvm
 from nvshim.ir.model import Module
 from nvshim.pipeline import optimize
 from nvshim.support import reads
 from nvshim.support.errors import NvshimError, report
 from nvshim.toolkit.toolchain import Toolchain
-
-# The driver supplies these to every program.
-_SYSTEM_CALLS = ("llvm.", "vprintf", "malloc", "free", "__assertfail", "cuda", "__cuda")
 
 
 @dataclass(frozen=True)
@@ -119,7 +116,7 @@ class Session:
         for name, function in module.functions.items():
             if not function.is_declaration or name in (self._known or ()):
                 continue
-            if name.startswith(_SYSTEM_CALLS) or hooks.find(name):
+            if name.startswith(SYSTEM_CALLS) or hooks.find(name):
                 continue
             if hooks.mangled(name):
                 raise NvshimError(f'the hook {name} must be declared extern "C" __device__')

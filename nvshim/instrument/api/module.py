@@ -13,13 +13,14 @@ from nvshim.instrument.api.stream import Stream
 from nvshim.instrument.api.variable import Variable, describe
 from nvshim.instrument.api.workspace import Context, Workspace
 from nvshim.instrument.buffers import Kind
-from nvshim.instrument.hooks import Hooks
+from nvshim.instrument.hooks import SYSTEM_CALLS, Hooks
 from nvshim.instrument.loading import POINT_ATTRIBUTE
 from nvshim.ir import calls, files, llvm, model
 from nvshim.ir.types import AddressSpace, Type
 from nvshim.ir.values import Value
 from nvshim.pipeline import optimize
 from nvshim.support import reads
+from nvshim.support.demangle import demangle
 from nvshim.support.errors import NvshimError
 from nvshim.transforms.utils import libdevice
 
@@ -99,8 +100,21 @@ class Module:
 
     @property
     def left_out(self) -> list[tuple[str, int, str]]:
-        """The file, line and reason of each instruction that `accesses()` has had to leave out."""
-        return list(self._workspace.undecoded)
+        """The file, line and reason of what `accesses()` has left out, or `kernel` hides."""
+        workspace = self._workspace
+        defined = {each.name for each in workspace.module.definitions}
+        chosen = self.functions if workspace.context.kernel_pattern is not None else ()
+        elsewhere = [
+            (
+                call.file,
+                call.line,
+                f"{demangle(name)} is in another unit, which `kernel` leaves out",
+            )
+            for function in chosen
+            for call in function.instructions()
+            if (name := call.callee) and name not in defined and not name.startswith(SYSTEM_CALLS)
+        ]
+        return [*workspace.undecoded, *dict.fromkeys(elsewhere)]
 
     def variable(self, address: Value) -> Variable | None:
         """The variable that a constant address lies in."""

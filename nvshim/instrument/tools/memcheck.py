@@ -172,9 +172,7 @@ def memcheck_early(module: nvshim.Module) -> None:
 
 
 @nvshim.device_pass(at="optimized")
-def memcheck(module: nvshim.Module, pool: Literal["", "torch"] = "") -> None:
-    if pool not in ("", "torch"):
-        raise ValueError(f"the only pool that nvshim knows is torch, not {pool}")
+def memcheck(module: nvshim.Module, pool: Literal["torch"] | None = None) -> None:
     found, plans, heap_calls = _Sites("memcheck"), [], []
     for function, kernel in module.separate_kernels().items():
         provenance = Provenance(module, function)

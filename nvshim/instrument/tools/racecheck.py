@@ -16,6 +16,7 @@ from nvshim import Access, AddressSpace, Function, Instruction, Value
 from nvshim.instrument.tools import phases, sites
 from nvshim.instrument.tools.memcheck import allocation_table
 from nvshim.instrument.tools.provenance import Provenance, Root
+from nvshim.support.errors import NvshimError
 
 _HERE = Path(__file__).parent
 _SITES = 2**16
@@ -44,7 +45,7 @@ class _Sites:
         facts = {"access": access.kind, "object": root.name if root.space else None}
         text = json.dumps(sites.describe(access, kernel) | facts)
         if len(self.described) == _SITES:
-            raise ValueError(
+            raise NvshimError(
                 f"the unit has over {_SITES} accesses; choose some kernels with `kernel`"
             )
         number = crc32(text.encode()) % _SITES
@@ -161,6 +162,8 @@ class _Filter:
 @nvshim.device_pass(at="frontend")
 def racecheck(module: nvshim.Module, shadow: int = 1024) -> None:
     """`shadow` is the most device memory to take, in megabytes."""
+    if shadow < 1:
+        raise NvshimError(f"shadow is at least 1 megabyte, not {shadow}")
     module.inline_calls()
     found = _Sites()
     plans = [

@@ -1,4 +1,5 @@
 // Declares the pieces of PyTorch's caching allocator, so that memcheck knows each tensor's bounds.
+#include <cstdio>
 #include <nvshim_host.h>
 
 #if __has_include(<c10/cuda/CUDACachingAllocator.h>)
@@ -6,14 +7,10 @@
 
 namespace torch_pool = c10::cuda::CUDACachingAllocator;
 
-// The allocator exists only once a tensor does, so this waits for the first launch of our own.
-void nvshim_on_launch(const nvshim_launch *launch) {
-  static bool is_attached;
-  bool is_ours = false;
-  for (nvshim_buffer *each = launch->buffers; each; each = each->next) is_ours |= each->is_launched;
-  if (is_attached || !is_ours || !launch->kernel || launch->is_captured) return;
-  is_attached = true;
-  if (torch_pool::name() != "native" || !torch_pool::get()->initialized()) return;
+// Returns why it cannot, if so.
+static const char *attach() {
+  if (torch_pool::name() != "native") return "PyTorch is not using its native allocator";
+  if (!torch_pool::get()->initialized()) return "PyTorch had made no tensor by the first launch";
   torch_pool::attachAllocatorTraceTracker([](const auto &entry) {
     if (entry.action_ == entry.ALLOC) nvshim_declare((void *)entry.addr_, entry.size_);
     if (entry.action_ == entry.FREE_REQUESTED) nvshim_retire((void *)entry.addr_);
@@ -25,5 +22,18 @@ void nvshim_on_launch(const nvshim_launch *launch) {
       address += block.size;
     }
   }
+  return nullptr;
 }
+#else
+static const char *attach() { return "the compile did not have PyTorch's headers"; }
 #endif
+
+// The allocator exists only once a tensor does, so this waits for the first launch of our own.
+void nvshim_on_launch(const nvshim_launch *launch) {
+  static bool has_tried;
+  bool is_ours = false;
+  for (nvshim_buffer *each = launch->buffers; each; each = each->next) is_ours |= each->is_launched;
+  if (has_tried || !is_ours || !launch->kernel || launch->is_captured) return;
+  has_tried = true;
+  if (const char *problem = attach()) fprintf(stderr, "nvshim: warning: memcheck knows no tensor's bounds: %s\n", problem);
+}

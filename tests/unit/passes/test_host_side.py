@@ -1,4 +1,4 @@
-"""The host object that collects result buffers, against a stand-in for CUDA."""
+"""The host object that collects result buffers, from several devices and with no CUPTI."""
 
 import json
 
@@ -35,8 +35,7 @@ def build(run, root, real_nvcc, tmp_path):
     fake = tmp_path / "libcuda.so.1"
     source = root / "fixtures/passes/fake_cuda.c"
     run("gcc", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", source, "-o", fake)
-    (tmp_path / host.BUFFERS_MARK).touch()
-
+    host.Needs("", has_buffers=True, has_events=False, files=()).save(tmp_path)
     toolchain = find_toolchain(real_nvcc)
 
     def link(*link_host, flags=()):
@@ -76,7 +75,8 @@ def test_every_unit_and_device_in_use_is_written_once(build, run, tmp_path):
 def test_link_host_code_exists_once_in_a_program(build, run, tmp_path):
     (tmp_path / "host code.cpp").write_text(STATEFUL)
     program = build(tmp_path / "host code.cpp", flags=["-Wl,--gc-sections"])
-    assert run(program, cwd=tmp_path).stdout.split(":")[1:] == [" 100 102 100 102\n"]
+    _, seen = run(program, cwd=tmp_path).stdout.split(":")
+    assert sorted(seen.split()) == ["100", "100", "102", "102"]
     assert not (tmp_path / "nvshim-results").exists()
 
 

@@ -103,3 +103,5 @@ def test_arguments_take_their_parameters_types(stages, tmp_path, capsys):
     }.items():
         with pytest.raises(NvshimError, match=message):
             stages(KERNEL, f"{file}{pairs}")
+    with pytest.raises(NvshimError, match="pool takes torch, not 'jax'"):
+        stages(KERNEL, "memcheck:pool=jax")

@@ -238,7 +238,7 @@ def test_passes_are_found_by_entry_point_and_by_function(stages, pass_file, tmp_
     (tmp_path / "mine-1.dist-info/entry_points.txt").write_text("[nvshim.passes]\nmine = edit:edit")
     monkeypatch.syspath_prepend(tmp_path)
     assert list(stages(kernel(), "mine")) == list(stages(kernel(), f"{path}:edit")) == ["edit"]
-    with pytest.raises(NvshimError, match="one of count, fpcheck, mine"):
+    with pytest.raises(NvshimError, match=r"one of count, fpcheck, .*mine"):
         stages(kernel(), "mien")
     with pytest.raises(NvshimError, match="no function other"):
         stages(kernel(), f"{path}:other")

@@ -94,7 +94,8 @@ def on_host(stages, tmp_path):
         engine = binding.create_mcjit_compiler(linked, machine)
         engine.finalize_object()
         ctypes.CFUNCTYPE(None, ctypes.c_void_p)(engine.get_function_address("k"))(data)
-        buffer, label = (v for name, v in module.globals.items() if name.startswith("__nvshim_b"))
+        own = [v for name, v in module.globals.items() if name.startswith("__nvshim_b")]
+        buffer, label = own[:2]
         description = json.loads(syntax.unquote(label.initializer[1:]).split("\0")[1])
         folder = tmp_path / "results/run"
         folder.mkdir(parents=True, exist_ok=True)

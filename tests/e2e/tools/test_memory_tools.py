@@ -1,0 +1,180 @@
+"""memcheck, racecheck and memprofile, on programs whose comments give the answers."""
+
+import os
+import re
+import shutil
+import sys
+from collections import Counter
+from importlib.util import find_spec
+
+import pytest
+
+from nvshim.driver.context import find_toolchain
+from nvshim.instrument.reports.memprofile import MEASURES
+
+pytestmark = pytest.mark.gpu
+
+FOUND_ERRORS = "nvshim: memcheck found errors; `nvshim report` shows them\n"
+FOUND_RACES = "nvshim: racecheck found races; `nvshim report` shows them\n"
+
+
+@pytest.fixture(scope="module")
+def sources(root):
+    return root / "fixtures/tools"
+
+
+@pytest.mark.parametrize("flags", ["--frontend=source", "--frontend=ptx", "-rdc=true"])
+def test_memcheck_names_and_skips_each_planted_fault(device, sources, marks, flags):
+    if "source" not in flags:
+        device.must_be_real()
+    lines = marks(sources / "bad_memory.cu")
+    line_of = {text: at for at, text in lines.items()}
+    program = device.build("--pass=memcheck", flags, sources / "bad_memory.cu")
+    result = device.run(program)
+    assert result.stdout == "64 run, 0 wrote to a neighbour, no error\n"
+    assert (result.returncode, result.stderr) == (1, FOUND_ERRORS)
+    report = device.report()
+    errors = {f"{lines[e['line']].partition(':')[0]}: {e['error']}": e for e in report["memcheck"]}
+    planted = {each for each in line_of if each[0].isdigit()}
+    if "ptx" in flags:  # from one local array into the next
+        assert {each[:2] for each in planted ^ errors.keys()} <= {"41", "42", "44", "45"}
+        assert "local arrays" in report["unchecked"][0]
+        return
+    assert errors.keys() == planted and len(report["memcheck"]) == 64
+    assert not report["unchecked"]
+
+    def facts(number):
+        (error,) = (each for mark, each in errors.items() if mark.startswith(f"{number}:"))
+        found = error["object"]
+        places = [each["line"] for each in found["made"] + found["freed"]]
+        return found["name"] or found["memory"], found["size"], error["offset"], places
+
+    assert facts(3) == ("device", 512, -4, [line_of["allocating"]])
+    assert facts(48) == ("device", 512, 4, [line_of["allocating"], line_of["freeing"]])
+    assert facts(54) == ("heap", 20, 20, [line_of["54: out of bounds"]])
+    assert facts(33) == ("near", 128, 128, [])
+    kinds = {26: "managed", 28: "pinned", 29: "stream-ordered", 31: "pooled"}
+    assert {number: facts(number)[0] for number in kinds} == kinds
+    assert errors["5: out of bounds"]["inlining"][1][1] == line_of["calling"]
+    assert errors["16: out of bounds"]["thread"] == [31, 0, 0]
+    assert errors["49: use after free"]["events"] == 128
+
+    assert device.run(program, "17").stdout.startswith("1 run")
+    (alone,) = device.report()["memcheck"]
+    assert alone["kernel"].startswith("fault17(")
+
+
+def test_memchecks_one_test_of_a_loop_hides_no_fault_and_changes_no_sum(device, sources):
+    output = device.run(device.build("--pass=memcheck", sources / "loops.cu")).stdout
+    shapes = {name: (int(n), int(wrong)) for name, n, wrong in map(str.split, output.splitlines())}
+    events = Counter()
+    for error in device.report()["memcheck"]:
+        events[error["kernel"]] += error["events"]
+    assert len(shapes) == 23 and shapes == {name: (n, 0) for name, n in events.items()}
+
+
+@pytest.mark.parametrize("frontend", ["source", "ptx"])
+def test_racecheck_finds_the_planted_pairs_and_no_others(device, sources, marks, frontend):
+    if frontend == "ptx":
+        device.must_be_real()
+    flags = "--pass=racecheck:shadow=16", f"--frontend={frontend}"
+    result = device.run(device.build(*flags, sources / "races.cu"))
+    assert (result.stdout, result.stderr, result.returncode) == ("no error\n", FOUND_RACES, 1)
+    lines, races = marks(sources / "races.cu"), device.report()["racecheck"]
+    planted = [[at for at in lines if lines[at] == mark] for mark in set(lines.values())]
+    assert sorted(sorted({e["line"] for e in r["accesses"]}) for r in races) == sorted(planted)
+    races = {lines[each["accesses"][0]["line"]]: each for each in races}
+    assert [(races[e]["between"], races[e]["memory"]) for e in ("lanes", "no fence")] == [
+        ("lanes", "shared"),
+        ("blocks", "global"),
+    ]
+    first, second = (each["thread"][0] for each in races["missing barrier"]["accesses"])
+    assert first + second == 63
+
+
+@pytest.mark.parametrize("frontend", ["source", "ptx"])
+def test_memprofile_is_exact(device, sources, marks, frontend):
+    program = device.build("--pass=memprofile", f"--frontend={frontend}", sources / "patterns.cu")
+    assert device.run(program).returncode == 0
+    report = device.report()["memprofile"]
+    found = {each["line"]: each for each in report}
+    for line, mark in marks(sources / "patterns.cu").items():
+        measure, *figures = mark.split()
+        wanted = [4 * int(each) for each in figures]
+        assert [found[line][each] for each in MEASURES[measure].fields] == wanted, line
+    assert report[0]["sectors_fetched"] == 320
+
+
+def test_tools_follow_a_call_between_the_units_of_a_loaded_library(device, sources, marks):
+    flags = ["--pass=memcheck", "--pass=racecheck:shadow=16", "--frontend=ptx", "-rdc=true"]
+    flags += ["-maxrregcount=64", "-shared", "-Xcompiler=-fPIC"]
+    library = device.build(*flags, sources / "caller.cu", sources / "callee.cu", output="lib.so")
+    script = "import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).run())"
+    result = device.run(sys.executable, "-c", script, library)
+    assert (result.stdout, result.returncode) == ("0\n", 1)
+    report = device.report()
+    (error,), (race,) = report["memcheck"], report["racecheck"]
+    assert [error["line"]] == [race["accesses"][0]["line"]] == [*marks(sources / "callee.cu")]
+    assert [each["line"] for each in error["object"]["made"]] == [*marks(sources / "caller.cu")]
+    assert (error["thread"], error["offset"], race["between"]) == ([31, 0, 0], 256, "lanes")
+
+
+def test_kernel_limits_a_tool_which_then_says_what_it_missed(device, sources, tmp_path):
+    (tmp_path / "main.cpp").write_text('extern "C" int run(); int main() { return run(); }')
+    files = sources / "caller.cu", sources / "callee.cu", tmp_path / "main.cpp"
+    program = device.build("--pass=memcheck:pool=torch", "--kernel=overrun", "-rdc=true", *files)
+    result = device.run(program)
+    assert result.returncode == 0 and "did not have PyTorch's headers" in result.stderr
+    (note,) = device.report()["unchecked"]
+    assert re.search(r"caller.cu:3: put\(int\*, int\) is in another unit", note)
+
+
+IN_PROCESS = """
+from ctypes import *
+import nvshim
+source = "__global__ void k(int *p) { p[threadIdx.x + 1] = 1; }"
+result = nvshim.compile(source, arch="sm_90", passes=["memcheck"], cache=False)
+cuda = CDLL("libcuda.so.1")
+context, module, kernel, p = (c_void_p() for _ in range(4))
+assert not any([
+    cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(byref(context), 0), cuda.cuCtxSetCurrent(context),
+    cuda.cuModuleLoadData(byref(module), result.ptx.encode()),
+    cuda.cuModuleGetFunction(byref(kernel), module, result.kernels["k"].encode()),
+    cuda.cuMemAlloc_v2(byref(p), c_size_t(128)),
+])
+for _ in range(2):
+    assert not cuda.cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 0, None, byref(pointer(p)), None)
+    print(result.report())
+"""
+
+
+def test_memcheck_reports_within_python(device, root):
+    result = device.run(sys.executable, "-c", IN_PROCESS, PYTHONPATH=import_path(root))
+    pattern = r"(\d) times?, first by thread 31,0,0.*\n  just after the end of 128 bytes"
+    assert re.findall(pattern, result.stdout) == ["1", "2"], result.stderr
+
+
+def import_path(root):
+    return os.pathsep.join(filter(None, (str(root), os.environ.get("PYTHONPATH"))))
+
+
+def test_memcheck_knows_each_tensor_of_pytorchs_pool(device, root, sources, real_nvcc):
+    device.must_be_real()
+    if not (find_spec("torch") and shutil.which("ninja")):
+        pytest.skip("torch or ninja is not installed")
+    result = device.run(
+        *(sys.executable, sources / "tensors.py"),
+        PYTHONPATH=import_path(root),
+        CUDA_HOME=str(find_toolchain(real_nvcc).home),
+        TORCH_EXTENSIONS_DIR=str(device.folder / "extensions"),
+    )
+    assert result.stdout.endswith("neighbour 0.0\n") and result.returncode == 1, result.stderr
+    found = {
+        e["kernel"].partition("(")[0]: (e["error"], e["object"]["memory"], e["object"]["size"])
+        for e in device.report()["memcheck"]
+    }
+    assert found == {
+        "early": ("out of bounds", "pooled", 512),
+        "late": ("out of bounds", "pooled", 400),
+        "dangling": ("use after free", "pooled", 400),
+    }
