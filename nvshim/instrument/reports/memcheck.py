@@ -53,9 +53,8 @@ def _error(
     elif known := described.get((buffer.path.parent, address, start, generation)):
         offset, length = offset + start - known.description["start"], known.description["size"]
         found["size"], is_freed = length, is_freed or known.description["freed"]
-        made, freed = (
-            [*filter(None, [stacks.caller(s)])] for s in stacks.read(known.path.read_bytes())
-        )
+        both, written = stacks.read(known.path.read_bytes()), known.path.stat().st_mtime
+        made, freed = ([*filter(None, [stacks.caller(each, written)])] for each in both)
         found |= {"memory": _MEMORY[known.description["kind"]], "made": made, "freed": freed}
     elif generation == _IN_SHARED:
         found["memory"] = "shared"

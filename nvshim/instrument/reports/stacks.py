@@ -35,16 +35,19 @@ def _frames(file: str, address: int) -> list[tuple[str, str, int]]:
     return [(name, at[1], int(at[2])) if at else (name, "", 0) for name, at in pairs]
 
 
-def _callers(stack: list[tuple[str, int]]) -> Iterator[dict[str, object]]:
+def _callers(stack: list[tuple[str, int]], written: float) -> Iterator[dict[str, object]]:
     inside = [at for at, (file, _) in enumerate(stack) if "libcup" in file or "libcuda." in file]
     for binary, address in stack[max(inside, default=-1) + 1 :]:
-        frames = () if _LIBRARIES.match(Path(binary).name) else _frames(binary, address)
+        path = Path(binary)
+        if not path.is_file() or path.stat().st_mtime > written:  # so its addresses are others
+            return
+        frames = () if _LIBRARIES.match(path.name) else _frames(binary, address)
         for function, file, line in frames:
             if not (_FUNCTIONS.match(function) or _TOOLKIT.search(file)):
                 yield {"function": function, "file": file if line else binary, "line": line}
 
 
-def caller(stack: list[tuple[str, int]]) -> dict[str, object] | None:
-    """The first with a line, or else the first with a name."""
-    found = list(_callers(stack))
+def caller(stack: list[tuple[str, int]], written: float) -> dict[str, object] | None:
+    """The first with a line, or else the first with a name. `written` is the stack's time."""
+    found = list(_callers(stack, written))
     return next((each for each in found if each["line"]), next(iter(found), None))

@@ -61,7 +61,9 @@ def test_memcheck_names_and_skips_each_planted_fault(device, sources, marks, fla
 
     assert device.run(program, "17").stdout.startswith("1 run")
     (alone,) = device.report()["memcheck"]
-    assert alone["kernel"].startswith("fault17(")
+    assert alone["kernel"].startswith("fault17(") and alone["object"]["made"]
+    program.touch()  # as if it was built again
+    assert not device.report()["memcheck"][0]["object"]["made"]
 
 
 def test_memchecks_one_test_of_a_loop_hides_no_fault_and_changes_no_sum(device, sources):

@@ -118,9 +118,9 @@ def test_a_compile_dumps_each_pass_in_order_and_depends_on_its_files(
 
 
 def test_the_tutorial_shows_the_files_that_the_tests_run(root):
-    text = (root / "docs/passes.md").read_text()
+    text = "".join((root / f"docs/{each}.md").read_text() for each in ("passes", "host-code"))
     shown = dict(re.findall(r"`(\S+)`:\n\n```\w+\n(.*?)```", text, re.DOTALL))
-    assert len(shown) == 5
+    assert len(shown) == 7
     assert shown == {name: (root / "fixtures/passes" / name).read_text() for name in shown}
 
 
