@@ -66,7 +66,9 @@ class _Plan:
         self, module: nvshim.Module, function: Function, kernel: Function, found: _Sites
     ) -> None:
         self.function, self.provenance = function, Provenance(module, function)
-        self.instructions = function.instructions()
+        self.instructions, entry = function.instructions(), function.blocks[0]
+        # An earlier pass may have left the entry none of the program's instructions.
+        self.start = next((each for each in entry if each.opcode != "alloca"), entry.terminator)
         rooted = [(each, self.provenance.root(each.base[0])) for each in function.accesses()]
         rooted = [
             (access, root)
@@ -115,7 +117,7 @@ class _Filter:
 
     def __init__(self, plan: _Plan, table: Value) -> None:
         self._plan, self._table, self._written = plan, table, plan.global_writes()
-        self._start = next(each for each in plan.instructions if each.opcode != "alloca")
+        self._start = plan.start
         self._allocations: dict[str, Value] = {}
         self._answers: dict[tuple[str, ...], Value] = {}
 
@@ -207,8 +209,7 @@ class _Instrumenter:
         plan, state = self._plan, (self._shadow, self._thread)
         conditions = [a.kind != "load" or reads.condition(root) for a, root, _ in plan.accesses]
         if not plan.function.is_kernel:
-            start = next(each for each in plan.instructions if each.opcode != "alloca")
-            start.call_before("__nvshim_racecheck_resume", *state)
+            plan.start.call_before("__nvshim_racecheck_resume", *state)
         for each in plan.instructions:
             if _is_call(each) or (each.opcode == "ret" and not plan.function.is_kernel):
                 each.call_before("__nvshim_racecheck_park", *state)

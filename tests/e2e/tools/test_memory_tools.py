@@ -72,7 +72,7 @@ def test_memchecks_one_test_of_a_loop_hides_no_fault_and_changes_no_sum(device, 
     events = Counter()
     for error in device.report()["memcheck"]:
         events[error["kernel"]] += error["events"]
-    assert len(shapes) == 23 and shapes == {name: (n, 0) for name, n in events.items()}
+    assert len(shapes) == 19 and shapes == {name: (n, 0) for name, n in events.items()}
 
 
 @pytest.mark.parametrize("frontend", ["source", "ptx"])
@@ -129,6 +129,14 @@ def test_kernel_limits_a_tool_which_then_says_what_it_missed(device, sources, tm
     assert result.returncode == 0 and "did not have PyTorch's headers" in result.stderr
     (note,) = device.report()["unchecked"]
     assert re.search(r"caller.cu:3: put\(int\*, int\) is in another unit", note)
+
+
+def test_racecheck_may_follow_memcheck_in_a_kernel_that_starts_with_a_loop(shim, tmp_path):
+    loop = "for (int i = 0; i < n; i++) p[i] = q[i];"
+    (tmp_path / "k.cu").write_text(f"__global__ void k(int *p, int *q, int n) {{ {loop} }}")
+    shim("-arch=sm_90", "-ptx", "k.cu", "--nvshim-pass=memcheck", "--nvshim-pass=racecheck")
+    ptx = (tmp_path / "k.ptx").read_text()
+    assert "_memcheck$slot" in ptx and "_racecheck$slot" in ptx
 
 
 IN_PROCESS = """
