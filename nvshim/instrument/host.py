@@ -7,11 +7,10 @@ from hashlib import blake2b
 from pathlib import Path
 
 from nvshim.config.settings import Settings
+from nvshim.instrument import PACKAGE, RUNTIME
 from nvshim.toolkit.toolchain import Toolchain
 
 BUFFERS_MARK = "host-needs.json"  # in a unit's scratch folder, if it needs anything on the host
-PACKAGE = Path(__file__).resolve().parents[1]
-RUNTIME = PACKAGE / "instrument/runtime"
 _HOOK = "__nvshim_register_"
 _RESET, _OUR_RESET = "cudaDeviceReset", "__nvshim_reset_device"
 

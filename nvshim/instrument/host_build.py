@@ -11,7 +11,7 @@ from nvshim.config import cache, digests
 from nvshim.config.setting_table import user_cache
 from nvshim.formats.elf import Elf
 from nvshim.formats.elf_edit import rename_symbol, weaken_symbols
-from nvshim.instrument.host import PACKAGE, RUNTIME
+from nvshim.instrument import PACKAGE, RUNTIME
 from nvshim.plan.dependencies import prerequisites
 from nvshim.support import process, reads
 from nvshim.support.errors import NvshimError

@@ -9,7 +9,8 @@ from tempfile import TemporaryDirectory, mkdtemp
 from nvshim.config.setting_table import from_environment
 from nvshim.config.settings import resolve
 from nvshim.driver.context import find_toolchain
-from nvshim.instrument.host import RUNTIME, Needs
+from nvshim.instrument import RUNTIME
+from nvshim.instrument.host import Needs
 from nvshim.instrument.host_build import HostBuild
 from nvshim.toolkit.locate import find_nvcc
 

@@ -10,7 +10,7 @@ from nvshim.config import cache, digests
 from nvshim.config.setting_table import user_cache
 from nvshim.config.settings import Settings, UserPass
 from nvshim.config.unit import CodeOptions
-from nvshim.instrument import buffers, command, host, inputs, loading, origins
+from nvshim.instrument import PACKAGE, buffers, command, host, inputs, loading, origins
 from nvshim.instrument.api.module import run_pass
 from nvshim.instrument.api.workspace import Context, Workspace
 from nvshim.instrument.hooks import SYSTEM_CALLS, Hooks
@@ -133,7 +133,7 @@ class Session:
         build = partial(
             compile_hooks, path, options, self._settings, self._toolchain, self._scratch
         )
-        if not path.is_relative_to(host.PACKAGE):
+        if not path.is_relative_to(PACKAGE):
             return build()
         # nvshim's own hooks are the same for every unit, and take a second to compile.
         key = ["hooks", str(path), repr(options), digests.of_file(self._toolchain.nvcc)]

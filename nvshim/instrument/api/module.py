@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar, get_args
 
 from nvshim.analysis import selection
 from nvshim.config.unit import CodeOptions
-from nvshim.instrument import buffers, host, inlining, origins
+from nvshim.instrument import RUNTIME, buffers, inlining, origins
 from nvshim.instrument.api.function import Function
 from nvshim.instrument.api.stream import Stream
 from nvshim.instrument.api.variable import Variable, describe
@@ -101,20 +101,17 @@ class Module:
     @property
     def left_out(self) -> list[tuple[str, int, str]]:
         """The file, line and reason of what `accesses()` has left out, or `kernel` hides."""
-        workspace = self._workspace
-        defined = {each.name for each in workspace.module.definitions}
-        chosen = self.functions if workspace.context.kernel_pattern is not None else ()
-        elsewhere = [
-            (
-                call.file,
-                call.line,
-                f"{demangle(name)} is in another unit, which `kernel` leaves out",
-            )
-            for function in chosen
-            for call in function.instructions()
-            if (name := call.callee) and name not in defined and not name.startswith(SYSTEM_CALLS)
-        ]
-        return [*workspace.undecoded, *dict.fromkeys(elsewhere)]
+        workspace, context = self._workspace, self._workspace.context
+        found = dict(workspace.undecoded)
+        chosen = self.functions if context.kernel_pattern is not None else ()
+        for call in (each for function in chosen for each in function.instructions()):
+            callee = call._ir.called
+            if not callee or not callee.is_declaration or callee.name.startswith(SYSTEM_CALLS):
+                continue
+            if not context.hooks.find(callee.name):
+                why = f"{demangle(callee.name)} is in another unit, which `kernel` leaves out"
+                found[call.file, call.line, why] = None
+        return list(found)
 
     def variable(self, address: Value) -> Variable | None:
         """The variable that a constant address lies in."""
@@ -199,7 +196,7 @@ class Module:
             raise ValueError("a stream has 1 to 512 words in a record, and room for up to 1 GB")
         if when_full not in ("drop", "wait"):
             raise ValueError(f'when_full is "drop" or "wait", not {when_full!r}')
-        self.link(host.RUNTIME / "stream.cu")
+        self.link(RUNTIME / "stream.cu")
         head = struct.pack("<3Q40x", words, capacity, when_full == "wait")
         return Stream(self._buffer(Kind.STREAM, name, head, description), words)
 
