@@ -10,19 +10,16 @@ from nvshim.config import cache, digests
 from nvshim.config.setting_table import user_cache
 from nvshim.config.settings import Settings, UserPass
 from nvshim.config.unit import CodeOptions
-from nvshim.instrument import buffers, command, host, inputs, loading, origins
+from nvshim.instrument import PACKAGE, buffers, command, host, inputs, loading, origins
 from nvshim.instrument.api.module import run_pass
 from nvshim.instrument.api.workspace import Context, Workspace
-from nvshim.instrument.hooks import Hooks
+from nvshim.instrument.hooks import SYSTEM_CALLS, Hooks
 from nvshim.ir import calls, llvm
 from nvshim.ir.model import Module
 from nvshim.pipeline import optimize
 from nvshim.support import reads
 from nvshim.support.errors import NvshimError, report
 from nvshim.toolkit.toolchain import Toolchain
-
-# The driver supplies these to every program.
-_SYSTEM_CALLS = ("llvm.", "vprintf", "malloc", "free", "__assertfail", "cuda", "__cuda")
 
 
 @dataclass(frozen=True)
@@ -119,7 +116,7 @@ class Session:
         for name, function in module.functions.items():
             if not function.is_declaration or name in (self._known or ()):
                 continue
-            if name.startswith(_SYSTEM_CALLS) or hooks.find(name):
+            if name.startswith(SYSTEM_CALLS) or hooks.find(name):
                 continue
             if hooks.mangled(name):
                 raise NvshimError(f'the hook {name} must be declared extern "C" __device__')
@@ -136,7 +133,7 @@ class Session:
         build = partial(
             compile_hooks, path, options, self._settings, self._toolchain, self._scratch
         )
-        if not path.is_relative_to(host.PACKAGE):
+        if not path.is_relative_to(PACKAGE):
             return build()
         # nvshim's own hooks are the same for every unit, and take a second to compile.
         key = ["hooks", str(path), repr(options), digests.of_file(self._toolchain.nvcc)]
