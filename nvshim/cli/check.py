@@ -12,7 +12,7 @@ from nvshim.analysis.selection import Patterns, short_name
 from nvshim.cli import watching
 from nvshim.replay import tables
 from nvshim.replay.check import Check, summary
-from nvshim.support.errors import NvshimError, report
+from nvshim.support.errors import report
 
 
 @click.command(
@@ -41,8 +41,7 @@ def check(patterns: Patterns, as_json: bool, save: Path | None, command: tuple[s
         status, shapes = tools.watch(command, work.at_launch, 2 if as_json else 1)
     found = summary(work, shapes, status)
     rows = found["kernels"]
-    if patterns and shapes and not rows:
-        raise NvshimError(f"{command[0]} launched no kernel that matches {', '.join(patterns)}")
+    watching.refuse_if_unmatched(command[0], patterns, shapes)
     if not any(each["samples"] for each in rows):
         watching.refuse_if_empty(
             command[0], status, {why for each in rows for why in each["not_replayed"]}

@@ -52,6 +52,7 @@ def tune(
     work = Tune(patterns, budget, watching.progress)
     with watching.tools() as tools, Path(os.devnull).open("wb") as nowhere:
         status, shapes = tools.watch(command, work.survey, 2 if as_json else 1)
+        watching.refuse_if_unmatched(command[0], patterns, shapes)
         if not work.choose(shapes) or status:
             watching.refuse_if_empty(
                 command[0], status, {work.skipped.get(each.kernel, "") for each in shapes}
@@ -62,9 +63,9 @@ def tune(
             tools.watch(command, work.at_launch, nowhere.fileno())
     new = [each.entry for symbol, each in work.done.items() if work.is_worthwhile(symbol)]
     if work.done:
-        # Another digest may be that of a namesake in another unit.
-        tried = {(e.entry.kernel, e.entry.arch) for e in work.done.values()}
-        tuning_file.write(output, [*(e for e in old if (e.kernel, e.arch) not in tried), *new])
+        tried = [each.entry for each in work.done.values()]
+        others = (each for each in old if not any(one.replaces(each) for one in tried))
+        tuning_file.write(output, [*others, *new])
     found = work.summary()
     if as_json:
         click.echo(json.dumps(found, indent=2))

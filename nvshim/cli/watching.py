@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from nvshim.analysis.selection import short_name
+from nvshim.analysis.selection import Patterns, matches, short_name
 from nvshim.cli.table import aligned
 from nvshim.config.setting_table import from_environment, listed
 from nvshim.config.settings import resolve
@@ -70,6 +70,11 @@ def tools() -> Iterator[Tools]:
 def progress(news: str) -> None:
     if sys.stderr.isatty():
         click.echo(f"\r\033[K{news[: shutil.get_terminal_size().columns - 1]}", err=True, nl=False)
+
+
+def refuse_if_unmatched(program: str, patterns: Patterns, shapes: Sequence[Shape]) -> None:
+    if patterns and shapes and not any(matches(patterns, each.kernel) for each in shapes):
+        raise NvshimError(f"{program} launched no kernel that matches {', '.join(patterns)}")
 
 
 def refuse_if_empty(program: str, status: int, reasons: set[str]) -> None:

@@ -39,12 +39,15 @@ class Recipe:
 
     @staticmethod
     def of(fields: Mapping[str, Any]) -> "Recipe":
-        """Raises ValueError."""
+        """Raises ValueError, with a message and the name of the field."""
         for name, value in fields.items():
             if name not in _CHECKS:
-                raise ValueError(f"'{name}' is none of {', '.join(_CHECKS)}")
+                raise ValueError(f"'{name}' is none of {', '.join(_CHECKS)}", name)
             if not _CHECKS[name][0](value):
-                raise ValueError(f"'{name}' takes {_CHECKS[name][1]}")
+                raise ValueError(f"'{name}' takes {_CHECKS[name][1]}", name)
+        axis, _, factor = fields.get("coarsen", "").partition("*")
+        if axis and fields.get("facts", {}).get(f"grid.{axis}", 1) % int(factor):
+            raise ValueError(f"'coarsen' needs a fact grid.{axis} that {factor} divides", "coarsen")
         lists = {
             "off": tuple(fields.get("off", ())),
             "facts": tuple(fields.get("facts", {}).items()),
@@ -97,6 +100,14 @@ class Entry:
     digest: str  # of its IR
     recipe: Recipe
     measured: Mapping[str, Any] = field(default_factory=dict)  # only for readers
+    source: str = ""  # its file's name, which tells it from a namesake
+
+    def may_be_from(self, source: str) -> bool:
+        return self.source in ("", source)
+
+    def replaces(self, old: "Entry") -> bool:
+        is_same = old.digest == self.digest or old.may_be_from(self.source)
+        return is_same and (old.kernel, old.arch) == (self.kernel, self.arch)
 
 
 def read(path: Path) -> list[Entry]:
@@ -121,7 +132,9 @@ def read(path: Path) -> list[Entry]:
         if not isinstance(whole, dict) or not isinstance(whole.get("kernels"), list):
             raise ValueError("this is no tuning file: it has no list of kernels")
         if whole.get("version") != VERSION:
-            raise ValueError(f"it has version {whole.get('version')}; this nvshim reads {VERSION}")
+            raise ValueError(
+                f"it has version {whole.get('version')}; this nvshim reads {VERSION}", "version"
+            )
         for each in whole["kernels"]:
             at = starts.get(id(each), at)
             names = (
@@ -133,13 +146,14 @@ def read(path: Path) -> list[Entry]:
                 raise ValueError("an entry needs a kernel, an arch, a digest and a choice")
             at = starts[id(each["choice"])]
             kernel, arch, digest = map(str, names)
-            entries.append(
-                Entry(kernel, arch, digest, Recipe.of(each["choice"]), each.get("measured", {}))
-            )
+            recipe, source = Recipe.of(each["choice"]), str(each.get("source", ""))
+            entries.append(Entry(kernel, arch, digest, recipe, each.get("measured", {}), source))
     except json.JSONDecodeError as error:
         raise NvshimError(f"{path}:{error.lineno}: {error.msg}") from None
     except (ValueError, RecursionError) as error:
-        raise NvshimError(f"{path}:{text.count(chr(10), 0, at) + 1}: {error}") from None
+        message, *names = error.args
+        at = max([at, *(text.find(f'"{name}"', at) for name in names)])
+        raise NvshimError(f"{path}:{text.count(chr(10), 0, at) + 1}: {message}") from None
     return entries
 
 
@@ -147,6 +161,7 @@ def write(path: Path, entries: Iterable[Entry]) -> None:
     listed = [
         {
             "kernel": e.kernel,
+            "source": e.source,
             "arch": e.arch,
             "digest": e.digest,
             "choice": e.recipe.as_json(),

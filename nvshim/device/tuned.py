@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import NamedTuple
 
 from nvshim.config import tuning_file
 from nvshim.config.settings import Settings
@@ -14,8 +15,15 @@ from nvshim.support.demangle import demangle
 from nvshim.support.errors import report
 
 
-def entries(unit: Unit, settings: Settings) -> dict[str, list[Entry]]:
-    """By symbol. Some may be stale, or for another unit's kernel of the same name."""
+class Listed(NamedTuple):
+    """The entries that have a kernel's name. Some may be stale, or for a namesake."""
+
+    entries: list[Entry]
+    is_own: bool  # one comes from this source file
+
+
+def entries(unit: Unit, settings: Settings) -> dict[str, Listed]:
+    """By symbol."""
     if not settings.tuning:
         return {}
     reads.record(settings.tuning)
@@ -24,19 +32,21 @@ def entries(unit: Unit, settings: Settings) -> dict[str, list[Entry]]:
         return {}
     names = {each.name: demangle(each.name) for each in reference_graph(unit).module.kernels}
     found = {symbol: [e for e in listed if e.kernel == name] for symbol, name in names.items()}
-    return {symbol: some for symbol, some in found.items() if some}
+    return {
+        symbol: Listed(some, any(each.may_be_from(unit.source.name) for each in some))
+        for symbol, some in found.items()
+        if some
+    }
 
 
-def recipes(
-    found: dict[str, list[Entry]], digests: dict[str, str], title: str
-) -> dict[str, Recipe]:
+def recipes(found: dict[str, Listed], digests: dict[str, str], title: str) -> dict[str, Recipe]:
     chosen = {
         symbol: e.recipe
         for symbol, some in found.items()
-        for e in some
+        for e in some.entries
         if e.digest == digests[symbol]
     }
-    for symbol in found.keys() - chosen.keys():
+    for symbol in (each for each in found if each not in chosen and found[each].is_own):
         report("note", f"{title} skips the tuning of {demangle(symbol)}, which has changed since")
     return chosen
 

@@ -45,12 +45,9 @@ def marked(ir: str, recipes: Mapping[str, Recipe]) -> str:
         return ir
     module = Module.parse(ir)
     for name, recipe in recipes.items():
-        facts = dict(recipe.facts)
-        axis, _, factor = (recipe.coarsen or "").partition("*")
-        is_divisible = factor and facts.get(f"grid.{axis}", 1) % int(factor) == 0
         given = {
             FACTS: ",".join(f"{fact}={number}" for fact, number in recipe.facts),
-            COARSEN: is_divisible and recipe.coarsen,
+            COARSEN: recipe.coarsen,
             FACTOR: recipe.unroll,
         }
         for attribute, value in given.items():

@@ -1,7 +1,7 @@
 """Finds the pass or the transform that makes a kernel differ, and the setting that avoids it."""
 
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +26,12 @@ class Cause:
 def of_pass(given: UserPass) -> Cause:
     name = Path(split_pass(given.value)[0]).name if given.kind == "pass" else given.value
     return Cause(f"the pass {name}", f"build without --{given.kind}={shlex.quote(given.value)}")
+
+
+def unsearched(passes: Sequence[UserPass]) -> Cause:
+    """After a fault or a hang, when nothing more can run."""
+    names = " or ".join(of_pass(each).culprit for each in passes)
+    return Cause("not found, as the program cannot go on" + f"; suspect {names}" * bool(names))
 
 
 def find(trial: Trial, is_right: Callable[[Body], bool]) -> Cause:

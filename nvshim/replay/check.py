@@ -24,7 +24,8 @@ from nvshim.support.demangle import demangle
 VERSION = 1
 _NEXT_STOP = {1: 4, 4: 32}  # the first launch often has only zeros to work on
 _MOST_SHAPES = 16
-_ALLOWANCE, _SHARE = 2.0, 1.0  # seconds, and times the program's own, for samples after the first
+_ALLOWANCE, _SHARE = 2.0, 1.0  # seconds, and times the program's own, for all the samples
+_RESERVE = 1.0  # seconds for later samples, however long the first ones and their builds took
 
 
 @dataclass(frozen=True)
@@ -48,19 +49,23 @@ class Check:
     skipped: defaultdict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
     _started: float = field(default_factory=time.monotonic)
     _spent: float = 0.0
+    _reserve: float = _RESERVE
+
+    def _differs(self, kernel: str) -> bool:
+        return any(each.verdict.kind is Kind.DIFFERENT for each in self.samples.get(kernel, ()))
 
     def _wants(self, launch: Launch) -> bool:
         done = self.samples.get(launch.kernel, ())
-        if any(each.verdict.kind is Kind.DIFFERENT for each in done):
+        if self._differs(launch.kernel):
             return False
         if len({launch.sizes, *(each.launch.sizes for each in done)}) > _MOST_SHAPES:
             return False
         own_time = time.monotonic() - self._started - self._spent
         is_new = not done and launch.kernel not in self.skipped
-        return is_new or self._spent < _ALLOWANCE + _SHARE * own_time
+        return is_new or self._reserve > 0 or self._spent < _ALLOWANCE + _SHARE * own_time
 
     def at_launch(self, session: Session, launch: Launch) -> int:
-        start = time.monotonic()
+        start, is_later = time.monotonic(), launch.kernel in self.samples
         try:
             stage = session.stage(launch)  # even so, since it notes which kernels use the heap
             if matches(self.patterns, launch.kernel) and self._wants(launch):
@@ -72,7 +77,8 @@ class Check:
             return 0
         finally:
             self.progress("")
-            self._spent += time.monotonic() - start
+            self._spent += (taken := time.monotonic() - start)
+            self._reserve -= taken * (is_later and not self._differs(launch.kernel))
         return _NEXT_STOP.get(launch.number, 0)
 
     def _sample(self, trial: Trial, own: Body) -> None:
@@ -82,8 +88,7 @@ class Check:
         try:
             samples.append(sample := examine(trial, own))
         except Fatal as error:
-            passes = map(blame.of_pass, own_settings(trial.stage).passes)
-            cause = next(passes, Cause("not found, as the program cannot go on"))
+            cause = blame.unsearched(own_settings(trial.stage).passes)
             samples.append(Sample(launch, Verdict(Kind.DIFFERENT), cause=cause, fatal=str(error)))
             raise
         if self.save and samples[1:] and sample.verdict.kind is Kind.DIFFERENT:

@@ -39,7 +39,7 @@ def write(root: Path, trial: Trial) -> None:
     if _TEXTURE.search(stage.kernel.text):
         report("note", f"{name} is not saved, as its textures cannot be")
         return
-    folder = root / f"{name}-{digest([stage.kernel.text])[:8]}"
+    folder = root / f"{name}-{digest([stage.kernel.text, stage.kernel.unit.ir.origin.ptx])[:8]}"
     folder.mkdir(parents=True, exist_ok=True)
     (folder / RECORD).unlink(missing_ok=True)
     trial.snapshot.restore()

@@ -71,14 +71,16 @@ class Search:
             self.progress(f"{len(self._builds)} candidates so far")
             self._build(some := recipes[start : start + batch])
             for recipe in some:
-                if (built := self._builds[recipe]) and built.image not in self._by_image:
-                    if time.monotonic() > self.deadline:
-                        return
-                    if body := self._body(recipe):
-                        self._by_image[built.image] = Ratio.of(
-                            *self.trial.times([body, default], 0.005)
-                        ).value
-                self._ratios[recipe] = self._by_image[built.image] if built else float("inf")
+                if time.monotonic() > self.deadline:
+                    return
+                self._time(recipe, default)
+
+    def _time(self, recipe: Recipe, default: Body) -> None:
+        built = self._builds[recipe]
+        if not (built and built.image in self._by_image) and (body := self._body(recipe)) and built:
+            times = self.trial.times([body, default], 0.005)
+            self._by_image[built.image] = Ratio.of(*times).value
+        self._ratios[recipe] = self._by_image[built.image] if built else float("inf")
 
     def _neighbours(self, recipe: Recipe) -> Iterator[Recipe]:
         """The likeliest gains first, as the time may not last."""
@@ -113,11 +115,12 @@ class Search:
 
     def run(self) -> Outcome | None:
         """None if the default does not build again."""
-        best = Recipe()
-        self._build([best])
+        best, likeliest = Recipe(), Recipe(facts=(*self.shape, *self.arguments))
+        self._build([best, likeliest])
         if (default := self._body(best)) is None or (built := self._builds[best]) is None:
             return None
         self._ratios[best] = self._by_image[built.image] = 1.0
+        self._time(likeliest, default)  # even if the builds took all the time
         while True:
             self._measure(
                 [each for each in self._neighbours(best) if each not in self._ratios], default

@@ -152,7 +152,8 @@ def _owner(root: Root, provenance: Provenance, function: Function) -> Place | st
         if made.opcode == "getelementptr":  # with fields, which base_and_offset does not follow
             return None
         offset += more
-    return Place(parameters.index(value.text), offset)
+    # What a pass has inserted has no definition here, and looks like a parameter.
+    return Place(parameters.index(value.text), offset) if value.text in parameters else None
 
 
 def _format(access: Access) -> Format:

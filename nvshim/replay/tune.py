@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from nvshim.analysis.selection import Patterns, matches
@@ -121,7 +122,8 @@ class Tune:
             "over_nvcc": round(outcome.over_nvcc, 3),
             "over_default": round(outcome.over_default, 3),
         }
-        entry = Entry(name, unit.options.arch, digest_of(kernel), outcome.recipe, measured)
+        key = name, unit.options.arch, digest_of(kernel)
+        entry = Entry(*key, outcome.recipe, measured, Path(unit.source).name)
         self.done[launch.kernel] = Tuned(entry, outcome, {launch.sizes: outcome.over_default})
 
     def _try_elsewhere(self, session: Session, stage: Stage, launch: Launch, tuned: Tuned) -> None:

@@ -7,14 +7,15 @@
 What does not depend on the block's index is loaded and computed once, and the rest overlaps.
 
 Legal because blocks may run in any order, and in step is one. The body must take the same
-branches in every block, and have no shared or local memory, nor any way to wait for another.
+branches in every block, and have no shared or local memory, nor any way to wait for another
+block, or to learn where it runs other than by the index that is changed here.
 """
 
 from collections.abc import Iterator
 
 from nvshim.analysis.effects import ARITHMETIC, REGISTER, has_constraints, is_empty_assembly
 from nvshim.analysis.flow import Flow
-from nvshim.analysis.synchronisation import is_ordered_access, is_point
+from nvshim.analysis.synchronisation import Callees, is_ordered_access, is_point
 from nvshim.ir.builder import Builder
 from nvshim.ir.debug import mark_synthetic
 from nvshim.ir.model import Function, Instruction
@@ -47,7 +48,9 @@ def coarsen_blocks(kernel: Function, context: Context) -> None:
             lambda e: filter(needed.__contains__, e.users),
         )
     )
-    if reason := next(_obstacles(body, own, varying, int(factor), {b.label for b in inside}), None):
+    if reason := next(
+        _obstacles(body, used, varying, int(factor), {b.label for b in inside}), None
+    ):
         context.missed(mark, reason)
     else:
         early = [each for at in flow.order for each in flow.blocks[at] if each in varying - own]
@@ -69,37 +72,52 @@ def _operands(instruction: Instruction, kernel: Function) -> Iterator[Instructio
 
 def _obstacles(
     body: list[Instruction],
-    own: set[Instruction],
+    used: list[Instruction],
     varying: set[Instruction],
     factor: int,
     labels: set[str],
 ) -> Iterator[str]:
+    """`used` is the body, and what LLVM has hoisted out of it."""
     kernel = body[0].function
+    readers = Callees(kernel.module, lambda function: not all(map(_is_pure, function.find("call"))))
     if factor * len(body) > _LARGEST_BODY:
         yield f"its copies would have over {_LARGEST_BODY} instructions"
     if kernel.find("alloca") or kernel.uses_space(AddressSpace.SHARED):
         yield "it has shared or local memory"
-    for each in body:
+    if _may_write_an_argument(kernel):
+        yield "each thread changes its own copy of an argument"
+    for each in used:
         is_plain = each.calls(("llvm.assume", *_OF_THE_LAUNCH)) or is_empty_assembly(each)
         is_opaque = (
             each.opcode == "call"
             and not is_plain
-            and (each.calls(REGISTER) or each.assembly or not _is_pure(each))
+            and (not _is_pure(each) or readers.reach_one(each.callee))
         )
         if is_ordered_access(each) or is_opaque or (is_point(each) and not is_plain):
-            yield "it synchronises, or makes a call that may"
+            yield "it synchronises, or makes a call that may do so or read the block's index"
         if each in varying and each.successors:
             yield "a branch depends on the block's index"
         for label in set(each.successors) - labels:
             if [e.opcode for e in kernel.get(Flow).blocks[label]] != ["ret"]:
                 yield "it shares its end with the general body"
-    if any(each.opcode not in ARITHMETIC and not each.calls(REGISTER) for each in varying - own):
+    if any(e.opcode not in ARITHMETIC and not e.calls(REGISTER) for e in varying - set(body)):
         yield "it shares its start with the general body"
 
 
 def _is_pure(call: Instruction) -> bool:
-    attributes = call.called.attributes if call.called else call.call_attributes
-    return attributes.get("memory") == "none" and not call.calls("llvm.nvvm.activemask")
+    """`memory(none)` is not enough: it allows the reading of registers."""
+    if not (callee := call.called) or call.calls((REGISTER, "llvm.nvvm.activemask")):
+        return False
+    is_known = not callee.is_declaration or call.calls(("llvm.", "__nv_"))
+    return is_known and callee.attributes.get("memory") == "none"
+
+
+def _may_write_an_argument(kernel: Function) -> bool:
+    """A class that is passed by value becomes local memory only later."""
+    by_value = (each for each in kernel.parameters if "byval" in each.attributes)
+    return any(
+        "readonly" not in each.attributes and "readnone" not in each.attributes for each in by_value
+    )
 
 
 def _interleave(

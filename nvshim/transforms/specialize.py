@@ -34,7 +34,8 @@ def specialize(kernel: Function, context: Context) -> None:
     kernel.attributes.discard(FACTS)
     name, entry = kernel.fresh_name("special"), kernel.blocks[0]
     choice = Block(f"{name}.choice", kernel)
-    for each in [each for each in entry if each.opcode == "alloca"]:  # both bodies use the same
+    fixed = [e for e in entry if e.opcode == "alloca" and not any(v.is_local for v in e.operands)]
+    for each in fixed:  # both bodies use the same
         each.erase()
         choice.link(each, choice.last, None)
     build, holds = Builder(choice, "fact"), "true"
