@@ -51,7 +51,9 @@ def check(patterns: Patterns, as_json: bool, save: Path | None, command: tuple[s
         if as_json
         else "\n".join(_text(found)).encode(errors="surrogateescape")
     )
-    if status:
+    if any("fatal" in each.get("difference", ()) for each in rows):
+        report("warning", f"{command[0]} was stopped, as a kernel faults or does not end")
+    elif status:
         report("warning", f"{command[0]} ended with status {status}")
     is_bad = any("difference" in each for each in rows) or not any(each["samples"] for each in rows)
     sys.exit(1 if is_bad else status if status >= 0 else 128 - status)
@@ -81,8 +83,8 @@ def _conclusion(found: Mapping[str, Any]) -> str:
     differing = sum("difference" in each for each in rows)
     outcome = f"{differing} different" if differing else "no difference"
     time = f", at {found['ratio']:.2f} of nvcc's time" if found["ratio"] else ""
-    share = f"{found['checked_share']:.0%} of the time"
-    return f"Checked {checked} of {len(rows)} kernels, {share}: {outcome}{time}."
+    share = f", {found['checked_share']:.0%} of the time" * any(each["share"] for each in rows)
+    return f"Checked {checked} of {len(rows)} kernels{share}: {outcome}{time}."
 
 
 def difference_lines(name: str, found: Mapping[str, Any]) -> Iterator[str]:

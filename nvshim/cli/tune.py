@@ -73,10 +73,7 @@ def tune(
         table = watching.lines_of(
             tables.of_tune(found), [each["symbol"] for each in found["kernels"]]
         )
-        ending = (
-            f"Times are over nvcc's. Build with --tuning={output}"
-            if work.done
-            else "Nothing was tuned."
-        )
+        advice = f"Build with --tuning={output}" if new else "No build beat the default."
+        ending = f"Times are over nvcc's. {advice}" if work.done else "Nothing was tuned."
         click.echo("\n".join(["", *table, "", ending]).encode(errors="surrogateescape"))
     sys.exit(not work.done)

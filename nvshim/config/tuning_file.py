@@ -133,7 +133,7 @@ def read(path: Path) -> list[Entry]:
             raise ValueError("this is no tuning file: it has no list of kernels")
         if whole.get("version") != VERSION:
             raise ValueError(
-                f"it has version {whole.get('version')}; this nvshim reads {VERSION}", "version"
+                f"it has version {whole.get('version')!r}; this nvshim reads {VERSION}", "version"
             )
         for each in whole["kernels"]:
             at = starts.get(id(each), at)

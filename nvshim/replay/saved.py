@@ -12,6 +12,7 @@ from typing import Any
 from nvshim.analysis.selection import short_name
 from nvshim.config.digests import digest
 from nvshim.formats import ir_section
+from nvshim.formats.binary import FormatError
 from nvshim.ir import llvm
 from nvshim.replay import reach
 from nvshim.replay.driver import OUT, DriverError, LocalDriver, words
@@ -115,7 +116,7 @@ class Saved:
             units = [Unit(ir) for _, ir in ir_section.read((folder / "units.ir").read_bytes())]
             self.kernel = Kernel(self.launch.kernel, tuple(units))
             assert self.kernel.text
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
+        except (FormatError, ValueError, LookupError, TypeError, AttributeError) as error:
             raise NvshimError(f"{folder} is damaged: {error}") from None
 
     @contextmanager

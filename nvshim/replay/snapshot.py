@@ -84,11 +84,11 @@ def table(pieces: Iterable[Piece], saved: Iterable[int]) -> bytes:
     )
 
 
-class Snapshot(ExitStack):
+class Snapshot:
     """Leaving it puts the memory back as it was."""
 
     def __init__(self, gpu: Gpu, ranges: Sequence[Range], launch: Launch, stores: Stores) -> None:
-        super().__init__()
+        self._held = ExitStack()
         self._gpu, owners = gpu, dict[int, list[Place | str]]()
         for place, word in launch.words():
             owners.setdefault(word, []).append(place)
@@ -110,10 +110,13 @@ class Snapshot(ExitStack):
             self._before = self._expected = self._copy(self._pieces)
             self._all = self._written = self._upload(self._pieces, self._before)
         except BaseException:
-            self.close()
+            self._held.close()
             raise
-        self.callback(self._finish)
+        self._held.callback(self._finish)
         return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
 
     def _finish(self) -> None:
         if not self._gpu.driver.attempt("cuStreamSynchronize", self._gpu.stream)[0]:
@@ -122,11 +125,11 @@ class Snapshot(ExitStack):
 
     def abandon(self) -> None:
         """For a context that has failed or hangs, in which a release would too."""
-        self.pop_all()
+        self._held.pop_all()
 
     def _upload(self, pieces: Sequence[Piece], saved: Sequence[int]) -> tuple[int, int]:
         """A table's length, and its address."""
-        return len(pieces), self.enter_context(self._gpu.memory(table(pieces, saved)))
+        return len(pieces), self._held.enter_context(self._gpu.memory(table(pieces, saved)))
 
     def _copy(self, pieces: Sequence[Piece]) -> list[int]:
         """Each copy is aligned as its piece is."""
@@ -135,7 +138,7 @@ class Snapshot(ExitStack):
             offsets.append(size + each.address % 16)
             size = (offsets[-1] + each.size + 15) // 16 * 16
         try:
-            start = self.enter_context(self._gpu.memory(size))
+            start = self._held.enter_context(self._gpu.memory(size))
         except DriverError:
             raise NotReplayed(f"its {size >> 20:,} MB of memory are too much to save") from None
         saved = [start + each for each in offsets]

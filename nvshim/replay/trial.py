@@ -56,7 +56,11 @@ class Trial:
         gpu = self.stage.gpu
         self._prepare(body)
         self.snapshot.restore()
-        gpu.start_timed(body.function, self.launch)
+        try:
+            gpu.start_timed(body.function, self.launch)
+        except DriverError:  # a quick fault shows in the very next call
+            if gpu.driver.wait(gpu.context, seconds):
+                raise
         if not gpu.driver.wait(gpu.context, seconds):
             self.snapshot.abandon()
             status = gpu.driver.attempt("cuStreamQuery", gpu.stream)[0]

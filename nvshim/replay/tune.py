@@ -13,6 +13,7 @@ from nvshim.ir.model import Module
 from nvshim.pipeline.recipes import digest_of
 from nvshim.replay import facts
 from nvshim.replay.builds import Way, build_all
+from nvshim.replay.driver import Fatal
 from nvshim.replay.launch import Launch, Shape, Sizes
 from nvshim.replay.search import Outcome, Search
 from nvshim.replay.session import Session
@@ -91,6 +92,10 @@ class Tune:
                 self._search(session, stage, launch, alike)
         except NotReplayed as reason:
             self.skipped[launch.kernel] = str(reason)
+        except Fatal as error:
+            self.done.pop(launch.kernel, None)
+            self.skipped[launch.kernel] = f"a candidate {error}, which ended the program"
+            raise
         finally:
             self.progress("")
         return 0

@@ -48,7 +48,8 @@ def test_a_check_that_does_not_hold_fails(failures, tmp_path):
 
 
 def test_every_transform_has_a_file():
-    own = {name for name in ENTRIES if not name.startswith("llvm-")}
+    """The others only run LLVM's passes, or the user's."""
+    own = {name for name in ENTRIES if not name.startswith("llvm-")} - {"final-passes"}
     assert own == set(map(_transform_of, FILES))
 
 
