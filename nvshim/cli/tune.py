@@ -3,6 +3,8 @@
 import json
 import os
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import click
@@ -12,7 +14,7 @@ from nvshim.cli import watching
 from nvshim.config import tuning_file
 from nvshim.replay import tables
 from nvshim.replay.tune import Tune
-from nvshim.support.errors import NvshimError
+from nvshim.support.errors import NvshimError, report
 
 
 @click.command(
@@ -49,7 +51,7 @@ def tune(
     old = tuning_file.read(output) if output.exists() else []
     if not os.access(output.absolute().parent, os.W_OK):
         raise NvshimError(f"cannot write {output}: its folder is missing or read-only")
-    work = Tune(patterns, budget, watching.progress)
+    work, rewind = Tune(patterns, budget, watching.progress), _rewinder()
     with watching.tools() as tools, Path(os.devnull).open("wb") as nowhere:
         status, shapes = tools.watch(command, work.survey, 2 if as_json else 1)
         watching.refuse_if_unmatched(command[0], patterns, shapes)
@@ -60,7 +62,9 @@ def tune(
             if status:
                 raise NvshimError(f"{command[0]} ended with status {status}, so nothing was tuned")
         else:
-            tools.watch(command, work.at_launch, nowhere.fileno())
+            rewind()
+            if status := tools.watch(command, work.at_launch, nowhere.fileno())[0]:
+                report("warning", f"the second run of {command[0]} ended with status {status}")
     new = [each.entry for symbol, each in work.done.items() if work.is_worthwhile(symbol)]
     if work.done:
         tried = [each.entry for each in work.done.values()]
@@ -77,3 +81,11 @@ def tune(
         ending = f"Times are over nvcc's. {advice}" if work.done else "Nothing was tuned."
         click.echo("\n".join(["", *table, "", ending]).encode(errors="surrogateescape"))
     sys.exit(not work.done)
+
+
+def _rewinder() -> Callable[[], object]:
+    """Gives the second run the same standard input, if that is a file."""
+    try:
+        return partial(os.lseek, 0, os.lseek(0, 0, os.SEEK_CUR), os.SEEK_SET)
+    except OSError:
+        return lambda: None

@@ -117,7 +117,10 @@ def watch(
     with socket.create_server(name, family=socket.AF_UNIX) as server:
         threading.Thread(target=accept, daemon=True).start()
         variables = {"CUDA_INJECTION64_PATH": str(library), "NVSHIM_REPLAY": name}
+        handlers = {number: signal.getsignal(number) for number in process.STOP_SIGNALS}
         status = process.supervise(command, os.environ | variables, (0, output, 2))
+        for number, handler in handlers.items():  # or a second run would ignore Ctrl-C
+            signal.signal(number, handler)
         server.shutdown(socket.SHUT_RDWR)
     os.close(folder)
     with turn:

@@ -1,6 +1,7 @@
 """One way to build and run a program: on the GPU if there is one, and else in the emulator."""
 
 import json
+import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import emulated
 
 ROOT = Path(__file__).resolve().parents[2]
+_IMPORTS = str(ROOT), str(Path(__file__).parent), os.environ.get("PYTHONPATH")
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,11 @@ class Device:
     def build(self, *arguments, compiler=ROOT / "bin/nvcc"):
         return self.run_command(compiler, *self.flags, *arguments, cwd=self.folder)
 
-    def run(self, *command, env=None, **options):
-        variables = {} if self.is_real else emulated.environment() | {"PYTHONPATH": str(ROOT)}
+    def run(self, *command, env=None, input_file=None, **options):
+        if input_file:
+            command = "sh", "-c", 'exec "$@" < "$0"', input_file, *command
+        variables = {} if self.is_real else emulated.environment()
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, _IMPORTS))
         return self.run_command(*command, cwd=self.folder, env=variables | (env or {}), **options)
 
     def nvshim(self, *arguments, **options):

@@ -74,8 +74,7 @@ def test_saved_launches_keep_their_pointers_and_variables(device, replayed):
 )
 def test_edited_ir_runs_beside_the_others(device, replayed, factor, verdict, status):
     (ir,) = device.folder.glob("saved/scale-*/kernel.ll")
-    assert "5.000000e-01" in (text := ir.read_text())
-    edited = "\ufeff" + text.replace("5.000000e-01", factor).replace("\n", "\r\n")
+    edited = "\ufeff" + ir.read_text().replace("5.000000e-01", factor).replace("\n", "\r\n")
     (device.folder / "edited.ll").write_text(edited, "utf-8")
     found, _ = device.json("replay", ir.parent, "--ir=edited.ll", status=status)
     _, own, changed = found["launches"][0]["builds"]

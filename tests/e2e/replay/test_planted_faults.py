@@ -1,5 +1,7 @@
 """`nvshim check` catches each fault that a pass plants, and names the pass."""
 
+import sys
+
 from emulated_or_real import by_name
 
 OUT = "argument 1 (out)"
@@ -27,6 +29,14 @@ FAULTS = {
     "other_shape": (OUT, 20, "7", "5"),
 }
 HARMLESS = 'import nvshim\n@nvshim.device_pass(at="optimized")\ndef look(module): pass\n'
+BROKEN = """from nvshim.transforms import unroll_partial
+def subtract(loop, weight, second, context):
+    context.fired(loop.place, "it subtracts")
+    for each in loop.instructions():
+        each.body = each.body.replace("fadd", "fsub")
+unroll_partial._choose_counts = subtract
+{}
+"""
 WILD = """import nvshim
 @nvshim.device_pass(at="optimized")
 def wild(module):
@@ -79,3 +89,13 @@ def test_a_kernel_that_faults_is_a_difference(device, root):
     (row,) = device.json("check", "--", "./a.out", status=1)[0]["kernels"]
     assert row["difference"]["fatal"].startswith("faults with")
     assert row["difference"]["culprit"].endswith("suspect the pass wild.py")
+
+
+def test_a_broken_transform_is_named_with_the_switch_that_avoids_it(device, root):
+    start = "import nvshim.__main__" if device.is_real else "import emulated_nvshim"
+    (device.folder / "broken.py").write_text(BROKEN.format(start))
+    broken = sys.executable, "broken.py"
+    source = root / "fixtures/tools/product.cu"
+    device.run(*broken, "nvcc", *device.flags, "--nvshim-embed-ir", source)
+    report = device.run(*broken, "check", "--", "./a.out", "2", check=False).stdout
+    assert "cause: the transform unroll-partial\n  --no-unroll-partial=product avoids it" in report

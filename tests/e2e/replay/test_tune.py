@@ -60,8 +60,9 @@ def test_tune_finds_a_gain_and_keeps_other_entries(device, root):
     stale = Entry(name, "sm_90", "1" * 16, Recipe(unroll=2), source="series.cu")
     tuning_file.write(path, [namesake, stale])
     device.build("--nvshim-embed-ir", source, "-o", "series")
-    report, output = device.json("tune", "--budget=0.001", "--", "./series", "1")
-    assert output == f"{64 * sum(range(200))}\n"
+    (device.folder / "input").write_text("1")
+    report, output = device.json("tune", "--budget=0.001", "--", "./series", input_file="input")
+    assert output == f"{32 * sum(range(100))}\n"
     (row,) = report["kernels"]
     _, special = row["candidates"]
     shape = {f"{part}.{axis}": 1 for part in ("grid", "block") for axis in "xyz"}
@@ -73,8 +74,8 @@ def test_tune_finds_a_gain_and_keeps_other_entries(device, root):
     notes = device.build(f"--nvshim-tuning={path}", "--nvshim-remarks", source).stderr
     assert ("a second body" in notes) == is_chosen and "note:" not in notes
     for factor in (1, 3):
-        total = sum(at // 64 * pow(factor, 12799 - at, 2**32) for at in range(12800)) % 2**32
-        assert device.run("./a.out", factor).stdout == f"{total}\n"
+        total = sum(at // 32 * pow(factor, 3199 - at, 2**32) for at in range(3200)) % 2**32
+        assert device.run("./a.out", stdin=str(factor)).stdout == f"{total}\n"
 
 
 class Project:

@@ -247,7 +247,7 @@ struct Thread {
       case Op::call_: return call(it);
       case Op::ret_: return leave();
       case Op::membar_: case Op::fence_: case Op::prefetch_: break;
-      case Op::nanosleep_: polled = true; break;
+      case Op::nanosleep_: polled = true, device_clock += source(0); break;
       case Op::stackrestore_: stack.resize(u32(source(0))); break;
       case Op::atom_: case Op::red_: atomic(it); break;
       case Op::mov_: move(it); break;
