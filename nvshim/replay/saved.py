@@ -12,6 +12,7 @@ from typing import Any
 from nvshim.analysis.selection import short_name
 from nvshim.config.digests import digest
 from nvshim.formats import ir_section
+from nvshim.formats.binary import FormatError
 from nvshim.ir import llvm
 from nvshim.replay import reach
 from nvshim.replay.driver import OUT, DriverError, LocalDriver, words
@@ -39,7 +40,7 @@ def write(root: Path, trial: Trial) -> None:
     if _TEXTURE.search(stage.kernel.text):
         report("note", f"{name} is not saved, as its textures cannot be")
         return
-    folder = root / f"{name}-{digest([stage.kernel.text])[:8]}"
+    folder = root / f"{name}-{digest([stage.kernel.text, stage.kernel.unit.ir.origin.ptx])[:8]}"
     folder.mkdir(parents=True, exist_ok=True)
     (folder / RECORD).unlink(missing_ok=True)
     trial.snapshot.restore()
@@ -115,7 +116,7 @@ class Saved:
             units = [Unit(ir) for _, ir in ir_section.read((folder / "units.ir").read_bytes())]
             self.kernel = Kernel(self.launch.kernel, tuple(units))
             assert self.kernel.text
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
+        except (FormatError, ValueError, LookupError, TypeError, AttributeError) as error:
             raise NvshimError(f"{folder} is damaged: {error}") from None
 
     @contextmanager

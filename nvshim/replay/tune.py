@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from nvshim.analysis.selection import Patterns, matches
@@ -12,6 +13,7 @@ from nvshim.ir.model import Module
 from nvshim.pipeline.recipes import digest_of
 from nvshim.replay import facts
 from nvshim.replay.builds import Way, build_all
+from nvshim.replay.driver import Fatal
 from nvshim.replay.launch import Launch, Shape, Sizes
 from nvshim.replay.search import Outcome, Search
 from nvshim.replay.session import Session
@@ -90,6 +92,10 @@ class Tune:
                 self._search(session, stage, launch, alike)
         except NotReplayed as reason:
             self.skipped[launch.kernel] = str(reason)
+        except Fatal as error:
+            self.done.pop(launch.kernel, None)
+            self.skipped[launch.kernel] = f"a candidate {error}, which ended the program"
+            raise
         finally:
             self.progress("")
         return 0
@@ -121,7 +127,8 @@ class Tune:
             "over_nvcc": round(outcome.over_nvcc, 3),
             "over_default": round(outcome.over_default, 3),
         }
-        entry = Entry(name, unit.options.arch, digest_of(kernel), outcome.recipe, measured)
+        key = name, unit.options.arch, digest_of(kernel)
+        entry = Entry(*key, outcome.recipe, measured, Path(unit.source).name)
         self.done[launch.kernel] = Tuned(entry, outcome, {launch.sizes: outcome.over_default})
 
     def _try_elsewhere(self, session: Session, stage: Stage, launch: Launch, tuned: Tuned) -> None:
