@@ -7,12 +7,16 @@ from fuzz.probes.patching import patch
 from nvshim.config.settings import Settings
 from nvshim.config.tuning_file import Entry, Recipe
 from nvshim.config.unit import Unit
+from nvshim.device.tuned import Listed
 
 
-def _entries(unit: Unit, _: Settings) -> dict[str, list[Entry]]:
+def _entries(unit: Unit, _: Settings) -> dict[str, Listed]:
     lines = unit.source.read_text().splitlines() if unit.cicc else []
     pairs = (each.removeprefix(RECIPE).split(" ", 1) for each in lines if each.startswith(RECIPE))
-    return {name: [Entry(name, "", "", Recipe.of(json.loads(choice)))] for name, choice in pairs}
+    return {
+        name: Listed([Entry(name, "", "", Recipe.of(json.loads(choice)))], is_own=True)
+        for name, choice in pairs
+    }
 
 
 def read_from_comments() -> None:

@@ -46,7 +46,7 @@ class Result:
         self.kernels: dict[str, str] = names.symbols(every, asked, self._text("reference.ptx"))
         self._tables: list[Table] = []
         if "needs" in self._record:
-            from nvshim.instrument import in_process
+            from nvshim.compiler import in_process
 
             in_process.start(b64decode(self._record["needs"]))
 
@@ -112,7 +112,7 @@ class Result:
     def _run(self, folder: Path | None) -> Iterator[Path]:
         if "needs" not in self._record:
             raise CompileError("no pass of this compile has a result buffer")
-        from nvshim.instrument import in_process
+        from nvshim.compiler import in_process
 
         with TemporaryDirectory(prefix="nvshim-") as scratch, as_compile_error():
             yield in_process.collect(b64decode(self._record["needs"]), folder or Path(scratch))

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from nvshim.instrument.host import RUNTIME
+from nvshim.instrument import RUNTIME
 from nvshim.instrument.host_build import HostBuild
 from nvshim.replay.driver import SCRATCH_BYTES, Driver, Fatal
 from nvshim.replay.launch import Launch, Shape

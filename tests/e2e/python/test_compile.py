@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import nvshim
+from nvshim.compiler import in_process
 from nvshim.formats.cubin import Cubin
-from nvshim.instrument import in_process
 from nvshim.support import process
 
 SOURCE = """\
