@@ -35,6 +35,7 @@ class Gpu:
         self.stream = driver("cuStreamCreate", OUT, _NON_BLOCKING)
         self._events = [driver("cuEventCreate", OUT, 0) for _ in range(2)]
         self._helpers: dict[str, int] = {}
+        self.is_lost = False  # it has failed or hangs, and so would a release of memory
 
     def _attribute(self, number: int) -> int:
         return self.driver("cuDeviceGetAttribute", OUT, number, self._device)
@@ -90,7 +91,8 @@ class Gpu:
                 self.driver.write(address, contents)
             yield address
         finally:
-            self.driver.attempt("cuMemFree_v2", address)
+            if not self.is_lost:
+                self.driver.attempt("cuMemFree_v2", address)
 
     def launch(self, function: int, launch: Launch) -> None:
         driver, attributes = self.driver, launch.own_attributes

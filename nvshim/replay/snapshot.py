@@ -119,13 +119,10 @@ class Snapshot:
         self._held.close()
 
     def _finish(self) -> None:
-        if not self._gpu.driver.attempt("cuStreamSynchronize", self._gpu.stream)[0]:
+        gpu = self._gpu
+        if not gpu.is_lost and not gpu.driver.attempt("cuStreamSynchronize", gpu.stream)[0]:
             self.restore()
-            self._gpu.synchronise()
-
-    def abandon(self) -> None:
-        """For a context that has failed or hangs, in which a release would too."""
-        self._held.pop_all()
+            gpu.synchronise()
 
     def _upload(self, pieces: Sequence[Piece], saved: Sequence[int]) -> tuple[int, int]:
         """A table's length, and its address."""

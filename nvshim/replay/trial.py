@@ -62,7 +62,7 @@ class Trial:
             if gpu.driver.wait(gpu.context, seconds):
                 raise
         if not gpu.driver.wait(gpu.context, seconds):
-            self.snapshot.abandon()
+            gpu.is_lost = True
             status = gpu.driver.attempt("cuStreamQuery", gpu.stream)[0]
             is_running = status in (0, 600)
             raise Fatal(

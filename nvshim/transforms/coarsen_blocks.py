@@ -79,7 +79,7 @@ def _obstacles(
 ) -> Iterator[str]:
     """`used` is the body, and what LLVM has hoisted out of it."""
     kernel = body[0].function
-    readers = Callees(kernel.module, lambda function: not all(map(_is_pure, function.find("call"))))
+    readers = Callees(kernel.module, _has_impure_call)
     if factor * len(body) > _LARGEST_BODY:
         yield f"its copies would have over {_LARGEST_BODY} instructions"
     if kernel.find("alloca") or kernel.uses_space(AddressSpace.SHARED):
@@ -110,6 +110,10 @@ def _is_pure(call: Instruction) -> bool:
         return False
     is_known = not callee.is_declaration or call.calls(("llvm.", "__nv_"))
     return is_known and callee.attributes.get("memory") == "none"
+
+
+def _has_impure_call(function: Function) -> bool:
+    return not function.name.startswith("__nv_") and not all(map(_is_pure, function.find("call")))
 
 
 def _may_write_an_argument(kernel: Function) -> bool:

@@ -37,6 +37,12 @@ def subtract(loop, weight, second, context):
 unroll_partial._choose_counts = subtract
 {}
 """
+ENDLESS = """import nvshim
+@nvshim.device_pass(at="optimized")
+def endless(module):
+    loop = 'call void asm sideeffect "{ again: nanosleep.u32 100; bra again; }", ""()'
+    module.kernels[0].accesses()[-1].insert_before(loop)
+"""
 WILD = """import nvshim
 @nvshim.device_pass(at="optimized")
 def wild(module):
@@ -89,6 +95,14 @@ def test_a_kernel_that_faults_is_a_difference(device, root):
     (row,) = device.json("check", "--", "./a.out", status=1)[0]["kernels"]
     assert row["difference"]["fatal"].startswith("faults with")
     assert row["difference"]["culprit"].endswith("suspect the pass wild.py")
+
+
+def test_a_kernel_that_never_ends_does_not_hang_the_run(on_gpu, device, root):
+    on_gpu("true")  # the emulator's launches return only when they are done
+    (device.folder / "endless.py").write_text(ENDLESS)
+    device.build("--nvshim-embed-ir", "--nvshim-pass=endless.py", root / "fixtures/formats/tiny.cu")
+    (row,) = device.json("check", "--", "./a.out", status=1)[0]["kernels"]
+    assert row["difference"]["fatal"].startswith("does not end within")
 
 
 def test_a_broken_transform_is_named_with_the_switch_that_avoids_it(device, root):

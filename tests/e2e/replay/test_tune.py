@@ -62,7 +62,7 @@ def test_tune_finds_a_gain_and_keeps_other_entries(device, root):
     device.build("--nvshim-embed-ir", source, "-o", "series")
     (device.folder / "input").write_text("1")
     report, output = device.json("tune", "--budget=0.001", "--", "./series", input_file="input")
-    assert output == f"{32 * sum(range(100))}\n"
+    assert output == f"{64 * sum(range(100))}\n"
     (row,) = report["kernels"]
     _, special = row["candidates"]
     shape = {f"{part}.{axis}": 1 for part in ("grid", "block") for axis in "xyz"}
@@ -74,7 +74,7 @@ def test_tune_finds_a_gain_and_keeps_other_entries(device, root):
     notes = device.build(f"--nvshim-tuning={path}", "--nvshim-remarks", source).stderr
     assert ("a second body" in notes) == is_chosen and "note:" not in notes
     for factor in (1, 3):
-        total = sum(at // 32 * pow(factor, 3199 - at, 2**32) for at in range(3200)) % 2**32
+        total = sum(at // 64 * pow(factor, 6399 - at, 2**32) for at in range(6400)) % 2**32
         assert device.run("./a.out", stdin=str(factor)).stdout == f"{total}\n"
 
 
@@ -100,12 +100,12 @@ def project(root, tmp_path):
 
 @pytest.fixture
 def follows_the_file(project, run, root, tmp_path):
-    def check(*launcher, env):
+    def check(env, launcher=(), options=()):
         env = {**env, "NVSHIM_TUNING": str(project.tuning)}
         command = root / "bin/nvcc", "-arch=sm_90", "-no-compress", "-c", "tiny.cu", "-o", "tiny.o"
         for registers in (40, 48):
             project.limit(registers)
-            run(*launcher, *command, "-MD", "-MF", "tiny.d", cwd=tmp_path, env=env)
+            run(*launcher, *command, *options, cwd=tmp_path, env=env)
             found = re.findall(rb"\.maxnreg (\d+)", (tmp_path / "tiny.o").read_bytes())
             assert list(map(int, found)) == [registers]
 
@@ -113,18 +113,18 @@ def follows_the_file(project, run, root, tmp_path):
 
 
 def test_the_file_is_a_dependency_and_part_of_the_step_caches_key(follows_the_file, tmp_path):
-    follows_the_file(env={"NVSHIM_CACHE": str(tmp_path / "cache")})
+    follows_the_file({"NVSHIM_CACHE": str(tmp_path / "cache")}, options=["-MD"])
     assert r"my\ tuning.json" in (tmp_path / "tiny.d").read_text()
 
 
 def test_ccache_follows_the_file(follows_the_file, tmp_path):
     program = shutil.which("ccache") or pytest.skip("ccache is not installed")
-    follows_the_file(program, env={"CCACHE_DIR": str(tmp_path / "ccache")})
+    follows_the_file({"CCACHE_DIR": str(tmp_path / "ccache")}, [program])
 
 
 def test_sccache_follows_the_file(follows_the_file, tmp_path):
     with sccache_server.running(True, tmp_path) as (program, env):
-        follows_the_file(program, env=env)
+        follows_the_file(env, [program])
 
 
 def test_a_stale_entry_is_skipped_with_a_note(project, shim, tmp_path):
