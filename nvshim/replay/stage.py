@@ -14,7 +14,7 @@ from nvshim.replay.snapshot import Range
 from nvshim.replay.stores import Stores, stores_of
 from nvshim.replay.units import Kernel, NotReplayed
 
-_HEAP = re.compile(r"\bcall\b[^;]*\b(?:malloc|free)\b")
+_HEAP = re.compile(r"\bcall\b[^;]*\b(?:malloc|free|__cudaCDP2(?:Malloc|Free))\b")
 _SURFACE_WRITE = re.compile(r"\b(?:sust|sured)\.")
 _ATOMIC = re.compile(r"\b(?:atom|red)\.")
 

@@ -275,9 +275,13 @@ class Instruction:
         self._ir.set_operand(index, self._inserter(self._ir).convert(value, type_))
 
     def replace(self, value: Argument) -> None:
-        """Use `value`, converted, wherever the result was used, and erase the instruction."""
+        """Use `value`, converted, wherever the result was used, and erase the instruction.
+
+        What was built for it is then the program's own, which later passes see.
+        """
         result = self.value
         converted = self._inserter(self._ir).convert(value, result.type)
+        self._workspace.adopt(converted.text, self._ir)
         self._ir.function.replace_uses(result.text, converted.text)
         self._ir.erase()
 

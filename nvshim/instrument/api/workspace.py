@@ -55,6 +55,14 @@ class Workspace:
         instruction.attach("dbg", beside.debug_location)
         instruction.attach("annotation", self._mark)
 
+    def adopt(self, name: str, replaced: model.Instruction) -> None:
+        """Unmarks what was inserted just before `replaced` to make the value, but for hooks."""
+        needed, each = {name}, replaced
+        while each.previous and self.is_inserted(each := each.previous):
+            if each.result in needed and (each.opcode != "call" or each.calls("llvm.")):
+                each.attach("annotation", None)
+                needed.update(each.references)
+
     def attachments(self, beside: model.Instruction) -> str:
         """The metadata for a new instruction: its neighbour's line, and the mark."""
         line = beside.debug_location

@@ -238,6 +238,30 @@ static void end_context(CUcontext context)
     pthread_mutex_unlock(&lock);
 }
 
+static void end_primary_context(CUdevice device)
+{
+    CUcontext context;
+    unsigned flags;
+    int is_active;
+    if (!DRIVER(cuDevicePrimaryCtxGetState, device, &flags, &is_active) && is_active &&
+        !DRIVER(cuDevicePrimaryCtxRetain, &context, device)) {
+        end_context(context);
+        DRIVER(cuDevicePrimaryCtxRelease, device);
+    }
+}
+
+/* cudaDeviceReset may end the context by releasing it, before any reset reaches the driver. */
+static void before_runtimes_reset(const CUpti_CallbackData *call)
+{
+    if (call->callbackSite != CUPTI_API_ENTER || !call->context)
+        return;
+    TELL(call, 1);
+    own_calls(1);
+    end_context(call->context);
+    own_calls(-1);
+    TELL(call, 0);
+}
+
 static void before(CUpti_CallbackId id, const CUpti_CallbackData *call)
 {
     switch (id) {
@@ -280,18 +304,9 @@ static void before(CUpti_CallbackId id, const CUpti_CallbackData *call)
         return;
     ON(cuCtxDestroy_v2):
         return end_context(GIVEN(cuCtxDestroy_v2)->ctx);
-    ON(cuDevicePrimaryCtxReset_v2): {
-        CUdevice device = GIVEN(cuDevicePrimaryCtxReset_v2)->dev;
-        CUcontext context;
-        unsigned flags;
-        int is_active;
-        if (!DRIVER(cuDevicePrimaryCtxGetState, device, &flags, &is_active) && is_active &&
-            !DRIVER(cuDevicePrimaryCtxRetain, &context, device)) {
-            end_context(context);
-            DRIVER(cuDevicePrimaryCtxRelease, device);
-        }
-        return;
-    }
+    ON(cuDevicePrimaryCtxReset):
+    ON(cuDevicePrimaryCtxReset_v2):
+        return end_primary_context(GIVEN(cuDevicePrimaryCtxReset_v2)->dev);
     /* Once they return, another thread may be given the same address. */
     ON_EITHER_STREAM(cuMemFreeAsync):
         if (!is_captured(stream_of(call, GIVEN(cuMemFreeAsync)->hStream)))
@@ -349,8 +364,10 @@ static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_Ca
 {
     static __thread int depth; /* the driver may call its own functions */
     const CUpti_CallbackData *call = data;
-    if (own_depth || domain != CUPTI_CB_DOMAIN_DRIVER_API)
+    if (own_depth)
         return;
+    if (domain == CUPTI_CB_DOMAIN_RUNTIME_API)
+        return before_runtimes_reset(call);
     int is_entering = call->callbackSite == CUPTI_API_ENTER;
     if (is_entering ? depth++ : !depth || --depth)
         return;
@@ -375,11 +392,13 @@ static const char *subscribe(void)
 {
     __typeof__(&cuptiSubscribe) start = __nvshim_cupti("cuptiSubscribe");
     __typeof__(&cuptiEnableDomain) enable = __nvshim_cupti("cuptiEnableDomain");
+    __typeof__(&cuptiEnableCallback) enable_one = __nvshim_cupti("cuptiEnableCallback");
     CUpti_SubscriberHandle handle;
-    if (!start || !enable)
+    if (!start || !enable || !enable_one)
         return CUPTI_NAME " was not found; add its folder to LD_LIBRARY_PATH";
     if (start(&handle, on_call, NULL) || enable(1, handle, CUPTI_CB_DOMAIN_DRIVER_API))
         return "CUPTI refused, as it does when a profiler or a sanitizer is using it";
+    enable_one(1, handle, CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);
     return NULL;
 }
 #else

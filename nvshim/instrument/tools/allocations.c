@@ -152,18 +152,21 @@ static void print_frames(FILE *out, void *const *frames)
     fputc(0, out);
 }
 
-static void describe(const struct known *each, const struct record *record)
+/* Whether it was freed is what the kernel saw, since most programs free it afterwards. */
+static void describe(size_t index, const struct record *record)
 {
+    const struct known *each = listed[index];
+    int was_freed = !!(table->sorted[index].size & FREED);
     char *data, description[250];
     size_t size;
     FILE *out = open_memstream(&data, &size);
     if (!out)
         return;
-    print_frames(out, each->made), print_frames(out, each->freed);
+    print_frames(out, each->made), print_frames(out, was_freed ? each->freed : (void *[]){NULL});
     fclose(out);
     snprintf(description, sizeof description,
              "{\"version\": 1, \"record\": [%lu, %lu, %u], \"start\": %lu, \"size\": %lu, \"kind\": %d, \"freed\": %d}",
-             record->address, record->start, generation, each->start, each->size, each->kind, each->is_freed);
+             record->address, record->start, generation, each->start, each->size, each->kind, was_freed);
     nvshim_write_result(&(nvshim_result){"memcheck_allocation", description, data, size});
     free(data);
 }
@@ -175,7 +178,7 @@ static void describe_named(const struct record *records, size_t size)
             if (listed[at]->start == each->start ||
                 (listed[at]->start == each->start + 1 && each->bytes == listed[at]->size + 1)) {
                 int is_joined = (int64_t)each->bytes > (int64_t)listed[at]->size; /* with the next */
-                describe(listed[at + (is_joined && each->address >= listed[at]->start + listed[at]->size)], each);
+                describe(at + (is_joined && each->address >= listed[at]->start + listed[at]->size), each);
             }
 }
 

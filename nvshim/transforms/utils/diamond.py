@@ -6,6 +6,9 @@ from nvshim.ir.builder import Builder
 from nvshim.ir.debug import mark_synthetic
 from nvshim.ir.model import Block, Instruction, Type, Value
 from nvshim.ir.types import GLOBAL, I1
+from nvshim.transforms.utils import opaque
+
+_LONG_ARM = 8  # loads; predicated off, so many take more issue slots than vectors save
 
 
 @dataclass(frozen=True)
@@ -70,8 +73,19 @@ class Diamond:
         arms = f"label {self._wide.label}, label {self._narrow.label}"
         self._add(self._head, f"br {is_aligned}, {arms}")
         mark_synthetic(self._head.terminator)
-        for block in (self._wide, self._narrow):
-            self._add(block, f"br label {self._tail.label}")
+        self._add(self._wide, f"br label {self._tail.label}")
+        self._end_narrow_arm()
+
+    def _end_narrow_arm(self) -> None:
+        """ptxas would predicate both arms, but not one that looks like a loop."""
+        own, tail = f"label {self._narrow.label}", f"label {self._tail.label}"
+        count = sum(len(run.accesses) for run in self._runs)
+        if count < _LONG_ARM or self._place.opcode == "store":
+            self._add(self._narrow, f"br {tail}")
+        else:
+            never = opaque.never(Builder(self._narrow, "never"))
+            self._add(self._narrow, f"br i1 {never}, {own}, {tail}")
+            mark_synthetic(self._narrow.terminator)
 
     def _keep_order(self, vectors: list[tuple[str, tuple[Access, ...], int]]) -> None:
         """Sorts the vectors, and fills the narrow arm, as the program orders its stores."""

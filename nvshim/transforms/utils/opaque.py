@@ -41,3 +41,9 @@ def fenced(value: Value, place: Instruction) -> Value:
     """A float that LLVM cannot trace to the arithmetic that made it."""
     fence = f"llvm.arithmetic.fence.f{value.type.bits}"
     return Builder(place, "fenced").call(fence, value.type, value)
+
+
+def never(build: Builder) -> str:
+    """A condition that is false, which not even ptxas knows."""
+    test = "{ .reg .u32 n; mov.u32 n, %nsmid; setp.eq.u32 $0, n, 0; }"
+    return build(f'call i1 asm sideeffect "{test}", "=b"()')

@@ -131,6 +131,12 @@ def test_kernel_limits_a_tool_which_then_says_what_it_missed(device, sources, tm
     assert re.search(r"caller.cu:3: put\(int\*, int\) is in another unit", note)
 
 
+def test_an_overflow_is_no_use_after_free_for_a_later_release(device, sources):
+    assert device.run(device.build("--pass=memcheck", sources / "bugs.cu")).returncode == 1
+    (error,) = device.report()["memcheck"]
+    assert (error["error"], error["object"]["freed"]) == ("out of bounds", [])
+
+
 def test_racecheck_may_follow_memcheck_in_a_kernel_that_starts_with_a_loop(shim, tmp_path):
     loop = "for (int i = 0; i < n; i++) p[i] = q[i];"
     (tmp_path / "k.cu").write_text(f"__global__ void k(int *p, int *q, int n) {{ {loop} }}")

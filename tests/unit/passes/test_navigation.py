@@ -105,3 +105,12 @@ def test_arguments_take_their_parameters_types(stages, tmp_path, capsys):
             stages(KERNEL, f"{file}{pairs}")
     with pytest.raises(NvshimError, match="pool takes torch, not 'jax'"):
         stages(KERNEL, "memcheck:pool=jax")
+
+
+def test_a_replacement_is_the_programs_own_and_other_inserted_code_is_not():
+    (kernel,) = nvshim.Module.parse(KERNEL).kernels
+    shift = next(each for each in kernel.instructions() if each.opcode == "shl")
+    build, n = shift.before(), kernel.parameters[1]
+    build.xor(n, 5)
+    shift.replace(build.sub(build.mul(n, 3), n))
+    assert [each.opcode for each in kernel.blocks[0]] == ["call", "mul", "sub", "br"]
