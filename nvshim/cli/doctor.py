@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +13,7 @@ import click
 from nvshim.cli import VERSION
 from nvshim.cli.env import build_variables
 from nvshim.cli.options import SettingsCommand, given_settings
-from nvshim.config.setting_table import clean_environment
+from nvshim.config.setting_table import PASS_KINDS, Assignment, clean_environment, to_environment
 from nvshim.config.settings import Settings, resolve
 from nvshim.driver.context import find_toolchain
 from nvshim.driver.dist import trial
@@ -21,8 +21,10 @@ from nvshim.support import process
 from nvshim.support.errors import NvshimError
 from nvshim.toolkit.locate import find_nvcc
 from nvshim.toolkit.toolchain import NVSHIM, clang_command, version_of
+from nvshim.view import sass
 
 _PACKAGES = ("llvmlite", "lz4", "pyelftools", "zstandard")
+_TRIED = (*PASS_KINDS, "link-ir", "link-host", "tuning", "llvm-option")
 _TRIAL = Path(__file__).with_name("trial.cu")
 
 
@@ -34,8 +36,7 @@ def doctor() -> None:
     settings = resolve(given_settings())
     click.echo(f"ok      nvshim: {VERSION}, Python {sys.version.split()[0]} at {sys.executable}")
     found = [_check(name, check, settings) for name, check in _TOOLS.items()]
-    trials = {"trial compile": _trial, "distribution": _distribution}
-    if not (all(found) and all(_check(name, check, settings) for name, check in trials.items())):
+    if not (all(found) and all(_check(name, check, settings) for name, check in _TRIALS.items())):
         sys.exit(1)
 
 
@@ -82,19 +83,40 @@ def _clang(settings: Settings) -> str:
     return f"{version[1]} at {clang[0]}"
 
 
-def _trial(settings: Settings) -> str:
+def _extras(settings: Settings) -> str:
+    """A compile needs neither."""
+    toolchain = find_toolchain(find_nvcc(settings.nvcc))
+    folders = toolchain.include, toolchain.top / "extras/CUPTI/include"
+    has_cupti = any(Path(each, "cupti.h").exists() for each in folders)
+    cupti = "CUPTI" if has_cupti else "no CUPTI, which check, tune and memcheck need"
+    disassembler = "nvdisasm" if sass.Tools.of(toolchain).nvdisasm else "no nvdisasm, so no SASS"
+    return f"{cupti}; {disassembler}"
+
+
+def _build(settings: Settings, words: Sequence[str], given: Sequence[Assignment] = ()) -> None:
     tools = [f"--nvcc={settings.nvcc or ''}", f"--clang={settings.clang or ''}"]
+    command = [*NVSHIM, "--frontend=source", *tools, str(_TRIAL), *words]
+    build = process.capture(command, env=clean_environment() | to_environment(given))
+    if build.returncode:
+        raise NvshimError("a small program does not build:\n" + os.fsdecode(build.stderr))
+
+
+def _trial(settings: Settings) -> str:
     with TemporaryDirectory(prefix="nvshim-") as folder:
-        program = Path(folder, "trial")
-        command = [*NVSHIM, "--frontend=source", *tools, str(_TRIAL), "-o", str(program)]
-        build = process.capture(command, env=clean_environment())
-        if build.returncode:
-            raise NvshimError("a small program does not build:\n" + os.fsdecode(build.stderr))
+        _build(settings, ["-o", program := f"{folder}/trial"])
         run = process.capture([program])
     outcome = f"built from source and linked; {os.fsdecode(run.stdout).strip()}"
     if run.returncode:
         raise NvshimError(f"{outcome}; check that the driver is as new as the toolkit")
     return outcome
+
+
+def _own_settings(settings: Settings) -> str:
+    if not (given := [(name, value) for name, value in given_settings() if name in _TRIED]):
+        return "no pass, hook or tuning file to try"
+    with TemporaryDirectory(prefix="nvshim-") as folder:
+        _build(settings, ["-c", "-o", f"{folder}/trial.o"], given)
+    return f"it also compiles with your {', '.join(dict(given))}"
 
 
 def _distribution(_: Settings) -> str:
@@ -103,3 +125,9 @@ def _distribution(_: Settings) -> str:
 
 
 _TOOLS = {"packages": _packages, "nvcc": _nvcc, "toolkit": _toolkit, "clang": _clang}
+_TRIALS = {
+    "optional": _extras,
+    "trial compile": _trial,
+    "settings": _own_settings,
+    "distribution": _distribution,
+}

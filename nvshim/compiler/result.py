@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from nvshim.view.kernels import Unit
 
 CUBIN, OUTPUT, MESSAGES = "device.cubin", "stdout", "stderr"  # beside the files of a dump
+_AFTER_PASSES = re.compile(r"[57]\d-")  # the stages of "optimized", and of "final"
 _FRAME = '<iframe sandbox="allow-scripts" title="nvshim" style="{}" srcdoc="{}"></iframe>'
 _FRAME_STYLE = "width: 100%; height: 720px; border: 1px solid #8886; resize: vertical"
 
@@ -67,7 +68,7 @@ class Result:
     @property
     def ir(self) -> str | None:
         """Optimised, and after the passes. None if only nvcc could compile this source."""
-        return next((self.stages[e] for e in reversed(self.stages) if re.match(r"5\d-", e)), None)
+        return next((self.stages[e] for e in reversed(self.stages) if _AFTER_PASSES.match(e)), None)
 
     @cached_property
     def remarks(self) -> "list[Remark]":
@@ -132,6 +133,8 @@ class Result:
         from nvshim.view import results
 
         with self._run(None if folder is None else Path(folder)) as run:
+            if not any(run.iterdir()):
+                raise NvshimError("there is nothing to report: no kernel of this result has run")
             self._tables = results.tables(run)
             at_home = [process.SHELL, "-c", 'cd "$0"; exec "$@"', str(self._home)]
             done = process.capture([*at_home, *NVSHIM, "report", run.absolute()])

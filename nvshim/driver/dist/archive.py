@@ -84,6 +84,7 @@ def _python() -> Iterator[Path]:
 
 def _compilers(plan: Plan, toolchain: Toolchain) -> Iterator[Path]:
     yield from (Path(process.SHELL), *process.which("rm", os.defpath), Path("/etc/ld.so.cache"))
+    yield from process.which("c++filt")[:1]  # or `kernel` would miss very long names there
     yield Path(plan.variable("CICC_PATH"), "cicc")
     yield Path(plan.variable("NVVMIR_LIBRARY_DIR"), toolchain.libdevice.name)
     yield from (toolchain.ptxas, toolchain.libdevice, *toolchain.include.glob("*.h*"))

@@ -77,6 +77,7 @@ def test_a_distributed_build(cluster, project):
     assert "ok      distribution: a job ran on a worker" in project.run("nvshim", "doctor").stdout
     everything_travels_and_comes_back(project)
     what_a_job_lacked_is_sent_next_time(project)
+    a_worker_matches_a_very_long_name(project)
     a_build_outlives_its_worker(cluster, project)
 
 
@@ -115,6 +116,16 @@ def what_a_job_lacked_is_sent_next_time(project):
     assert project.on_worker() == {"a.cu"} and hex(80002) in (again := project.code("b.cubin"))
     assert build("b") == ""
     assert project.on_worker() == {"b.cu"} and project.code("b.cubin") == again
+
+
+def a_worker_matches_a_very_long_name(project):
+    tag = "T" * 1100
+    source = f"struct {tag}; __global__ void k({tag} *, int *p) {{ *p = 1; }}"
+    (project.folder / "long.cu").write_text(source)
+    command = "sccache", "nvcc", "-cubin", "long.cu", "-o", "long.cubin"
+    project.run(*command, NVSHIM_PASS="count", NVSHIM_KERNEL="k")
+    assert project.on_worker() == {"long.cu"}
+    assert b"__nvshim_results" in (project.folder / "long.cubin").read_bytes()
 
 
 def a_build_outlives_its_worker(cluster, project):

@@ -59,7 +59,9 @@ def test_run_keeps_the_commands_words_and_status(nvshim):
 
 
 def test_doctor(nvshim):
-    said = nvshim("doctor").stdout
+    said = nvshim("doctor", "--pass=absent.py", check=False).stdout
+    assert "FAILED  settings: a small program" in said and "cannot read the pass" in said
+    assert "CUPTI" in said and "nvdisasm" in said
     assert "ok      trial compile: built from source and linked" in said and "pyelftools" in said
     broken = nvshim("doctor", "--nvcc=/no/nvcc", "--clang=true", check=False)
     assert broken.returncode == 1

@@ -147,6 +147,17 @@ def test_buffers_come_from_the_runtime_even_for_a_remembered_result(monkeypatch,
     assert (len(compiles), len(started)) == (1, 2)
     assert result.buffers() == {"total": b"12345678"}
     assert "total" in result.report("kept") and Path("kept/run").is_dir()
+    monkeypatch.setattr(in_process, "collect", lambda needs, folder: folder)
+    with pytest.raises(nvshim.CompileError, match="no kernel of this result has run"):
+        result.report()
+
+
+def test_the_ir_is_that_after_a_final_pass():
+    @nvshim.device_pass(at="final")
+    def change(module):
+        module.kernels[0].accesses()[0].set_operand(0, 777)
+
+    assert "store i32 777" in nvshim.compile(TINY % 1, "sm_90", passes=[change]).ir
 
 
 def test_a_scripts_pass_runs_in_a_build_that_it_starts(root, run):
