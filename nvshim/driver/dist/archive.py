@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from importlib.util import find_spec
 from io import BytesIO
 from pathlib import Path
-from py_compile import PycInvalidationMode, compile as compile_python
+from py_compile import PycInvalidationMode
+from py_compile import compile as compile_python
 from tempfile import TemporaryDirectory
 
 from nvshim.driver.dist import programs
@@ -118,7 +119,7 @@ def _cached(source: Path) -> Path:
 
 
 def _bytecode(source: Path, scratch: Path) -> bytes:
-    """A worker keeps nothing from one job to the next, so each would compile all that it imports."""
+    """A worker keeps nothing between jobs, so each would compile all that it imports."""
     if _cached(source).is_file() and not source.is_relative_to(_NVSHIM):
         return _cached(source).read_bytes()
     mode = PycInvalidationMode.UNCHECKED_HASH

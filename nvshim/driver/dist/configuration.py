@@ -9,7 +9,10 @@ from typing import Any
 
 from nvshim.support.errors import NvshimError
 
-_START, _END = "# From here to the next mark, `nvshim dist pack` writes anew.", "# End of nvshim's part."
+_START, _END = (
+    "# From here to the next mark, `nvshim dist pack` writes anew.",
+    "# End of nvshim's part.",
+)
 _OWN_PART = re.compile(rf"{re.escape(_START)}.*?{re.escape(_END)}\n?", re.DOTALL)
 
 
@@ -31,9 +34,7 @@ def distribution(text: str, file: Path) -> dict[str, Any]:
         raise NvshimError(f"cannot read {file}: {error}") from error
 
 
-def updated(
-    file: Path, scheduler: str | None, token: str | None, toolchain: dict[str, str]
-) -> str:
+def updated(file: Path, scheduler: str | None, token: str | None, toolchain: dict[str, str]) -> str:
     """The file's text with this toolchain. Whatever else the user has put there stays."""
     text = _OWN_PART.sub("", read(file))
     known = distribution(text, file)
@@ -56,5 +57,7 @@ def updated(
 
 def _table(header: str, fields: dict[str, str]) -> str:
     """A JSON string is also one of TOML's."""
-    lines = (f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in fields.items())
+    lines = (
+        f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in fields.items()
+    )
     return f"\n{header}\n{''.join(lines)}"

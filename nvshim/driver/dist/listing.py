@@ -26,7 +26,9 @@ def _asked(context: Context) -> list[tuple[Arguments, Path, Path]]:
     found = []
     for each in launchers.requests(context) if context.launcher else ():
         if not _LISTING.isdisjoint(each.words):
-            output = context.folder / (each.value("output-file") or f"{Path(each.inputs[0]).stem}.o")
+            output = context.folder / (
+                each.value("output-file") or f"{Path(each.inputs[0]).stem}.o"
+            )
             listing = context.folder / (each.value("dependency-output") or output.with_suffix(".d"))
             found.append((each, output, listing))
     return found

@@ -45,7 +45,9 @@ class Request:
     job: int = 0
 
     def encode(self) -> str:
-        return _OPTION + urlsafe_b64encode(zlib.compress(json.dumps(asdict(self)).encode())).decode()
+        return (
+            _OPTION + urlsafe_b64encode(zlib.compress(json.dumps(asdict(self)).encode())).decode()
+        )
 
     @staticmethod
     def decode(word: str) -> "Request":

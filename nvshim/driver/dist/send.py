@@ -71,7 +71,10 @@ def _gathered(names: Iterable[str]) -> Inputs:
                 else:
                     inputs.files.setdefault(str(each), (0o644, b""))
         elif path and _can_travel(path):
-            inputs.files[str(path)] = 0o755 if os.access(path, os.X_OK) else 0o644, path.read_bytes()
+            inputs.files[str(path)] = (
+                0o755 if os.access(path, os.X_OK) else 0o644,
+                path.read_bytes(),
+            )
         else:
             inputs.digests[name] = digests.of_read(name, os.environ)
     inputs.folders = sorted(folders)

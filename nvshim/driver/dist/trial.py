@@ -31,7 +31,9 @@ def check(source: Path, given: Sequence[Assignment], nvcc: Callable[[], str]) ->
     settings = resolve(given)
     toolchain = find_toolchain(find_nvcc(settings.nvcc))._replace(clang_override=settings.clang)
     job = str((programs.folder(toolchain) / programs.JOB).resolve())
-    entries = (each for each in table.get("toolchains", ()) if each.get("compiler_executable") == job)
+    entries = (
+        each for each in table.get("toolchains", ()) if each.get("compiler_executable") == job
+    )
     if not any(Path(each.get("archive", "")).is_file() for each in entries):
         raise NvshimError(
             f"{file} names no archive of this nvshim and toolkit, so its jobs run here: "
@@ -63,8 +65,12 @@ def _compile(sccache: Path, nvcc: str, source: Path, given: Sequence[Assignment]
     settings = to_environment([each for each in given if not each[0].startswith("dump-")])
     with TemporaryDirectory(prefix="nvshim-") as folder:
         before = fallbacks()
-        environment = clean_environment() | settings | {LOG_VARIABLE: folder, "SCCACHE_RECACHE": "1"}
-        run = process.capture([sccache, nvcc, "-c", source, "-o", f"{folder}/trial.o"], env=environment)
+        environment = (
+            clean_environment() | settings | {LOG_VARIABLE: folder, "SCCACHE_RECACHE": "1"}
+        )
+        run = process.capture(
+            [sccache, nvcc, "-c", source, "-o", f"{folder}/trial.o"], env=environment
+        )
         units = [json.loads(each.read_bytes()) for each in Path(folder).glob("*.json")]
     messages = os.fsdecode(run.stderr).strip()
     if run.returncode:
