@@ -151,6 +151,16 @@ def test_results_of_another_program_earn_a_warning(root, nvshim, tmp_path):
     assert (tmp_path / "nvshim-view.html").exists()
 
 
+def test_a_stored_dump_with_lines_opens_whole(root):
+    (folder,) = dumps.folders_in(root / "fixtures/formats/dump-1-lines")
+    (unit,) = kernels.study([dumps.read(folder)], None)
+    (kernel,) = explanation.of_units([unit])["units"][0]["kernels"]
+    assert unit.notes == [] and "row_sums" in unit.sources["/src/sums.cu"]
+    assert {each.name for each in unit.kernels[0].stages} >= {e.name for e in folder.glob("[0-9]*")}
+    assert [loop["line"] for side in ("nvshim", "nvcc") for loop in kernel[side]["loops"]] == [4, 4]
+    assert kernel["route"] == "tuned"
+
+
 def test_edited_and_damaged_stages(story, tmp_path):
     (folder,) = dumps.folders_in(shutil.copytree(story.dump, tmp_path / "ir"))
     stage = folder / "50-optimized.ll"
