@@ -56,9 +56,13 @@ class Trial:
         gpu = self.stage.gpu
         self._prepare(body)
         self.snapshot.restore()
-        gpu.start_timed(body.function, self.launch)
+        try:
+            gpu.start_timed(body.function, self.launch)
+        except DriverError:  # a quick fault shows in the very next call
+            if gpu.driver.wait(gpu.context, seconds):
+                raise
         if not gpu.driver.wait(gpu.context, seconds):
-            self.snapshot.abandon()
+            gpu.is_lost = True
             status = gpu.driver.attempt("cuStreamQuery", gpu.stream)[0]
             is_running = status in (0, 600)
             raise Fatal(

@@ -7,19 +7,20 @@ from typing import Any, Literal, TypeVar, get_args
 
 from nvshim.analysis import selection
 from nvshim.config.unit import CodeOptions
-from nvshim.instrument import buffers, host, inlining, origins
+from nvshim.instrument import RUNTIME, buffers, inlining, origins
 from nvshim.instrument.api.function import Function
 from nvshim.instrument.api.stream import Stream
 from nvshim.instrument.api.variable import Variable, describe
 from nvshim.instrument.api.workspace import Context, Workspace
 from nvshim.instrument.buffers import Kind
-from nvshim.instrument.hooks import Hooks
+from nvshim.instrument.hooks import SYSTEM_CALLS, Hooks
 from nvshim.instrument.loading import POINT_ATTRIBUTE
 from nvshim.ir import calls, files, llvm, model
 from nvshim.ir.types import AddressSpace, Type
 from nvshim.ir.values import Value
 from nvshim.pipeline import optimize
 from nvshim.support import reads
+from nvshim.support.demangle import demangle
 from nvshim.support.errors import NvshimError
 from nvshim.transforms.utils import libdevice
 
@@ -99,8 +100,18 @@ class Module:
 
     @property
     def left_out(self) -> list[tuple[str, int, str]]:
-        """The file, line and reason of each instruction that `accesses()` has had to leave out."""
-        return list(self._workspace.undecoded)
+        """The file, line and reason of what `accesses()` has left out, or `kernel` hides."""
+        workspace, context = self._workspace, self._workspace.context
+        found = dict(workspace.undecoded)
+        chosen = self.functions if context.kernel_pattern is not None else ()
+        for call in (each for function in chosen for each in function.instructions()):
+            callee = call._ir.called
+            if not callee or not callee.is_declaration or callee.name.startswith(SYSTEM_CALLS):
+                continue
+            if not context.hooks.find(callee.name):
+                why = f"{demangle(callee.name)} is in another unit, which `kernel` leaves out"
+                found[call.file, call.line, why] = None
+        return list(found)
 
     def variable(self, address: Value) -> Variable | None:
         """The variable that a constant address lies in."""
@@ -185,7 +196,7 @@ class Module:
             raise ValueError("a stream has 1 to 512 words in a record, and room for up to 1 GB")
         if when_full not in ("drop", "wait"):
             raise ValueError(f'when_full is "drop" or "wait", not {when_full!r}')
-        self.link(host.RUNTIME / "stream.cu")
+        self.link(RUNTIME / "stream.cu")
         head = struct.pack("<3Q40x", words, capacity, when_full == "wait")
         return Stream(self._buffer(Kind.STREAM, name, head, description), words)
 

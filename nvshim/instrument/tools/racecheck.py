@@ -16,6 +16,7 @@ from nvshim import Access, AddressSpace, Function, Instruction, Value
 from nvshim.instrument.tools import phases, sites
 from nvshim.instrument.tools.memcheck import allocation_table
 from nvshim.instrument.tools.provenance import Provenance, Root
+from nvshim.support.errors import NvshimError
 
 _HERE = Path(__file__).parent
 _SITES = 2**16
@@ -44,7 +45,7 @@ class _Sites:
         facts = {"access": access.kind, "object": root.name if root.space else None}
         text = json.dumps(sites.describe(access, kernel) | facts)
         if len(self.described) == _SITES:
-            raise ValueError(
+            raise NvshimError(
                 f"the unit has over {_SITES} accesses; choose some kernels with `kernel`"
             )
         number = crc32(text.encode()) % _SITES
@@ -65,7 +66,9 @@ class _Plan:
         self, module: nvshim.Module, function: Function, kernel: Function, found: _Sites
     ) -> None:
         self.function, self.provenance = function, Provenance(module, function)
-        self.instructions = function.instructions()
+        self.instructions, entry = function.instructions(), function.blocks[0]
+        # An earlier pass may have left the entry none of the program's instructions.
+        self.start = next((each for each in entry if each.opcode != "alloca"), entry.terminator)
         rooted = [(each, self.provenance.root(each.base[0])) for each in function.accesses()]
         rooted = [
             (access, root)
@@ -114,7 +117,7 @@ class _Filter:
 
     def __init__(self, plan: _Plan, table: Value) -> None:
         self._plan, self._table, self._written = plan, table, plan.global_writes()
-        self._start = next(each for each in plan.instructions if each.opcode != "alloca")
+        self._start = plan.start
         self._allocations: dict[str, Value] = {}
         self._answers: dict[tuple[str, ...], Value] = {}
 
@@ -161,6 +164,8 @@ class _Filter:
 @nvshim.device_pass(at="frontend")
 def racecheck(module: nvshim.Module, shadow: int = 1024) -> None:
     """`shadow` is the most device memory to take, in megabytes."""
+    if shadow < 1:
+        raise NvshimError(f"shadow is at least 1 megabyte, not {shadow}")
     module.inline_calls()
     found = _Sites()
     plans = [
@@ -204,8 +209,7 @@ class _Instrumenter:
         plan, state = self._plan, (self._shadow, self._thread)
         conditions = [a.kind != "load" or reads.condition(root) for a, root, _ in plan.accesses]
         if not plan.function.is_kernel:
-            start = next(each for each in plan.instructions if each.opcode != "alloca")
-            start.call_before("__nvshim_racecheck_resume", *state)
+            plan.start.call_before("__nvshim_racecheck_resume", *state)
         for each in plan.instructions:
             if _is_call(each) or (each.opcode == "ret" and not plan.function.is_kernel):
                 each.call_before("__nvshim_racecheck_park", *state)
