@@ -127,6 +127,7 @@ class Session:
                 )
 
     def _compile_hooks(self, path: Path) -> str:
+        from nvshim.frontend import compiled_hooks
         from nvshim.frontend.hooks import compile_hooks
 
         options = replace(self._context.options, debug=False, line_info=False)
@@ -137,7 +138,9 @@ class Session:
             return build()
         # nvshim's own hooks are the same for every unit, and take a second to compile.
         key = ["hooks", str(path), repr(options), digests.of_file(self._toolchain.nvcc)]
-        return cache.remember_text(user_cache() / "runtime", key, build)
+        remembered = partial(cache.remember_text, user_cache() / "runtime", key, build)
+        # Through the unit's folder even on a hit, since a worker gets them from there.
+        return compiled_hooks.once(path, options, self._scratch, lambda: (remembered(), ()))
 
     def _from_libdevice(self, name: str) -> str:
         from nvshim.frontend.libdevice import function_ir

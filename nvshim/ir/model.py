@@ -605,6 +605,8 @@ class Module:
         items = list(dict.fromkeys([*items, *(f"ptr {address}" for address in addresses)]))
         if items:
             type_, initializer = parse_type(f"[{len(items)} x ptr]"), f"[{', '.join(items)}]"
+            # It goes last, or NVPTX would print what it lists in the order of LLVM's own pointers.
+            self.globals.pop(_KEPT, None)
             self.globals[_KEPT] = Global(
                 _KEPT, type_, initializer, "appending", section="llvm.metadata"
             )

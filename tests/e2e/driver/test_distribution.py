@@ -75,7 +75,8 @@ def project(cluster, root, run, cuda_tool, tmp_path):
 @pytest.mark.thorough
 def test_a_distributed_build(cluster, project):
     """One test, since a cluster is slow to start, and the last part ends its worker."""
-    assert "ok      distribution: a job ran on a worker" in project.run("nvshim", "doctor").stdout
+    said = project.run("nvshim", "doctor", "--pass=memcheck").stdout  # whose hooks are CUDA
+    assert "ok      distribution: a job ran on a worker" in said
     everything_travels_and_comes_back(project)
     what_a_job_lacked_is_sent_next_time(project)
     a_worker_matches_a_very_long_name(project)

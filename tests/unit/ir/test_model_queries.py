@@ -119,3 +119,10 @@ def test_a_builder_gives_fresh_names_declarations_and_the_placesLine():
         "call void @llvm.nvvm.bar.warp.sync(i32 %new.6), !dbg !7",
     ]
     assert module.functions["llvm.nvvm.bar.warp.sync"].is_declaration
+
+
+def test_the_list_of_kept_variables_follows_them():
+    used = '@llvm.compiler.used = appending global [1 x ptr] [ptr @a], section "llvm.metadata"'
+    module = Module.parse(f"@a = global i32 0\n{used}\n@b = global i32 0")
+    module.keep(["@b"])
+    assert list(module.globals) == ["a", "b", "llvm.compiler.used"]
