@@ -16,7 +16,7 @@ from fuzz.launch import LARGE_GRID, POOL_BYTES, Argument, Launch
 
 _LARGE = "streams"  # the family for large grids, where a thread owns no more than `bytes[g]`
 _LARGE_SHARE = 0.01
-_OWN_SHARE = 0.4  # of a flavour's kernels, which start from one of its own shapes
+_OWN_SHARE = 0.7  # of a flavour's kernels, which start from one of its own shapes
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,16 @@ entry:
   ret i32 %r
 }
 
+; CHECK-LABEL: define {{.*}} @of_bits(
+; CHECK: %fenced.0 = call float @llvm.arithmetic.fence.f32(float %x)
+; CHECK-NEXT: %n = fneg float %fenced.0
+define float @of_bits(i32 %i) {
+entry:
+  %x = bitcast i32 %i to float
+  %n = fneg float %x
+  ret float %n
+}
+
 ; REMARK-NOT: in value (
 ; CHECK-LABEL: define {{.*}} @value(
 ; CHECK-NOT: = call

@@ -30,9 +30,12 @@ def allow_vectors(function: Function, context: Context) -> None:
 
 @transform("keep-flushing-signs", required=True)
 def keep_flushing_signs(function: Function, context: Context) -> None:
-    """Under -ftz, keeps `-x` from becoming an `xor` where its bits are read."""
-    for negation in function.find("fneg") if context.options.ftz else ():
-        for cast in negation.users if negation.type.text == "float" else ():
-            if cast.opcode == "bitcast":
-                context.fired(cast, "the negation flushes a denormal")
-                cast.set_operand(0, fenced(negation.value, cast))
+    """Under -ftz, keeps `-x` from becoming an `xor` where `x` is made of bits, or its are read."""
+    if not context.options.ftz:
+        return
+    casts = {each.result for each in function.find("bitcast")}
+    for negation in [each for each in function.find("fneg") if each.type.text == "float"]:
+        readers = [each for each in negation.users if each.opcode == "bitcast"]
+        for each in readers + [negation] * (negation.operands[0].text in casts):
+            context.fired(each, "the negation flushes a denormal")
+            each.set_operand(0, fenced(each.operands[0], each))
