@@ -46,6 +46,11 @@ def _dispatch(words: list[str]) -> int:
         from nvshim.cli.group import nvshim
 
         return int(nvshim.main(words or [first], prog_name="nvshim"))
+    if first.isalpha() and not Path(first).exists():
+        from difflib import get_close_matches
+
+        for meant in get_close_matches(first, COMMANDS, 1):
+            raise NvshimError(f"there is no command or file '{first}'; did you mean `{meant}`?")
     return invocation.run(words, short_flags=True)
 
 

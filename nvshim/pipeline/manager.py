@@ -89,7 +89,8 @@ class Run:
             name, edits = function.name, function.edits
             if not step.required and (is_off(name) or not journal.admits(step.name, name)):
                 continue
-            if not step.required and function.is_longer_than(most := budgets.function_size):
+            is_bounded = not (step.required or step.at_any_size)
+            if is_bounded and function.is_longer_than(most := budgets.function_size):
                 context.missed(function, f"the function has over {most} instructions")
                 continue
             self._ran[step.name].add(name)

@@ -11,7 +11,11 @@ from nvshim.transforms.transform import Context, transform
 from nvshim.transforms.utils.libdevice import is_not_math
 
 
-@transform("align-arrays", on=lambda f: is_not_math(f) and not f.name.startswith("__internal_"))
+@transform(
+    "align-arrays",
+    on=lambda f: is_not_math(f) and not f.name.startswith("__internal_"),
+    at_any_size=True,
+)
 def align_arrays(function: Function, context: Context) -> None:
     for each in function.find("alloca"):
         is_large = function.module.types.layout(each.named_type).size >= WIDEST

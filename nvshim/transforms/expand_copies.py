@@ -33,7 +33,7 @@ done:
 """
 
 
-@transform("expand-copies")
+@transform("expand-copies", at_any_size=True)
 def expand_copies(function: Function, context: Context) -> None:
     for call in expandable(function):
         width = _width(*call.operands[:2])

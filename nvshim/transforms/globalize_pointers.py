@@ -16,7 +16,7 @@ from nvshim.ir.types import GLOBAL, PTR, AddressSpace
 from nvshim.transforms.transform import Context, kernels, transform
 
 
-@transform("globalize-pointers", on=kernels)
+@transform("globalize-pointers", on=kernels, at_any_size=True)
 def globalize_pointers(kernel: Function, context: Context) -> None:
     loads = [each for each in kernel.find("load") if each.type == PTR and not each.flags]
     if not loads or context.options.relocatable:

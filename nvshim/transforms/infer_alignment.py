@@ -17,7 +17,7 @@ from nvshim.transforms.transform import Context, transform
 _NEAR = (AddressSpace.SHARED, AddressSpace.LOCAL)
 
 
-@transform("infer-alignment")
+@transform("infer-alignment", at_any_size=True)
 def infer_alignment(function: Function, context: Context) -> None:
     if not function.uses_space(*_NEAR):
         return

@@ -22,7 +22,7 @@ _NAMES = {AddressSpace.GLOBAL: "global", AddressSpace.SHARED: "shared"}
 _PLACED = ("global", "shared", "v2", "v4", "v8", "L2")  # a space, vectors or a cache hint
 
 
-@transform("specialize-spaces")
+@transform("specialize-spaces", at_any_size=True)
 def specialize_spaces(function: Function, context: Context) -> None:
     calls = function.calls("llvm.nvvm.wmma.")
     tiles = [each for each in calls if (each.callee or "").endswith(".p0")]

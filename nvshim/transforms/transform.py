@@ -24,7 +24,7 @@ class Budgets:
     partial_unroll: int = 1000  # four rounds of the heaviest of those
     second_unroll: int = 400  # for all the rounds of a loop that is unrolled further
     # For a whole function, since LLVM and ptxas take more than linear time over a long one.
-    function_size: int = 20_000  # beyond which no optional transform runs
+    function_size: int = 20_000  # beyond which few optional transforms run
     first_growth: int = 16_000  # for the first step of partial unrolling, in all its loops
     second_growth: int = 3000  # for the further step
 
@@ -91,6 +91,7 @@ class Step:
 class Transform(Step):
     rewrite: Callable[[Function, Context], None]
     applies_to: Callable[[Function], bool]
+    at_any_size: bool = False  # it takes linear time, and without it the code is worse than nvcc's
 
     def functions(self, module: Module) -> Iterable[Function]:
         return filter(self.applies_to, module.definitions)
@@ -109,9 +110,12 @@ def summary_of(work: Callable[..., object]) -> str:
 
 
 def transform(
-    name: str, on: Callable[[Function], bool] = lambda _: True, required: bool = False
+    name: str,
+    on: Callable[[Function], bool] = lambda _: True,
+    required: bool = False,
+    at_any_size: bool = False,
 ) -> Callable[[Callable[[Function, Context], None]], Transform]:
-    return lambda rewrite: Transform(name, summary_of(rewrite), required, rewrite, on)
+    return lambda rewrite: Transform(name, summary_of(rewrite), required, rewrite, on, at_any_size)
 
 
 def kernels(function: Function) -> bool:

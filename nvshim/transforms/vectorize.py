@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from nvshim.analysis.affine import Affine
 from nvshim.analysis.effects import Effect, effect, is_plain_global
 from nvshim.analysis.lanes import Lanes
+from nvshim.analysis.loops import loops
 from nvshim.analysis.pointers import Pointers, is_word
 from nvshim.ir.model import Block, Function, Instruction
 from nvshim.ir.types import AddressSpace
@@ -26,6 +27,7 @@ from nvshim.transforms.utils.motion import lift
 
 _MOST_BYTES = 128  # under one test, as all of them are then in registers at once
 _FEWEST_SAVED = 2  # accesses: the test itself costs about as much
+_LONG_ARM = 8  # loads: in a loop, so many cost more while predicated off than vectors save
 
 
 @transform("vectorize")
@@ -42,13 +44,16 @@ class _Vectorizer:
     def run(self) -> None:
         stretches = [each for block in self._function.blocks for each in self._stretches(block)]
         found = [(each, runs) for each in stretches if (runs := list(self._runs(each)))]
+        looping = self._function.get(loops) if found else ()
+        blocks = {block for loop in looping for block in loop.blocks}
+        repeated = {each[0].instruction for each, _ in found if each[0].instruction.block in blocks}
         for stretch, runs, may_overlap in [(*each, self._may_overlap(each[0])) for each in found]:
             if may_overlap and not _keeps_order(stretch, runs):
                 reason = "lanes may overlap, and vectors would reorder their stores"
                 self._context.missed(stretch[0].instruction, reason)
                 continue
             for batch in _batches(_in_turn(stretch, runs)):
-                self._guard(batch, may_overlap)
+                self._guard(batch, may_overlap, stretch[0].instruction in repeated)
 
     def _may_overlap(self, stretch: list[Access]) -> bool:
         """Whether they are stores of which one may touch another one's bytes in another lane."""
@@ -109,7 +114,7 @@ class _Vectorizer:
                 for at in range(0, whole, most):
                     yield Run(tuple(accesses[at : min(at + most, whole)]), widths[0], stride.varies)
 
-    def _guard(self, runs: list[Run], as_warp: bool) -> None:
+    def _guard(self, runs: list[Run], as_warp: bool, in_loop: bool) -> None:
         members = {each.instruction for run in runs for each in run.accesses}
         in_order = [each for each in runs[0].accesses[0].instruction.block if each in members]
         is_load = in_order[0].opcode == "load"
@@ -121,7 +126,7 @@ class _Vectorizer:
             count = sum(len(run.accesses) for run in runs)
             vectors = sum(len(run.vectors) for run in runs)
             self._context.fired(place, f"{count} {place.opcode}s become {vectors} where aligned")
-            Diamond(place, runs, as_warp).build()
+            Diamond(place, runs, as_warp).build(in_loop and is_load and count >= _LONG_ARM)
         else:
             self._context.missed(place, "vectors would save less than the test of alignment costs")
 

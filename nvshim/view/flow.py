@@ -52,6 +52,9 @@ class Blocks(ControlFlow):
 def loops_of(function: str, rows: Sequence[Row]) -> list[Loop]:
     blocks, mixes = Blocks(rows), defaultdict[str, Counter[str]](Counter)
     for name, headers in blocks.loops.items():
+        # `vectorize` ends a block with a branch to itself that is never taken.
+        if name in headers and any("%nsmid" in row.text for row in blocks.code[name]):
+            headers = headers[:-1]
         if headers:
             mixes[headers[-1]].update(map(kind_of, blocks.code[name]))
 

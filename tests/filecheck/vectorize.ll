@@ -293,3 +293,33 @@ entry:
   %v3 = load volatile i32, ptr addrspace(1) %p3
   ret void
 }
+
+; CHECK-LABEL: define {{.*}} @long_arm_in_a_loop(
+; CHECK: %never.0 = call i1 asm sideeffect
+; CHECK-NEXT: br i1 %never.0, label %wide.0.no, label %wide.0.done
+define ptx_kernel void @long_arm_in_a_loop(ptr addrspace(1) %array, i1 %more) {
+entry:
+  %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %p = getelementptr [8 x i32], ptr addrspace(1) %array, i32 %t
+  br label %loop
+loop:
+  %p0 = getelementptr i32, ptr addrspace(1) %p, i64 0
+  %v0 = load i32, ptr addrspace(1) %p0
+  %p1 = getelementptr i32, ptr addrspace(1) %p, i64 1
+  %v1 = load i32, ptr addrspace(1) %p1
+  %p2 = getelementptr i32, ptr addrspace(1) %p, i64 2
+  %v2 = load i32, ptr addrspace(1) %p2
+  %p3 = getelementptr i32, ptr addrspace(1) %p, i64 3
+  %v3 = load i32, ptr addrspace(1) %p3
+  %p4 = getelementptr i32, ptr addrspace(1) %p, i64 4
+  %v4 = load i32, ptr addrspace(1) %p4
+  %p5 = getelementptr i32, ptr addrspace(1) %p, i64 5
+  %v5 = load i32, ptr addrspace(1) %p5
+  %p6 = getelementptr i32, ptr addrspace(1) %p, i64 6
+  %v6 = load i32, ptr addrspace(1) %p6
+  %p7 = getelementptr i32, ptr addrspace(1) %p, i64 7
+  %v7 = load i32, ptr addrspace(1) %p7
+  br i1 %more, label %loop, label %end
+end:
+  ret void
+}

@@ -2,6 +2,7 @@
 
 import ctypes
 import random
+import re
 
 import llvmlite.binding as binding
 
@@ -18,6 +19,7 @@ def results(ir, cases, contents=NOISE):
     binding.initialize_native_asmprinter()
     machine = binding.Target.from_default_triple().create_target_machine(opt=0)
     llvm.verify(ir)
+    ir = re.sub(r'call i1 asm sideeffect "[^"]*%nsmid.*', "or i1 false, false", ir)  # opaque.never
     engine = binding.create_mcjit_compiler(binding.parse_assembly(ir), machine)
     engine.finalize_object()
     function = ctypes.CFUNCTYPE(*[ctypes.c_uint64] * 4)(engine.get_function_address("f"))

@@ -8,6 +8,7 @@ from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
 from nvshim.pipeline import code_generation, manager, optimize
 from nvshim.pipeline.journal import Journal
+from nvshim.transforms.specialize_spaces import specialize_spaces
 from nvshim.transforms.transform import Budgets
 from nvshim.transforms.unroll_grid_stride import unroll_grid_stride
 from nvshim.transforms.unroll_partial import unroll_partial
@@ -76,3 +77,13 @@ def test_strength_is_reduced_only_where_there_are_few_addresses(monkeypatch):
     assert limited["long"].count("st.global") == 9
     assert "optnone" not in journal.final.functions["long"].attributes
     assert [each.function for each in journal.remarks if each.transform == "llvm-lower"] == ["long"]
+
+
+def test_a_long_function_still_gets_what_nvcc_would_give_it():
+    load = "@llvm.nvvm.wmma.m16n16k16.load.c.row.stride.f16.p0(ptr {}, i32 {})"
+    tile = "{ <2 x half>, <2 x half>, <2 x half>, <2 x half> }"
+    ir = unit(f"  call {tile.replace('{', '{{').replace('}', '}}')} {load.format('%q', 16)}\n", k=9)
+    ir = ir.replace("i32 %n", "ptr %q") + f"declare {tile} {load.format('', '')}\n"
+    pipeline = manager.Pipeline((specialize_spaces,), replace(Budgets(), function_size=5))
+    manager.run(pipeline, ir, OPTIONS, journal := Journal())
+    assert [each.fired for each in journal.remarks] == [True] * 9

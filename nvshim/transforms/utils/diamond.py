@@ -8,8 +8,6 @@ from nvshim.ir.model import Block, Instruction, Type, Value
 from nvshim.ir.types import GLOBAL, I1
 from nvshim.transforms.utils import opaque
 
-_LONG_ARM = 8  # loads; predicated off, so many take more issue slots than vectors save
-
 
 @dataclass(frozen=True)
 class Access:
@@ -51,7 +49,7 @@ class Diamond:
         )
         self._location = f", !dbg {place.debug_location}" if place.debug_location else ""
 
-    def build(self) -> None:
+    def build(self, must_branch: bool) -> None:
         self._split()
         misaligned, vectors = "0", []
         for number, run in enumerate(self._runs):
@@ -74,18 +72,13 @@ class Diamond:
         self._add(self._head, f"br {is_aligned}, {arms}")
         mark_synthetic(self._head.terminator)
         self._add(self._wide, f"br label {self._tail.label}")
-        self._end_narrow_arm()
-
-    def _end_narrow_arm(self) -> None:
-        """ptxas would predicate both arms, but not one that looks like a loop."""
         own, tail = f"label {self._narrow.label}", f"label {self._tail.label}"
-        count = sum(len(run.accesses) for run in self._runs)
-        if count < _LONG_ARM or self._place.opcode == "store":
-            self._add(self._narrow, f"br {tail}")
-        else:
+        if must_branch:  # ptxas would predicate both arms, but not one that looks like a loop
             never = opaque.never(Builder(self._narrow, "never"))
             self._add(self._narrow, f"br i1 {never}, {own}, {tail}")
             mark_synthetic(self._narrow.terminator)
+        else:
+            self._add(self._narrow, f"br {tail}")
 
     def _keep_order(self, vectors: list[tuple[str, tuple[Access, ...], int]]) -> None:
         """Sorts the vectors, and fills the narrow arm, as the program orders its stores."""

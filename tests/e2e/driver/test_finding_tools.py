@@ -117,3 +117,8 @@ def test_every_data_file_is_declared_for_the_wheel(root):
     patterns = [*project["tool"]["setuptools"]["package-data"]["*"], "*.py", "*.pyc"]
     files = [path for path in (root / "nvshim").rglob("*") if path.is_file()]
     assert [path for path in files if not any(map(path.match, patterns))] == []
+
+
+def test_a_misspelt_command_gets_a_hint(nvshim):
+    result = nvshim("chek", "./app", check=False)
+    assert result.returncode == 1 and "did you mean `check`?" in result.stderr
