@@ -3,11 +3,13 @@
 import shutil
 import sys
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import pytest
 from emulated_or_real import by_name
 
 from nvshim.driver.context import find_toolchain
+from nvshim.replay.stage import Stage
 
 
 def verdicts(report):
@@ -141,3 +143,9 @@ def test_a_pytorch_extension(on_gpu, device, root, real_nvcc):
     assert (own["launches"], own["verdict"]) == (5, "identical")
     others = [each["not_replayed"] for each in report["kernels"] if each is not own]
     assert others and all(each == ["it has no embedded IR"] for each in others)
+
+
+def test_the_device_runtimes_free_counts_as_a_use_of_the_heap(nvcc, tmp_path):
+    (tmp_path / "a.cu").write_text("__global__ void k(void *p) { cudaFree(p); }")
+    nvcc("-arch=sm_90", "-rdc=true", "-ptx", "a.cu")
+    assert Stage(None, SimpleNamespace(text=(tmp_path / "a.ptx").read_text()), None).uses_heap
