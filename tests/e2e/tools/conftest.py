@@ -1,37 +1,24 @@
 """Runs programs on the GPU if there is one, and otherwise in the emulator."""
 
-import json
 import re
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
-import emulated
 import pytest
+from emulated_or_real import ROOT, Device
 
 
-@dataclass
-class Device:
-    folder: Path
-    is_real: bool
-    _root: Path
-    _run: Any
+class ToolDevice(Device):
+    """A tool's findings set the exit status, so a run may fail."""
 
-    def nvshim(self, *arguments, **options):
-        return self._run(self._root / "bin/nvshim", *arguments, cwd=self.folder, **options)
-
-    def build(self, *arguments, output="program", **options):
-        flags = ["-arch=native"] if self.is_real else emulated.FLAGS
-        self.nvshim(*flags, *arguments, "-o", output, **options)
+    def build(self, *arguments, output="program"):
+        super().build(*arguments, "-o", output, compiler=ROOT / "bin/nvshim")
         return self.folder / output
 
-    def run(self, *command, **variables):
-        variables |= {} if self.is_real else emulated.environment()
-        return self._run(*command, cwd=self.folder, env=variables, check=False)
+    def run(self, *command, env=None, check=False, **variables):
+        return super().run(*command, env=(env or {}) | variables, check=check)
 
     def report(self):
         """Of the latest run."""
-        return json.loads(self.nvshim("report", "--json").stdout)
+        return self.json("report")[0]
 
     def must_be_real(self):
         if not self.is_real:
@@ -39,9 +26,9 @@ class Device:
 
 
 @pytest.fixture(scope="module")
-def device(has_gpu, root, run, tmp_path_factory):
+def device(has_gpu, run, tmp_path_factory):
     """A file that uses this sets `pytestmark = pytest.mark.gpu`."""
-    return Device(tmp_path_factory.mktemp("device"), has_gpu, root, run)
+    return ToolDevice(run, has_gpu, tmp_path_factory.mktemp("device"))
 
 
 @pytest.fixture(scope="session")
