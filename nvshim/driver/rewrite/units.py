@@ -58,7 +58,10 @@ class _Builder:
             check_bypass(step, self.context.settings)
             yield step
         elif unit := self._assembled_by.get(step):
-            yield replace(step, task=partial(tasks.assemble, unit, step.command))
+            command, ptx = step.command, operand(step.command)
+            if ptx.startswith(("/dev/", "/proc/")):  # a step's own /dev/stdout is a pipe
+                command = command.replacing(ptx, str(unit.ptx))
+            yield replace(step, task=partial(tasks.assemble, unit, command))
         elif step.kind in (Kind.PTXAS, Kind.FATBINARY) and wants_ir(self.context.settings):
             yield from self._with_inputs_lifted(step)
         else:

@@ -159,3 +159,9 @@ def test_compiles_at_once_share_a_dump_and_a_cache(root, tmp_path, temporary):
     built = (tmp_path / "0.o").read_bytes()
     subprocess.run(commands[0], cwd=tmp_path, check=True)
     assert (tmp_path / "0.o").read_bytes() == built
+
+
+def test_ptx_may_go_to_the_standard_output_by_its_path(run, root, tmp_path):
+    line = 'timeout 60 "$0" -ptx a.cu -o /dev/fd/1 > a.ptx'
+    run("sh", "-c", line, root / "bin/nvcc", cwd=tmp_path)
+    assert (tmp_path / "a.ptx").read_text().count(".entry") == 1
