@@ -17,10 +17,13 @@ def version(module: Module, function: Function, table: Value, heap: Value | None
         return
     provenance, room, plans = Provenance(module, function), _MOST_COPIED, []
     finder = Finder(function, provenance, table, heap)
+    repeated = {block.label for each in function.loops() for block in each.blocks}
     for nest in (each for each in function.loops() if each.depth == 1 and len(each.entries) == 1):
         size = sum(len(block.instructions) for block in nest.blocks)
-        if size <= min(room, _LARGEST_NEST) and len(nest.entries[0].successors) == 1:
-            ranges = Ranges(function, provenance, nest, nest.entries[0].terminator)
+        (entry,) = nest.entries  # which gets the test, and so must not repeat
+        is_fit = entry.terminator.opcode == "br" and entry.label not in repeated
+        if is_fit and size <= min(room, _LARGEST_NEST):
+            ranges = Ranges(function, provenance, nest, entry.terminator)
             accesses = [each for block in nest.blocks for each in block.accesses()]
             tests = {each: test for each in accesses if (test := _test(each, ranges, finder))}
             if tests:

@@ -72,7 +72,7 @@ def test_memchecks_one_test_of_a_loop_hides_no_fault_and_changes_no_sum(device, 
     events = Counter()
     for error in device.report()["memcheck"]:
         events[error["kernel"]] += error["events"]
-    assert len(shapes) == 19 and shapes == {name: (n, 0) for name, n in events.items()}
+    assert len(shapes) == 20 and shapes == {name: (n, 0) for name, n in events.items()}
 
 
 @pytest.mark.parametrize("frontend", ["source", "ptx"])
