@@ -10,6 +10,7 @@ import click
 
 from nvshim.analysis.selection import Patterns, short_name
 from nvshim.cli import watching
+from nvshim.cli.options import json_option, kernel_option
 from nvshim.replay import tables
 from nvshim.replay.check import Check, summary
 from nvshim.support.errors import report
@@ -19,8 +20,8 @@ from nvshim.support.errors import report
     context_settings={"allow_interspersed_args": False},
     epilog="\b\nExample:\n  nvshim run --embed-ir -- make && nvshim check -- ./app its arguments",
 )
-@watching.kernel_option
-@watching.json_option
+@kernel_option
+@json_option
 @click.option(
     "--save",
     type=click.Path(file_okay=False, path_type=Path),

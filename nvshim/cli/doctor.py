@@ -86,9 +86,7 @@ def _clang(settings: Settings) -> str:
 def _extras(settings: Settings) -> str:
     """A compile needs neither."""
     toolchain = find_toolchain(find_nvcc(settings.nvcc))
-    folders = toolchain.include, toolchain.top / "extras/CUPTI/include"
-    has_cupti = any(Path(each, "cupti.h").exists() for each in folders)
-    cupti = "CUPTI" if has_cupti else "no CUPTI, which check, tune and memcheck need"
+    cupti = "CUPTI" if toolchain.has_cupti else "no CUPTI, which check, tune and memcheck need"
     disassembler = "nvdisasm" if sass.Tools.of(toolchain).nvdisasm else "no nvdisasm, so no SASS"
     return f"{cupti}; {disassembler}"
 

@@ -9,8 +9,10 @@ from tempfile import TemporaryDirectory
 
 import click
 
+from nvshim.analysis.selection import Patterns
+from nvshim.cli.options import json_option, kernel_option
 from nvshim.cli.table import aligned
-from nvshim.cli.view import KERNEL_OPTION, studied
+from nvshim.cli.view import studied
 from nvshim.config.setting_table import LOG_VARIABLE
 from nvshim.device.listing import Frame
 from nvshim.plan.arguments import VALUE_OPTIONS, scan, take_settings
@@ -52,9 +54,9 @@ class _Command(click.Command):
 
 @click.command(cls=_Command)
 @click.argument("words", nargs=-1, required=True, metavar="NVCC-ARGUMENTS... | DUMP...")
-@KERNEL_OPTION
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def explain(words: Sequence[str], patterns: Sequence[str], as_json: bool) -> None:
+@kernel_option
+@json_option
+def explain(words: Sequence[str], patterns: Patterns, as_json: bool) -> None:
     """Say what became of each kernel: its route, resources, loops and remarks, beside nvcc's.
 
     With nvcc's arguments and any settings it compiles, but leaves no output. It needs no GPU.

@@ -12,6 +12,7 @@ from nvshim.config.setting_table import (
     Assignment,
     Setting,
     from_environment,
+    listed,
     overlay,
 )
 from nvshim.config.settings import resolve
@@ -66,3 +67,14 @@ def _option(setting: Setting) -> click.Option:
     return click.Option(
         [f"--{setting.name}"], type=kind, metavar=metavar, help=help_text, expose_value=False
     )
+
+
+kernel_option = click.option(
+    "--kernel",
+    "patterns",
+    multiple=True,
+    metavar="KERNELS",
+    callback=lambda _, __, given: tuple(each for value in given for each in listed(value)) or None,
+    help="Only these. Repeatable.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

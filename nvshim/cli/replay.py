@@ -13,6 +13,7 @@ import click
 from nvshim.analysis.selection import Patterns, matches, short_name
 from nvshim.cli import watching
 from nvshim.cli.check import difference_lines
+from nvshim.cli.options import json_option, kernel_option
 from nvshim.cli.table import aligned
 from nvshim.device.isolation import isolated
 from nvshim.ir import files
@@ -29,8 +30,8 @@ from nvshim.support.errors import NvshimError
     epilog="\b\nExample:\n  nvshim check --save saved --kernel blur -- ./app\n"
     "  cp saved/*/kernel.ll edited.ll && $EDITOR edited.ll && nvshim replay saved --ir=edited.ll"
 )
-@watching.kernel_option
-@watching.json_option
+@kernel_option
+@json_option
 @click.option(
     "--ir",
     type=click.Path(dir_okay=False, path_type=Path),

@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from nvshim.cli.options import json_option
 from nvshim.cli.table import aligned
 from nvshim.instrument import reports, results
 from nvshim.instrument.reports import memcheck, memprofile, racecheck
@@ -24,7 +25,7 @@ _CONTEXT_LINES = 1
 @click.command()
 @click.argument("folders", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--all", "every_run", is_flag=True, help="Add up every run, not only the latest.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @click.option("--source/--no-source", default=True, help="Follow the tables with annotated source.")
 def report(folders: Sequence[Path], every_run: bool, as_json: bool, source: bool) -> None:
     """Show what memcheck, racecheck, memprofile, count or fpcheck found in a run.

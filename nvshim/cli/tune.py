@@ -11,6 +11,7 @@ import click
 
 from nvshim.analysis.selection import Patterns
 from nvshim.cli import watching
+from nvshim.cli.options import json_option, kernel_option
 from nvshim.config import tuning_file
 from nvshim.replay import tables
 from nvshim.replay.tune import Tune
@@ -22,8 +23,8 @@ from nvshim.support.errors import NvshimError, report
     epilog="\b\nExample:\n  nvshim run --embed-ir -- make && nvshim tune -- ./app its arguments\n"
     "  nvshim run --tuning=nvshim-tuning.json -- make",
 )
-@watching.kernel_option
-@watching.json_option
+@kernel_option
+@json_option
 @click.option(
     "--budget",
     type=click.FloatRange(0, min_open=True),

@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from nvshim.analysis import selection
-from nvshim.config.setting_table import listed
+from nvshim.analysis.selection import Patterns
+from nvshim.cli.options import kernel_option
 from nvshim.support.atomic import write_atomically
 from nvshim.support.demangle import demangle, full_name
 from nvshim.support.errors import NvshimError, report
@@ -14,9 +15,6 @@ from nvshim.support.table import Table
 from nvshim.view import dumps, kernels, sass
 from nvshim.view.kernels import Unit
 
-KERNEL_OPTION = click.option(
-    "--kernel", "patterns", multiple=True, metavar="KERNELS", help="Only these. Repeatable."
-)
 _NAMES_SHOWN = 3
 
 
@@ -30,8 +28,8 @@ _NAMES_SHOWN = 3
     type=click.Path(path_type=Path, dir_okay=False),
     help="The page to write.",
 )
-@KERNEL_OPTION
-def view(paths: Sequence[Path], output: Path, patterns: Sequence[str]) -> None:
+@kernel_option
+def view(paths: Sequence[Path], output: Path, patterns: Patterns) -> None:
     """Write one page with the source, IR, PTX and SASS of each kernel, beside nvcc's.
 
     A DUMP is a folder that --dump-ir wrote; the default is nvshim-ir. RESULTS are a tool's folders
@@ -69,14 +67,13 @@ def _watched(units: Iterable[Unit], tables: Sequence[Table]) -> Iterator[Unit]:
 
 
 def studied(
-    folders: Iterable[Path], given: Sequence[str], nvcc: Path | None = None, with_ir: bool = True
+    folders: Iterable[Path], patterns: Patterns, nvcc: Path | None = None, with_ir: bool = True
 ) -> Iterator[Unit]:
     """The units that have any of these kernels. Says what each lacks."""
     found = [dumps.read(each) for each in {e.resolve(): e for e in folders}.values()]
-    patterns = tuple(each for value in given for each in listed(value)) or None
     for pattern in patterns or ():
         symbols = [symbol for each in found for symbol in each.symbols]
-        if not any(kernels.is_chosen((pattern,), each) for each in symbols):
+        if not any(selection.matches((pattern,), each) for each in symbols):
             names = ", ".join(selection.nearest(pattern, map(full_name, symbols), _NAMES_SHOWN))
             hint = names and f"; the nearest: {names}"
             raise NvshimError(f"--kernel={pattern} matches no kernel{hint}")

@@ -14,7 +14,7 @@ import click
 
 from nvshim.analysis.selection import Patterns, matches, short_name
 from nvshim.cli.table import aligned
-from nvshim.config.setting_table import from_environment, listed
+from nvshim.config.setting_table import from_environment
 from nvshim.config.settings import resolve
 from nvshim.driver.context import find_toolchain
 from nvshim.replay import connection
@@ -29,16 +29,6 @@ from nvshim.toolkit.locate import find_nvcc
 from nvshim.toolkit.toolchain import Toolchain
 
 _LONGEST_NAME = 60
-
-kernel_option = click.option(
-    "--kernel",
-    "patterns",
-    multiple=True,
-    metavar="KERNELS",
-    callback=lambda _, __, given: tuple(each for value in given for each in listed(value)) or None,
-    help="Only these. Repeatable.",
-)
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 @dataclass(frozen=True)

@@ -34,10 +34,9 @@ def start(needs: bytes) -> None:
     _runtime(needs)
 
 
-def collect(needs: bytes, folder: Path | None = None) -> Path:
+def collect(needs: bytes, folder: Path) -> Path:
     """Waits for the device, and writes the buffers as they now are to a new run in the folder."""
-    if folder:
-        folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     run = mkdtemp(prefix=f"python-{os.getpid()}-", dir=folder)
     _runtime(needs).nvshim_collect(os.fsencode(run))
     return Path(run)

@@ -17,7 +17,7 @@ from nvshim.replay.launch import Launch, Shape
 from nvshim.replay.session import Session
 from nvshim.replay.stage import Body
 from nvshim.replay.trial import Ratio, Trial
-from nvshim.replay.units import NotReplayed
+from nvshim.replay.units import IN_GRAPH, NotReplayed
 from nvshim.replay.verdicts import Kind, Verdict, describe, judge
 from nvshim.support.demangle import demangle
 
@@ -162,7 +162,9 @@ def _row(symbol: str, shapes: list[Shape], check: Check, total: int) -> dict[str
     worst = max(samples, key=lambda each: (each.verdict.kind, each.verdict.error), default=None)
     reasons = list(check.skipped.get(symbol, ()))
     if any(each.in_graphs for each in shapes):
-        reasons.append("launches within a graph cannot be replayed")
+        reasons.append(IN_GRAPH)
+    ratio, spread = _weighted(samples, shapes)
+    registers, nvcc_registers = (worst and worst.registers) or (None, None)
     row: dict[str, Any] = {
         "kernel": demangle(symbol),
         "symbol": symbol,
@@ -170,14 +172,10 @@ def _row(symbol: str, shapes: list[Shape], check: Check, total: int) -> dict[str
         "seconds": time_taken / 1e9,
         "share": time_taken / total if total else 0,
         "samples": len(samples),
-        **dict(zip(("ratio", "spread"), _weighted(samples, shapes), strict=True)),
-        **dict(
-            zip(
-                ("registers", "nvcc_registers"),
-                (worst and worst.registers) or (None, None),
-                strict=True,
-            )
-        ),
+        "ratio": ratio,
+        "spread": spread,
+        "registers": registers,
+        "nvcc_registers": nvcc_registers,
         "verdict": str(worst.verdict.kind) if worst else "not checked",
         "largest_error": max((each.verdict.error for each in samples), default=0),
         "not_replayed": reasons or ["it was launched from the device"] * (not samples),

@@ -70,10 +70,7 @@ class Watcher(Protocol):
 
 def _agent_library(toolchain: Toolchain, scratch: Path) -> Path:
     build = HostBuild(("g++",), toolchain, scratch)
-    if not any(
-        Path(each, "cupti.h").exists()
-        for each in (toolchain.include, toolchain.top / "extras/CUPTI/include")
-    ):
+    if not toolchain.has_cupti:
         raise NvshimError(
             "the toolkit has no CUPTI, which replay needs: pip install nvidia-cuda-cupti"
         )

@@ -19,7 +19,7 @@ from nvshim.replay.search import Outcome, Search
 from nvshim.replay.session import Session
 from nvshim.replay.stage import Stage
 from nvshim.replay.trial import Ratio
-from nvshim.replay.units import NotReplayed
+from nvshim.replay.units import IN_GRAPH, NotReplayed
 from nvshim.replay.verdicts import Kind, judge
 from nvshim.support.demangle import demangle
 
@@ -60,7 +60,7 @@ class Tune:
         self.shapes, times = shapes, dict[str, Counter[Sizes]]()
         for each in shapes:
             if each.launches <= each.in_graphs:
-                self.skipped.setdefault(each.kernel, "launches within a graph cannot be replayed")
+                self.skipped.setdefault(each.kernel, IN_GRAPH)
             elif each.kernel not in self.skipped and matches(self.patterns, each.kernel):
                 times.setdefault(each.kernel, Counter())[each.sizes] += each.nanoseconds
         least = _LEAST_SHARE * sum(each.total() for each in times.values())

@@ -18,6 +18,7 @@ class NotReplayed(Exception):
     """Says why, as a clause about the kernel."""
 
 
+IN_GRAPH = "launches within a graph cannot be replayed"
 NO_IR = "it has no embedded IR"
 OLD_IR = "its IR is from an earlier nvshim, or from -dlto alone; build it again with embed-ir"
 

@@ -22,6 +22,11 @@ class Toolchain(NamedTuple):
     clang_override: Path | None = None
 
     @property
+    def has_cupti(self) -> bool:
+        folders = self.include, self.top / "extras/CUPTI/include"
+        return any((each / "cupti.h").exists() for each in folders)
+
+    @property
     def clang(self) -> tuple[str, ...]:
         return clang_command(self.clang_override)
 

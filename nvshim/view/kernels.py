@@ -117,9 +117,7 @@ def _unit(dump: Dump, tools: Tools | None, patterns: Patterns, with_ir: bool) ->
     lines = dump.lines(stages, {tools.include} if tools else set(), notes)
     texts = {each.name: each for each in stages if each.name in SASS}
     final = graph_of(texts[DEVICE].text) if DEVICE in texts else None
-    if final is None or not (
-        symbols := [s for s in _roots(final.module) if is_chosen(patterns, s)]
-    ):
+    if final is None or not (symbols := [s for s in _roots(final.module) if matches(patterns, s)]):
         return Unit(dump, [], {}, notes)
     assembled = _assembled(dump, texts, tools, notes) if tools else {}
     for name, each in assembled.items():
@@ -131,10 +129,6 @@ def _unit(dump: Dump, tools: Tools | None, patterns: Patterns, with_ir: bool) ->
         remedy = "compile with -lineinfo" if dump.frontend == "link" else "dump it again"
         notes.append(f"its code has no source lines; {remedy} to get them")
     return Unit(dump, kernels, lines.sources, list(dict.fromkeys(notes)))
-
-
-def is_chosen(patterns: Patterns, symbol: str) -> bool:
-    return matches(patterns, symbol) or matches(patterns, full_name(symbol))
 
 
 def _roots(module: ptx.Module) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nvshim.instrument.reports import stacks
-from nvshim.instrument.reports.wording import callers, plural, thread_of, where
+from nvshim.instrument.reports.wording import VERBS, callers, plural, thread_of, where
 from nvshim.instrument.results import Buffer, reading
 
 _RECORDS = ("memcheck", "memcheck_locals")
@@ -14,7 +14,6 @@ BUFFERS = (*_RECORDS, "memcheck_allocation", "allocations_unknown")
 _RECORD = struct.Struct("<3Qq8I")
 _MEMORY = ("device", "managed", "pinned", "stream-ordered", "mapped", "pooled")
 _IN_SHARED, _NO_BOUNDS = 2**32 - 1, 2**62 - 1
-_VERBS = {"load": "read", "store": "write", "atomic": "atomic update"}
 
 
 def errors(buffers: Sequence[Buffer]) -> list[dict[str, Any]]:
@@ -94,7 +93,7 @@ def unchecked(buffers: Sequence[Buffer]) -> Iterator[str]:
 def heading(error: Mapping[str, Any]) -> str:
     if error["access"] == "free":
         return str(error["error"])
-    return f"{error['error']}: {_VERBS[error['access']]} of {plural(error['size'], 'byte')}"
+    return f"{error['error']}: {VERBS[error['access']]} of {plural(error['size'], 'byte')}"
 
 
 def distance(error: Mapping[str, Any]) -> str:

@@ -4,12 +4,11 @@ import struct
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from nvshim.instrument.reports.wording import callers, plural, thread_of, where
+from nvshim.instrument.reports.wording import VERBS, callers, plural, thread_of, where
 from nvshim.instrument.results import Buffer, reading
 
 _HEAD, _PAIR = struct.Struct("<4Q"), struct.Struct("<3Q8x4Q6I8x")
 _UNKNOWN = {"kernel": "", "file": "", "line": 0, "inlining": [], "object": None}
-_VERBS = {"load": "read", "store": "write", "atomic": "atomic update"}
 
 
 def races(buffers: Sequence[Buffer]) -> list[dict[str, Any]]:
@@ -97,5 +96,5 @@ def text(race: Mapping[str, Any]) -> Iterator[str]:
     yield f"  in {last['kernel']}, {plural(race['events'], 'time')}"
     for each in race["accesses"]:
         place = where(each["file"], each["line"])
-        yield f"  {_VERBS[each['access']]} at {place} by {thread_of(each)}"
+        yield f"  {VERBS[each['access']]} at {place} by {thread_of(each)}"
         yield from (f"    {line}" for line in callers(each))

@@ -5,6 +5,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+VERBS = {"load": "read", "store": "write", "atomic": "atomic update"}
+
 
 def where(file: str, line: int) -> str:
     return f"{file.removeprefix(f'{Path.cwd()}/')}:{line}" if line else "unknown"

@@ -30,7 +30,7 @@ def allow_vectors(function: Function, context: Context) -> None:
 
 @transform("keep-flushing-signs", required=True)
 def keep_flushing_signs(function: Function, context: Context) -> None:
-    """Under -ftz, keeps `-x` from becoming an `xor` where `x` is made of bits, or its are read."""
+    """Under -ftz, keeps `-x` from becoming an `xor` next to a cast from or to bits."""
     if not context.options.ftz:
         return
     casts = {each.result for each in function.find("bitcast")}
