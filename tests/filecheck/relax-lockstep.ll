@@ -132,3 +132,48 @@ entry:
   %v = load i32, ptr addrspace(3) %a
   ret void
 }
+
+@keys = internal addrspace(3) global [64 x i32] undef
+@count = internal addrspace(3) global i32 undef
+@dynamic = external addrspace(3) global [0 x i32]
+
+; CHECK-LABEL: define {{.*}} @two_variables(
+; CHECK: store i32
+; CHECK-NEXT: %n = load
+; CHECK-NEXT: {lockstep}
+; CHECK-NEXT: %v = load
+define ptx_kernel void @two_variables() {
+entry:
+  %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %own = getelementptr i32, ptr addrspace(3) @keys, i32 %t
+  store i32 1, ptr addrspace(3) %own
+  call void asm sideeffect "", "l,~{lockstep}"(ptr addrspace(3) inttoptr (i64 1 to ptr addrspace(3))) nounwind convergent memory(argmem: readwrite)
+  %n = load i32, ptr addrspace(3) @count
+  %v = load i32, ptr addrspace(3) getelementptr (i8, ptr addrspace(3) @keys, i64 8)
+  ret void
+}
+
+; CHECK-LABEL: define {{.*}} @either_variable(
+; CHECK: store i32
+; CHECK-NEXT: {lockstep}
+; CHECK-NEXT: %n = load
+define ptx_kernel void @either_variable(i1 %which) {
+entry:
+  %chosen = select i1 %which, ptr addrspace(3) @keys, ptr addrspace(3) @count
+  store i32 1, ptr addrspace(3) %chosen
+  call void asm sideeffect "", "l,~{lockstep}"(ptr addrspace(3) inttoptr (i64 1 to ptr addrspace(3))) nounwind convergent memory(argmem: readwrite)
+  %n = load i32, ptr addrspace(3) @count
+  ret void
+}
+
+; CHECK-LABEL: define {{.*}} @extern_array(
+; CHECK: store i32
+; CHECK-NEXT: {lockstep}
+; CHECK-NEXT: %n = load
+define ptx_kernel void @extern_array() {
+entry:
+  store i32 1, ptr addrspace(3) @dynamic
+  call void asm sideeffect "", "l,~{lockstep}"(ptr addrspace(3) inttoptr (i64 1 to ptr addrspace(3))) nounwind convergent memory(argmem: readwrite)
+  %n = load i32, ptr addrspace(3) @count
+  ret void
+}

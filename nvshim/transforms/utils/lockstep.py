@@ -82,12 +82,17 @@ class Marker:
             # Computed in this block, the address of the round before was another.
             step = self._definitions.get(pointer.text)
             rounds = step is not None and step.block.label in step.block.successors
-            return [
-                LaneAccess(is_store, ANYWHERE, pointer.text + "'" * (rounds and is_store), place)
-            ]
+            address = pointer.text + "'" * (rounds and is_store)
+            return [LaneAccess(is_store, self._shared_variable(pointer.text), address, place)]
         # As for nvcc, addresses a constant apart need no order.
         base, _ = self._pointers.base_and_offset(pointer.text)
         return [LaneAccess(is_store, self._array(base), base, place)]
+
+    def _shared_variable(self, pointer: str) -> str:
+        """Two that the unit defines are apart under nvcc too. `extern` ones may be the same."""
+        origin, *others = self._pointers.origins(pointer) or {"%"}
+        variable = not (others or origin[0] == "%") and self._function.module.variable(origin)
+        return variable.reference if variable and variable.initializer else ANYWHERE
 
     def _array(self, pointer: str) -> str:
         array, *others = self._pointers.origins(pointer) or {ANYWHERE}
