@@ -18,6 +18,7 @@ from dataclasses import dataclass, field
 
 from nvshim.analysis.affine import Affine
 from nvshim.analysis.effects import Effect, effect, is_plain_global
+from nvshim.analysis.flow import Flow
 from nvshim.analysis.lanes import OTHER_LANES, Lanes
 from nvshim.analysis.pointers import Pointers
 from nvshim.analysis.traces import Trace, traces
@@ -177,6 +178,8 @@ class _Speculator:
         is_unbounded = any(each.step is None for each in near if each.base != span.base)
         if is_unbounded and not architecture(self._context.options.sm).has_warp_reductions:
             return "where the other lanes store cannot be found before sm_80"
+        if is_unbounded and self._is_beside_a_loop(load):
+            return "finding where the other lanes store would cost the function's loops registers"
         if window.room < 0:
             return f"{_MOST_BYTES} bytes start early already"
         if len(window.tests) > _MOST_TESTS:
@@ -185,6 +188,11 @@ class _Speculator:
         if not all(lift(name, window.later, window.place) for name in needed):
             return "an address is not known early enough"
         return None
+
+    def _is_beside_a_loop(self, load: Instruction) -> bool:
+        """It then runs once, and the time goes elsewhere."""
+        flow = self._function.get(Flow)
+        return bool(flow.retreating_edges) and not flow.loops.get(load.block.label)
 
     def _is_apart(self, load: Instruction, span: _Span, store: _Span) -> bool:
         """Within one array the addresses are tested all the same, as a promise may be false."""

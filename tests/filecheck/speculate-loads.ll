@@ -347,3 +347,23 @@ entry:
   store i32 %second, ptr addrspace(1) %out
   ret void
 }
+
+; REMARK: [speculate-loads] missed: a load waits for a store: finding where the other lanes store would cost the function's loops registers, in after_a_loop
+; CHECK-LABEL: define {{.*}} @after_a_loop(
+; CHECK-NOT: %early
+; CHECK: ret void
+define ptx_kernel void @after_a_loop(ptr addrspace(1) %x, ptr addrspace(1) %array, ptr addrspace(3) %s) {
+entry:
+  br label %loop
+loop:
+  %k = load volatile i32, ptr addrspace(3) %s
+  %done = icmp ne i32 %k, 0
+  br i1 %done, label %tail, label %loop
+tail:
+  %y = getelementptr i32, ptr addrspace(1) %array, i32 %k
+  %next = getelementptr i32, ptr addrspace(1) %x, i64 1
+  %a = load i32, ptr addrspace(1) %x
+  store i32 %a, ptr addrspace(1) %y
+  %b = load i32, ptr addrspace(1) %next
+  ret void
+}
