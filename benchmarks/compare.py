@@ -34,6 +34,7 @@ class Bench:
     timeout: float
     rounds: int = 1
     patience: float = math.inf
+    together: int = 1  # programs that run at once
 
     @property
     def timer(self) -> Path:
@@ -69,6 +70,8 @@ class Bench:
         times = executable.with_suffix(".times")
         times.write_text("")
         timing = {"CUDA_INJECTION64_PATH": str(self.timer), "KERNEL_TIME_OUT": str(times)}
+        if self.together > 1:
+            timing["KERNEL_TIME_LOCK"] = str(self.work / "gpu.lock")
         start = time.monotonic()
         try:
             result = subprocess.run(
@@ -135,7 +138,8 @@ def main(variant: tuple[str, ...], work: Path, patience: float, **shared: Any) -
     options = Options(**shared)
     programs, nvcc = options.programs(), find_nvcc(None)
     flags, variants = tuple(shlex.split(options.flags)), _variants(variant, nvcc)
-    bench = Bench(work.resolve(), nvcc, flags, variants, options.timeout, options.rounds, patience)
+    limits = options.timeout, options.rounds, patience, options.together
+    bench = Bench(work.resolve(), nvcc, flags, variants, *limits)
     if options.stage != "run":
         bench.work.mkdir(parents=True, exist_ok=True)
         bench.build_timer()
@@ -152,11 +156,12 @@ def main(variant: tuple[str, ...], work: Path, patience: float, **shared: Any) -
 def _run_all(bench: Bench, programs: list[Program], title: str, output: Path | None) -> int:
     arguments = {each.name: shlex.join(each.arguments) for each in programs if each.arguments}
     results = Results(title, describe_machine(bench.nvcc), arguments, {})
-    for program in programs:
-        results.programs[program.name] = runs = bench.measure(program)
-        click.echo(table_row(program.name, runs))
-        if output:
-            output.write_text(json.dumps(results.as_json(), indent=1) + "\n")
+    with ThreadPoolExecutor(bench.together) as pool:
+        for program, runs in zip(programs, pool.map(bench.measure, programs), strict=True):
+            results.programs[program.name] = runs
+            click.echo(table_row(program.name, runs))
+            if output:
+                output.write_text(json.dumps(results.as_json(), indent=1) + "\n")
     click.echo(results.machine)
     for name in results.variants:
         click.echo(f"{name}: {summary(results.ratios(name))}")

@@ -25,6 +25,12 @@ _PARAMETERS = (
     click.option(
         "--rounds", type=click.IntRange(1), default=1, help="Runs, of which the best counts."
     ),
+    click.option(
+        "--together",
+        type=click.IntRange(1),
+        default=1,
+        help="Programs run at once. They take turns on the GPU, and overlap their other work.",
+    ),
     click.option("--timeout", default=60.0, show_default=True, help="Seconds for each run."),
     click.option("--title", help="Names the programs in saved results. The default is the folder."),
     click.option("--json", "output", type=click.Path(path_type=Path), help="Save the results."),
@@ -40,6 +46,7 @@ class Options:
     stage: str
     jobs: int
     rounds: int
+    together: int
     timeout: float
     title: str | None
     output: Path | None

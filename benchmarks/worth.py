@@ -8,6 +8,7 @@ import sys
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from compare import NVSHIM, Bench, describe_machine
 from gains import CONTROL, DEFAULT, Gains, without
 from options import Options, shared_options
 from programs import Program
+from results import Run
 
 from nvshim.formats import container, fatbin
 from nvshim.formats.elf import Elf
@@ -63,11 +65,11 @@ def build(bench: Bench, program: Program, transforms: Collection[str]) -> None:
             executable.unlink()
 
 
-def time_round(bench: Bench, gains: Gains, program: Program, variants: list[str]) -> None:
+def time_round(bench: Bench, number: int, program: Program, variants: list[str]) -> dict[str, Run]:
     """The default runs in the middle, and every other round backwards, so that drift cancels."""
-    rounds, middle = gains.rounds.setdefault(program.name, []), len(variants) // 2
-    order = [*variants[:middle], DEFAULT, *variants[middle:]][:: -1 if len(rounds) % 2 else 1]
-    rounds.append({v: bench.run(program, DEFAULT if v == CONTROL else v) for v in order})
+    middle = len(variants) // 2
+    order = [*variants[:middle], DEFAULT, *variants[middle:]][:: -1 if number % 2 else 1]
+    return {v: bench.run(program, DEFAULT if v == CONTROL else v) for v in order}
 
 
 def _everything(bench: Bench, gains: Gains, program: Program) -> list[str]:
@@ -88,13 +90,14 @@ def _time_all(bench: Bench, programs: list[Program], options: Options, repeats: 
     transforms = json.loads((bench.work / _NAMES).read_text())
     gains = Gains(options.heading, describe_machine(bench.nvcc), arguments, transforms, {})
     for number in range(options.rounds + repeats):
-        for program in programs:
-            if number < options.rounds:
-                time_round(bench, gains, program, _everything(bench, gains, program))
-            elif variants := list(_extremes(gains, program)):
-                time_round(bench, gains, program, variants)
-            if options.output:
-                gains.save(options.output)
+        choose = partial(_everything, bench) if number < options.rounds else _extremes
+        chosen = {each: variants for each in programs if (variants := [*choose(gains, each)])}
+        with ThreadPoolExecutor(bench.together) as pool:
+            rounds = pool.map(partial(time_round, bench, number), chosen, chosen.values())
+            for program, runs in zip(chosen, rounds, strict=True):
+                gains.rounds.setdefault(program.name, []).append(runs)
+                if options.output:
+                    gains.save(options.output)
     return gains
 
 
@@ -118,7 +121,9 @@ def main(transform: tuple[str, ...], work: Path, repeats: int, **shared: Any) ->
     """
     options = Options(**shared)
     programs, flags = options.programs(), tuple(shlex.split(options.flags))
-    bench = Bench(work.resolve(), find_nvcc(None), flags, {}, options.timeout)
+    bench = Bench(
+        work.resolve(), find_nvcc(None), flags, {}, options.timeout, together=options.together
+    )
     if options.stage != "run":
         transforms = _transforms(transform)
         bench.work.mkdir(parents=True, exist_ok=True)
