@@ -7,8 +7,8 @@ OPTIONAL = """
     if-convert version-aliases
     unswitch unroll-arrays popcount-idiom hoist-loads align-arrays infer-alignment specialize-spaces
     expand-copies prefetch version-divisors unroll-grid-stride unroll-partial globalize-pointers
-    speculate-loads vectorize hoist-over-barriers hoist-invariants predicated-add l2-hints
-    pool-literals retry-lean limit-registers
+    speculate-loads vectorize hoist-over-barriers hoist-invariants order-indices predicated-add
+    l2-hints pool-literals retry-lean limit-registers
 """.split()
 FRONT_END = "keep-math-calls wrap-overflow expand-fragments llvm-tidy llvm-tidy-fragments".split()
 REQUIRED = """

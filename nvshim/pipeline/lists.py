@@ -17,6 +17,7 @@ from nvshim.transforms.hoist_loads import hoist_loads, hoist_loads_over_math
 from nvshim.transforms.hoist_over_barriers import hoist_over_barriers
 from nvshim.transforms.if_convert import if_convert
 from nvshim.transforms.infer_alignment import infer_alignment
+from nvshim.transforms.order_indices import order_indices
 from nvshim.transforms.popcount_idiom import popcount_idiom
 from nvshim.transforms.prefetch import prefetch
 from nvshim.transforms.reduce_divisions import reduce_divisions
@@ -109,6 +110,7 @@ CODEGEN = Pipeline(
         vectorize,
         hoist_over_barriers,
         hoist_invariants,
+        order_indices,
         codegen.final_passes,
         flush_guarded_tests,
         codegen.select_instructions,
