@@ -21,8 +21,11 @@ def recipe_line(launch: Launch) -> str:
             case (_, _, int(limit), *_):
                 facts[f"argument{index}+16:32"] = limit
     choice: dict[str, Any] = {}
+    if rng.random() < 0.6:
+        facts["apart"] = 1
     if rng.random() < 0.7:
-        choice["coarsen"] = f"x*{rng.choice((2, min(launch.blocks, 4)))}"
+        of_threads = f"thread.x*{launch.threads // rng.choice((32, launch.threads // 2))}"
+        choice["coarsen"] = rng.choice(("x*2", f"x*{min(launch.blocks, 4)}", *[of_threads] * 2))
     else:
         facts = {name: number for name, number in facts.items() if rng.random() < 0.7}
     if rng.random() < 0.3:

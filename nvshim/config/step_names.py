@@ -3,8 +3,8 @@
 # ruff: noqa: SIM905
 
 OPTIONAL = """
-    specialize expose-fabs defer-math coarsen-blocks relax-lockstep relax-restrict reduce-divisions
-    if-convert version-aliases
+    specialize expose-fabs defer-math separate-arguments coarsen relax-lockstep relax-restrict
+    reduce-divisions if-convert version-aliases
     unswitch unroll-arrays popcount-idiom hoist-loads align-arrays infer-alignment specialize-spaces
     expand-copies prefetch version-divisors unroll-grid-stride unroll-partial globalize-pointers
     speculate-loads vectorize hoist-over-barriers hoist-invariants order-indices predicated-add

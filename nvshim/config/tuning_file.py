@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from json.decoder import JSONObject  # type: ignore[attr-defined]
 from json.scanner import py_make_scanner  # type: ignore[attr-defined]
+from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from nvshim.config.step_names import OPTIONAL
 from nvshim.support.atomic import write_atomically
@@ -16,8 +17,32 @@ from nvshim.support.errors import NvshimError
 VERSION = 1
 _LARGEST_FILE = 16 << 20
 _FACT = re.compile(
-    r"(?:block|grid)\.[xyz]|argument\d{1,4}(?:\+\d{1,5}:(?:8|16|32|64))?|alignment\d{1,4}"
+    r"(?:block|grid)\.[xyz]|argument\d{1,4}(?:\+\d{1,5}:(?:8|16|32|64))?|alignment\d{1,4}|apart"
 )
+_WARP = 32
+
+
+class Coarsening(NamedTuple):
+    unit: str  # "block" or "thread"
+    axis: str
+    factor: int
+
+    @staticmethod
+    def parse(text: str) -> "Coarsening":
+        """From such as "y*4", for blocks, or "thread.y*4"."""
+        unit, _, rest = text.rpartition(".")
+        return Coarsening(unit or "block", rest[0], int(rest[2:]))
+
+    def lacks(self, facts: Mapping[str, int]) -> str | None:
+        """What the facts must say and do not."""
+        size = f"{'block' if self.unit == 'thread' else 'grid'}.{self.axis}"
+        if facts.get(size, 1) % self.factor:
+            return f"a fact {size} that {self.factor} divides"
+        inner = prod(facts.get(f"block.{axis}", 1) for axis in "xyz" if axis <= self.axis)
+        is_known = all(f"block.{axis}" in facts for axis in "xyz" if axis <= self.axis)
+        if self.unit == "thread" and (not is_known or inner % (_WARP * self.factor)):
+            return f"facts for a multiple of {_WARP * self.factor} threads, up to {size}"
+        return None
 
 
 @dataclass(frozen=True)
@@ -29,7 +54,7 @@ class Recipe:
     unroll: int | None = None
     registers: int | None = None
     facts: tuple[tuple[str, int], ...] = ()  # that a second body may rely on
-    coarsen: str | None = None  # such as "y*4": each block of that body does the work of four
+    coarsen: str | None = None  # of that body
 
     def as_json(self) -> dict[str, Any]:
         own = {
@@ -45,9 +70,9 @@ class Recipe:
                 raise ValueError(f"'{name}' is none of {', '.join(_CHECKS)}", name)
             if not _CHECKS[name][0](value):
                 raise ValueError(f"'{name}' takes {_CHECKS[name][1]}", name)
-        axis, _, factor = fields.get("coarsen", "").partition("*")
-        if axis and fields.get("facts", {}).get(f"grid.{axis}", 1) % int(factor):
-            raise ValueError(f"'coarsen' needs a fact grid.{axis} that {factor} divides", "coarsen")
+        how = "coarsen" in fields and Coarsening.parse(fields["coarsen"])
+        if how and (needed := how.lacks(fields.get("facts", {}))):
+            raise ValueError(f"'coarsen' needs {needed}", "coarsen")
         lists = {
             "off": tuple(fields.get("off", ())),
             "facts": tuple(fields.get("facts", {}).items()),
@@ -56,12 +81,14 @@ class Recipe:
 
     def __str__(self) -> str:
         kinds = dict.fromkeys(
-            name.partition(".")[0].rstrip("0123456789+:") for name, _ in self.facts
+            name.partition(".")[0].rstrip("0123456789+:").replace("apart", "no overlap")
+            for name, _ in self.facts
         )
+        how = Coarsening.parse(self.coarsen) if self.coarsen else None
         parts = [
             *{"nvcc": ["nvcc's code"], "ptx": ["lifted"]}.get(self.build, ()),
             *[f"specialised on {', '.join(kinds)}"] * bool(kinds),
-            *[f"blocks coarsened {self.coarsen}"] * bool(self.coarsen),
+            *([f"{how.unit}s coarsened {how.axis}*{how.factor}"] if how else ()),
             *[f"unrolled by {self.unroll}"] * bool(self.unroll),
             *[f"{self.registers} registers"] * bool(self.registers),
             *(f"no-{each}" for each in self.off),
@@ -74,6 +101,8 @@ def _is_fact(name: str, value: object) -> bool:
         return False
     if name.startswith("argument"):
         return -(2**63) <= value < 2**64
+    if name == "apart":
+        return value == 1
     return value in (8, 16) if name.startswith("alignment") else 0 < value < 2**31
 
 
@@ -89,7 +118,10 @@ _CHECKS: dict[str, tuple[Any, str]] = {
         lambda value: isinstance(value, dict) and all(_is_fact(*pair) for pair in value.items()),
         'numbers such as "block.x": 256, "argument2": 1024 and "alignment0": 16',
     ),
-    "coarsen": (lambda value: re.fullmatch(r"[xyz]\*[248]", str(value)), 'such as "y*4"'),
+    "coarsen": (
+        lambda value: re.fullmatch(r"(thread\.)?[xyz]\*[248]", str(value)),
+        'such as "y*4" or "thread.y*4"',
+    ),
 }
 
 

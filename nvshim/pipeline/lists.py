@@ -7,7 +7,7 @@ from nvshim.pipeline import code_generation as codegen
 from nvshim.pipeline import llvm_runs as llvm
 from nvshim.pipeline.manager import Peephole, Pipeline
 from nvshim.transforms.align_arrays import align_arrays
-from nvshim.transforms.coarsen_blocks import coarsen_blocks
+from nvshim.transforms.coarsen import coarsen
 from nvshim.transforms.defer_math import defer_math
 from nvshim.transforms.expand_copies import expand_copies
 from nvshim.transforms.expose_fabs import expose_fabs
@@ -31,6 +31,7 @@ from nvshim.transforms.required.pauses import resume_unrolling
 from nvshim.transforms.required.reconvergence import reconverge
 from nvshim.transforms.required.reload import reload_after_waits
 from nvshim.transforms.required.scopes import settle_scopes
+from nvshim.transforms.separate_arguments import separate_arguments
 from nvshim.transforms.specialize import specialize
 from nvshim.transforms.specialize_spaces import specialize_spaces
 from nvshim.transforms.speculate_loads import speculate_loads
@@ -64,7 +65,8 @@ TUNED = Pipeline(
         llvm.optimize,
         llvm.infer_spaces,
         llvm.name_values,
-        coarsen_blocks,
+        separate_arguments,
+        coarsen,
         resume_unrolling,
         math.inline_math,
         *_RELAX,

@@ -7,7 +7,7 @@ from nvshim.ir import llvm
 from nvshim.ir.model import Function
 from nvshim.ir.types import AddressSpace
 from nvshim.pipeline.manager import LlvmRun, Run
-from nvshim.transforms.coarsen_blocks import coarsen_blocks
+from nvshim.transforms.coarsen import coarsen
 from nvshim.transforms.expand_copies import expand_copies
 from nvshim.transforms.globalize_pointers import globalize_pointers
 from nvshim.transforms.if_convert import if_convert
@@ -18,6 +18,7 @@ from nvshim.transforms.reduce_divisions import reduce_divisions
 from nvshim.transforms.relax_lockstep import relax_lockstep
 from nvshim.transforms.relax_restrict import relax_restrict
 from nvshim.transforms.required.fragments import expand_fragments
+from nvshim.transforms.separate_arguments import separate_arguments
 from nvshim.transforms.specialize_spaces import specialize_spaces
 from nvshim.transforms.transform import Budgets, summary_of
 from nvshim.transforms.unroll_arrays import unroll_arrays
@@ -155,7 +156,7 @@ def unroll_fully(run: Run) -> None:
     own = filter(libdevice.is_not_math, module.definitions)
     others = {each.name for each in own if each.name not in with_arrays and _may_gain(each)}
     others |= run.fired_in(relax_lockstep, relax_restrict, reduce_divisions, if_convert, unswitch)
-    others |= run.fired_in(coarsen_blocks)
+    others |= run.fired_in(coarsen)
     long = {name for name in others if _is_long_without_math(module.functions[name])}
     handle = run.code.handle(afresh=True)
     _budget(run, budgets.array_unroll, uncertain=32, selects=True)
@@ -163,7 +164,7 @@ def unroll_fully(run: Run) -> None:
         target.simplify(handle, options, with_arrays)
     target.run_passes(handle, options, *_INLINE)
     _budget(run, budgets.full_unroll)
-    in_loops = run.fired_in(popcount_idiom, version_aliases)
+    in_loops = run.fired_in(popcount_idiom, version_aliases, separate_arguments)
     target.simplify(handle, options, with_arrays | (others - long) | in_loops)
     target.run_on(handle, options, long, *_LIGHT)
 

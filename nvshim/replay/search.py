@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nvshim.config.step_names import OPTIONAL
-from nvshim.config.tuning_file import Recipe
+from nvshim.config.tuning_file import Coarsening, Recipe
 from nvshim.replay.builds import Build, Way, build_all
 from nvshim.replay.driver import DriverError
 from nvshim.replay.facts import Facts
@@ -21,7 +21,8 @@ _STEP_GAIN = 0.01  # for each further change to a recipe
 _MOST_LOSS = 1.03  # of the general body, against the default build
 _UNROLLS, _REGISTERS = (8, 16, 2, 4, 32, 1), (64, 32, 128, 40, 255, 48, 80, 96)
 _NEVER = ("multiprocessors", 0)  # a fact that sends every launch to the general body
-_OF_THE_RECIPE = ("specialize", "coarsen-blocks")
+_OF_THE_RECIPE = ("specialize", "separate-arguments", "coarsen")
+_APART = ("apart", 1)
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,7 @@ class Search:
         if not recipe.coarsen:
             choices = (
                 every,
+                (*every, _APART),
                 (*self.shape, *unaligned),
                 self.shape[3:],
                 self.arguments,
@@ -99,19 +101,22 @@ class Search:
             yield from (replace(recipe, facts=each) for each in choices)
         if recipe == Recipe():
             yield from (Recipe("nvcc"), Recipe("ptx"))
-        for name, size in self.shape[:3] if "specialize" not in recipe.off else ():
-            for factor in (
-                f
-                for f in (2, 4, 8)
-                if size % f == 0 and ".shared" not in self.trial.stage.kernel.text
-            ):
-                yield replace(recipe, facts=every, coarsen=f"{name[-1]}*{factor}")
+        facts = (*every, _APART) if _APART in recipe.facts else every
+        yield from (replace(recipe, facts=facts, coarsen=each) for each in self._coarsenings())
+        if recipe.coarsen and _APART not in recipe.facts:
+            yield replace(recipe, facts=(*every, _APART))
         has_loops = "bra" in self.trial.stage.kernel.text and "unroll-partial" in fired
         for unroll, registers in zip((*_UNROLLS, None, None), _REGISTERS, strict=True):
             yield from [replace(recipe, unroll=unroll)] * bool(unroll and has_loops)
             yield replace(recipe, registers=registers)
         for name in (each for each in OPTIONAL if each in fired and each not in _OF_THE_RECIPE):
             yield replace(recipe, off=(*recipe.off, name))
+
+    def _coarsenings(self) -> Iterator[str]:
+        """Of threads only where blocks cannot be, since that leaves fewer warps in each block."""
+        unit = "thread." if ".shared" in self.trial.stage.kernel.text else ""
+        choices = (f"{unit}{axis}*{factor}" for axis in "xyz" for factor in (2, 4, 8))
+        return (each for each in choices if not Coarsening.parse(each).lacks(dict(self.shape)))
 
     def run(self) -> Outcome | None:
         """None if the default does not build again."""

@@ -10,22 +10,54 @@ Legal because each fact is tested, and is the same for the whole launch: all thr
 and so meet at the same barriers.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
-from nvshim.analysis.effects import REGISTER
+from nvshim.analysis.effects import REGISTER, has_constraints
+from nvshim.analysis.flow import Flow
 from nvshim.ir.builder import Builder
 from nvshim.ir.debug import mark_synthetic
-from nvshim.ir.model import Block, Function, Value, parse_type
+from nvshim.ir.model import Block, Function, Instruction, Value, parse_type
 from nvshim.ir.types import I32
 from nvshim.transforms.transform import Context, transform
 from nvshim.transforms.utils.cloning import clone_blocks
+from nvshim.transforms.utils.opaque import PURE
 
 FACTS = "nvshim-facts"  # a kernel's attribute, such as "block.x=256,argument1=5,alignment0=16"
 COARSEN = "nvshim-coarsen"
+APART = "nvshim-apart"  # has what the indices stay below, such as "tid.x=256,ctaid.x=8"
+IS_APART = "=b,~{apart}"  # of assembly that gives true, until separate-arguments knows the test
 # The constraints of empty assembly around the second body, which keeps LLVM from joining the two.
 MARK, END = "~{specialized}", "~{specialized.end}"
 _EMPTY = 'call void asm sideeffect "", "{}"() nounwind memory(inaccessiblemem: write)'
 _SIZES = {"block": ("ntid", "tid"), "grid": ("nctaid", "ctaid"), "multiprocessors": ("nsmid", "")}
+
+
+@dataclass(frozen=True)
+class SecondBody:
+    """As LLVM's optimiser has left it."""
+
+    mark: Instruction
+    blocks: list[Block]  # the mark's own first
+
+    @staticmethod
+    def of(kernel: Function) -> "SecondBody | None":
+        marks = [each for each in kernel.assembly() if has_constraints(each, MARK)]
+        if len(marks) != 1:
+            return None
+        flow, label = kernel.get(Flow), marks[0].block.label
+        return SecondBody(
+            marks[0], [flow.blocks[e] for e in flow.order if flow.dominates(label, e)]
+        )
+
+    @property
+    def instructions(self) -> list[Instruction]:
+        return [*self.mark.onwards(), *(each for block in self.blocks[1:] for each in block)][1:]
+
+    def erase_marks(self) -> None:
+        for each in self.mark.function.assembly():
+            if each is self.mark or has_constraints(each, END):
+                each.erase()
 
 
 @transform("specialize", on=lambda function: function.is_kernel and FACTS in function.attributes)
@@ -40,8 +72,13 @@ def specialize(kernel: Function, context: Context) -> None:
         choice.link(each, choice.last, None)
     build, holds = Builder(choice, "fact"), "true"
     constants: dict[str, str] = {}
-    tests = {fact: _subject(fact, kernel, build) for fact, _ in facts}
+    tests = {fact: _subject(fact, kernel, build) for fact, _ in facts if fact != "apart"}
     for fact, number in facts:
+        if fact == "apart":
+            kernel.attributes.set_string(APART, ",".join(_index_limits(facts)))
+            is_apart = build(f'call i1 asm "setp.eq.u32 $0, 0, 0;", "{IS_APART}"() {PURE}')
+            holds = build(f"and i1 {holds}, {is_apart}")
+            continue
         if (subject := tests[fact]) is None:
             context.missed(kernel, f"the kernel has no {fact}")
             continue
@@ -56,10 +93,16 @@ def specialize(kernel: Function, context: Context) -> None:
     copies = clone_blocks(kernel.blocks, name, constants)
     mark_synthetic(choice.append(f"br i1 {holds}, label {copies[0].label}, label {entry.label}"))
     kernel.insert_blocks([choice, *copies], before=entry)
-    _assume(
-        ((f, int(n), s) for f, n in facts if (s := tests[f])), copies, COARSEN in kernel.attributes
-    )
+    is_marked = COARSEN in kernel.attributes or APART in kernel.attributes
+    _assume(((f, int(n), s) for f, n in facts if (s := tests.get(f))), copies, is_marked)
     context.fired(kernel, f"a second body relies on {', '.join(map('='.join, facts))}")
+
+
+def _index_limits(facts: Iterable[tuple[str, str]]) -> Iterator[str]:
+    for fact, number in facts:
+        kind, _, axis = fact.partition(".")
+        if axis:
+            yield f"{_SIZES[kind][1]}.{axis}={number}"
 
 
 def _literal(number: int, subject: Value) -> str:

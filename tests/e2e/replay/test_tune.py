@@ -15,11 +15,14 @@ from nvshim.pipeline.recipes import digest_of
 
 FACTS = {"grid.x": 4, "grid.y": 2, "block.x": 8, "argument1": 8, "alignment3": 16}
 FACTS |= {"argument0+0:32": 3, "argument0+4:16": 2}
+OF_WARPS = FACTS | {"block.x": 64}
 # For each kernel of recipes.cu, its choice and the remark that this causes.
 RECIPES = {
     "specialised": ({"facts": FACTS}, "a second body relies on grid.x=4"),
     "coarse_x": ({"facts": FACTS, "coarsen": "x*4"}, "does the work of 4 along x"),
     "coarse_y": ({"facts": FACTS, "coarsen": "y*2"}, "does the work of 2 along y"),
+    "apart": ({"facts": FACTS | {"apart": 1}}, "are tested not to overlap: 1"),
+    "tiled": ({"facts": OF_WARPS, "coarsen": "thread.x*2"}, "each thread does the work of 2"),
     "unrolled": ({"unroll": 8}, "unrolled by 8, as its tuning says"),
     "limited": ({"registers": 24}, "tuned: registers 24 "),
     "switched": ({"off": ["unroll-partial"]}, "[candidate] tuned"),
@@ -29,7 +32,7 @@ RECIPES = {
 UNFIT = (
     "index_in_callee index_in_assembly own_argument own_array early_return barrier atomic shuffle"
 )
-RECIPES |= dict.fromkeys(UNFIT.split(), (RECIPES["coarse_x"][0], "[coarsen-blocks] missed"))
+RECIPES |= dict.fromkeys(UNFIT.split(), (RECIPES["coarse_x"][0], "[coarsen] missed"))
 
 
 def test_each_kind_of_recipe_gives_nvccs_results_on_any_launch(device, root, real_nvcc):
@@ -48,7 +51,7 @@ def test_each_kind_of_recipe_gives_nvccs_results_on_any_launch(device, root, rea
     assert "[unroll-partial]" not in remarks["switched"]
     device.build(source, "-o", "reference", compiler=real_nvcc)
     expected = device.run("./reference").stdout.splitlines()
-    assert len(expected) == len(RECIPES)
+    assert len(expected) == len(RECIPES) + 1
     assert device.run("./tuned").stdout.splitlines() == expected
 
 

@@ -37,6 +37,7 @@ def test_a_bom_crlf_and_latin_1_change_nothing(sample, tmp_path):
         ('"off": [', '"off": ["reconverge",', "'off' takes a list of the names"),
         ('"facts": {', '"facts": {"block.w": 1,', "'facts' takes numbers such as"),
         ('"x*2"', '"y*2"', "'coarsen' needs a fact grid.y that 2 divides"),
+        ('"x*2"', '"thread.x*2"', "'coarsen' needs facts for a multiple of 64 threads"),
         ('"build": "nvcc"', '"build": null', "'build' takes tuned, ptx or nvcc"),
         ('{\n      "kernel"', '{\n      "name"', "an entry needs a kernel"),
     ],

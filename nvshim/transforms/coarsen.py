@@ -1,69 +1,57 @@
-"""Has each block of a specialised body do the work of several, instruction by instruction.
+"""Has each block or thread of a specialised body do the work of several, step by step.
 
     sum += a[row(block)][k] * b[k];    =>    if (block >= grid / 2) return;
                                              x = b[k]; sum += a[row(block)][k] * x;
                                              sum2 += a[row(block + grid / 2)][k] * x;
 
-What does not depend on the block's index is loaded and computed once, and the rest overlaps.
+What does not depend on that index is loaded and computed once, and the rest overlaps.
 
-Legal because blocks may run in any order, and in step is one. The body must take the same
-branches in every block, and have no shared or local memory, nor any way to wait for another
-block, or to learn where it runs other than by the index that is changed here.
+Legal because blocks and warps may run in any order, and in step is one. The body must take the same
+branches for every index, and have no local memory, nor any way to wait for another block, or to
+learn where it runs other than by the index that is changed here. Blocks must have no shared memory.
+Threads may, and barriers too: whole warps return at the start, and no barrier waits for those.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from nvshim.analysis.effects import ARITHMETIC, REGISTER, has_constraints, is_empty_assembly
+from nvshim.analysis.effects import ARITHMETIC, REGISTER, is_empty_assembly
 from nvshim.analysis.flow import Flow
 from nvshim.analysis.synchronisation import Callees, is_ordered_access, is_point
+from nvshim.config.tuning_file import Coarsening
 from nvshim.ir.builder import Builder
 from nvshim.ir.debug import mark_synthetic
 from nvshim.ir.model import Function, Instruction
 from nvshim.ir.types import I32, AddressSpace
 from nvshim.support.graph import reachable
-from nvshim.transforms.specialize import COARSEN, END, MARK
+from nvshim.transforms.specialize import COARSEN, SecondBody
 from nvshim.transforms.transform import Context, transform
 
 _LARGEST_BODY = 4000  # instructions, with all their copies
 _OF_THE_LAUNCH = tuple(f"{REGISTER}{each}." for each in ("tid", "ntid", "ctaid", "nctaid"))
+_BLOCK_BARRIERS = ("llvm.nvvm.barrier.cta.sync.aligned.all", "llvm.nvvm.barrier.cta.sync.all")
 
 
-@transform("coarsen-blocks", on=lambda function: COARSEN in function.attributes)
-def coarsen_blocks(kernel: Function, context: Context) -> None:
-    axis, _, factor = (kernel.attributes.get(COARSEN) or "").partition("*")
+@transform("coarsen", on=lambda function: COARSEN in function.attributes)
+def coarsen(kernel: Function, context: Context) -> None:
+    how = Coarsening.parse(kernel.attributes.get(COARSEN) or "")
     kernel.attributes.discard(COARSEN)
-    marks = [each for each in kernel.assembly() if has_constraints(each, MARK)]
-    if len(marks) != 1:
+    if not (second := SecondBody.of(kernel)):
         context.missed(kernel, "it has no specialised body")
         return
-    flow, mark = kernel.get(Flow), marks[0]
-    inside = [flow.blocks[at] for at in flow.order if flow.dominates(mark.block.label, at)]
-    body = [*mark.onwards(), *(each for block in inside[1:] for each in block)][1:]
-    indices = kernel.calls(f"{REGISTER}ctaid.{axis}")
-    own, used = set(body), reachable(body, lambda each: _operands(each, kernel))
-    needed = set(used)
-    varying = set(
-        reachable(
-            [each for each in indices if each in needed],
-            lambda e: filter(needed.__contains__, e.users),
-        )
-    )
-    if reason := next(
-        _obstacles(body, used, varying, int(factor), {b.label for b in inside}), None
-    ):
+    flow, mark, body = kernel.get(Flow), second.mark, second.instructions
+    index = f"{'tid' if how.unit == 'thread' else 'ctaid'}.{how.axis}"
+    used = dict.fromkeys(reachable(body, lambda each: _operands(each, kernel)))
+    indices = filter(used.__contains__, kernel.calls(REGISTER + index))
+    varying = set(reachable(indices, lambda each: filter(used.__contains__, each.users)))
+    if reason := next(_obstacles(second, used, varying, how), None):
         context.missed(mark, reason)
     else:
-        early = [each for at in flow.order for each in flow.blocks[at] if each in varying - own]
-        _interleave(
-            mark,
-            early,
-            [each for each in body if each in varying or each.opcode == "store"],
-            axis,
-            int(factor),
-        )
-        context.fired(mark, f"each block does the work of {factor} along {axis}")
-    for each in [each for each in kernel.assembly() if has_constraints(each, END)] + [mark]:
-        each.erase()
+        outside = varying.difference(body)
+        early = [each for at in flow.order for each in flow.blocks[at] if each in outside]
+        copied = [each for each in body if each in varying or each.opcode == "store"]
+        _interleave(mark, early, copied, index, how.factor)
+        context.fired(mark, f"each {how.unit} does the work of {how.factor} along {how.axis}")
+    second.erase_marks()
 
 
 def _operands(instruction: Instruction, kernel: Function) -> Iterator[Instruction]:
@@ -71,32 +59,32 @@ def _operands(instruction: Instruction, kernel: Function) -> Iterator[Instructio
 
 
 def _obstacles(
-    body: list[Instruction],
-    used: list[Instruction],
-    varying: set[Instruction],
-    factor: int,
-    labels: set[str],
+    second: SecondBody, used: Iterable[Instruction], varying: set[Instruction], how: Coarsening
 ) -> Iterator[str]:
     """`used` is the body, and what LLVM has hoisted out of it."""
-    kernel = body[0].function
+    kernel, body, is_threads = second.mark.function, second.instructions, how.unit == "thread"
+    labels = {block.label for block in second.blocks}
     readers = Callees(kernel.module, _has_impure_call)
-    if factor * len(body) > _LARGEST_BODY:
+    if how.factor * len(body) > _LARGEST_BODY:
         yield f"its copies would have over {_LARGEST_BODY} instructions"
-    if kernel.find("alloca") or kernel.uses_space(AddressSpace.SHARED):
-        yield "it has shared or local memory"
+    if kernel.find("alloca"):
+        yield "it has local memory"
+    if not is_threads and kernel.uses_space(AddressSpace.SHARED):
+        yield "it has shared memory"
     if _may_write_an_argument(kernel):
         yield "each thread changes its own copy of an argument"
     for each in used:
         is_plain = each.calls(("llvm.assume", *_OF_THE_LAUNCH)) or is_empty_assembly(each)
+        is_plain |= is_threads and each.calls(_BLOCK_BARRIERS) and each not in varying
         is_opaque = (
             each.opcode == "call"
             and not is_plain
             and (not _is_pure(each) or readers.reach_one(each.callee))
         )
         if is_ordered_access(each) or is_opaque or (is_point(each) and not is_plain):
-            yield "it synchronises, or makes a call that may do so or read the block's index"
+            yield "it synchronises, or makes a call that may do so or read the index"
         if each in varying and each.successors:
-            yield "a branch depends on the block's index"
+            yield f"a branch depends on the {how.unit}'s index"
         for label in set(each.successors) - labels:
             if [e.opcode for e in kernel.get(Flow).blocks[label]] != ["ret"]:
                 yield "it shares its end with the general body"
@@ -125,12 +113,15 @@ def _may_write_an_argument(kernel: Function) -> bool:
 
 
 def _interleave(
-    mark: Instruction, early: list[Instruction], copied: list[Instruction], axis: str, factor: int
+    mark: Instruction,
+    early: list[Instruction],
+    copied: list[Instruction],
+    register: str,
+    factor: int,
 ) -> None:
-    """The body's facts make the grid a multiple of the factor."""
-    kernel, build, index = mark.function, Builder(mark, "part"), f"{REGISTER}ctaid.{axis}"
-    grid = build.call(f"{REGISTER}nctaid.{axis}", I32)
-    share = build(f"udiv {grid}, {factor}")
+    """The body's facts make the axis a multiple of the factor."""
+    kernel, build, index = mark.function, Builder(mark, "part"), REGISTER + register
+    share = build(f"udiv {build.call(f'{REGISTER}n{register}', I32)}, {factor}")
     is_idle = build(f"icmp uge {build.call(index, I32)}, {share}")
     results = [each.result for each in (*early, *copied) if each.result]
     for part in reversed(range(1, factor)):

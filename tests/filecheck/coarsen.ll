@@ -1,5 +1,5 @@
-; RUN: nvshim opt --transform=coarsen-blocks %s | filecheck %s
-; RUN: nvshim opt --transform=coarsen-blocks --remarks %s 2>&1 >/dev/null | filecheck --check-prefix=REMARK %s
+; RUN: nvshim opt --transform=coarsen %s | filecheck %s
+; RUN: nvshim opt --transform=coarsen --remarks %s 2>&1 >/dev/null | filecheck --check-prefix=REMARK %s
 
 ; The empty assembly is where `specialize` has tested that the factor divides the grid.
 
@@ -47,7 +47,7 @@ end:
   ret void
 }
 
-; REMARK: missed: it synchronises, or makes a call that may do so or read the block's index, in barrier
+; REMARK: missed: it synchronises, or makes a call that may do so or read the index, in barrier
 ; CHECK-LABEL: define {{.*}} @barrier(
 ; CHECK-NOT: nctaid
 define ptx_kernel void @barrier(ptr %p) #0 {
@@ -56,7 +56,7 @@ define ptx_kernel void @barrier(ptr %p) #0 {
   ret void
 }
 
-; REMARK: missed: it synchronises, or makes a call that may do so or read the block's index, in atomic
+; REMARK: missed: it synchronises, or makes a call that may do so or read the index, in atomic
 ; CHECK-LABEL: define {{.*}} @atomic(
 ; CHECK-NOT: nctaid
 define ptx_kernel void @atomic(ptr %p) #0 {
@@ -65,7 +65,7 @@ define ptx_kernel void @atomic(ptr %p) #0 {
   ret void
 }
 
-; REMARK: missed: it synchronises, or makes a call that may do so or read the block's index, in grid_wait
+; REMARK: missed: it synchronises, or makes a call that may do so or read the index, in grid_wait
 ; CHECK-LABEL: define {{.*}} @grid_wait(
 ; CHECK-NOT: nctaid
 define ptx_kernel void @grid_wait(ptr %p) #0 {
@@ -78,7 +78,7 @@ end:
   ret void
 }
 
-; REMARK: missed: it has shared or local memory, in shared
+; REMARK: missed: it has shared memory, in shared
 ; CHECK-LABEL: define {{.*}} @shared(
 ; CHECK-NOT: nctaid
 define ptx_kernel void @shared(ptr %p) #0 {
@@ -87,7 +87,7 @@ define ptx_kernel void @shared(ptr %p) #0 {
   ret void
 }
 
-; REMARK: missed: it has shared or local memory, in local
+; REMARK: missed: it has local memory, in local
 ; CHECK-LABEL: define {{.*}} @local(
 ; CHECK-NOT: nctaid
 define ptx_kernel void @local(ptr %p) #0 {
@@ -107,7 +107,7 @@ define ptx_kernel void @own_argument(ptr byval(i32) %s) #0 {
   ret void
 }
 
-; REMARK: missed: it synchronises, or makes a call that may do so or read the block's index, in index_in_callee
+; REMARK: missed: it synchronises, or makes a call that may do so or read the index, in index_in_callee
 ; CHECK-LABEL: define {{.*}} @index_in_callee(
 ; CHECK-NOT: nctaid
 define ptx_kernel void @index_in_callee(ptr %p) #0 {
@@ -117,7 +117,7 @@ define ptx_kernel void @index_in_callee(ptr %p) #0 {
   ret void
 }
 
-; REMARK: missed: it synchronises, or makes a call that may do so or read the block's index, in unseen_callee
+; REMARK: missed: it synchronises, or makes a call that may do so or read the index, in unseen_callee
 ; CHECK-LABEL: define {{.*}} @unseen_callee(
 ; CHECK-NOT: nctaid
 define ptx_kernel void @unseen_callee(ptr %p) #0 {
@@ -127,7 +127,7 @@ define ptx_kernel void @unseen_callee(ptr %p) #0 {
   ret void
 }
 
-; REMARK: missed: it synchronises, or makes a call that may do so or read the block's index, in hoisted_register
+; REMARK: missed: it synchronises, or makes a call that may do so or read the index, in hoisted_register
 ; CHECK-LABEL: define {{.*}} @hoisted_register(
 ; CHECK-NOT: nctaid
 define ptx_kernel void @hoisted_register(ptr %p) #0 {
@@ -149,6 +149,53 @@ define ptx_kernel void @hoisted_load(ptr %p) #0 {
   ret void
 }
 
+; REMARK: each thread does the work of 2 along y, in threads
+; CHECK-LABEL: define {{.*}} @threads(
+; CHECK: sreg.ntid.y
+; CHECK: icmp uge i32
+; CHECK: ret void
+; CHECK-COUNT-2: store i32 %{{.*}}, ptr addrspace(3)
+; CHECK-NEXT: barrier.cta.sync
+; CHECK-NEXT: %common = load
+; CHECK-NEXT: getelementptr
+; CHECK-NEXT: getelementptr
+; CHECK-COUNT-2: store i32 %common
+define ptx_kernel void @threads(ptr %p) #1 {
+  call void asm sideeffect "", "~{specialized}"() memory(inaccessiblemem: write)
+  %row = call i32 @llvm.nvvm.read.ptx.sreg.tid.y()
+  %own = getelementptr i32, ptr addrspace(3) @tile, i32 %row
+  store i32 %row, ptr addrspace(3) %own
+  call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)
+  %common = load i32, ptr addrspace(3) @tile
+  %at = getelementptr i32, ptr %p, i32 %row
+  store i32 %common, ptr %at
+  ret void
+}
+
+; REMARK: missed: it synchronises, or makes a call that may do so or read the index, in counted_barrier
+; CHECK-LABEL: define {{.*}} @counted_barrier(
+; CHECK-NOT: ntid
+define ptx_kernel void @counted_barrier(ptr %p) #1 {
+  call void asm sideeffect "", "~{specialized}"() memory(inaccessiblemem: write)
+  call void @llvm.nvvm.barrier.cta.sync.aligned.count(i32 1, i32 64)
+  ret void
+}
+
+; REMARK: missed: a branch depends on the thread's index, in first_row
+; CHECK-LABEL: define {{.*}} @first_row(
+; CHECK-NOT: ntid
+define ptx_kernel void @first_row(ptr %p) #1 {
+  call void asm sideeffect "", "~{specialized}"() memory(inaccessiblemem: write)
+  %row = call i32 @llvm.nvvm.read.ptx.sreg.tid.y()
+  %is_first = icmp eq i32 %row, 0
+  br i1 %is_first, label %work, label %end
+work:
+  store i32 1, ptr %p
+  br label %end
+end:
+  ret void
+}
+
 ; CHECK-LABEL: define {{.*}} @index(
 define i32 @index() memory(none) {
   %block = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
@@ -158,3 +205,4 @@ define i32 @index() memory(none) {
 declare i32 @elsewhere() memory(none)
 @tile = addrspace(3) global i32 undef
 attributes #0 = { "nvshim-coarsen"="x*2" }
+attributes #1 = { "nvshim-coarsen"="thread.y*2" }
