@@ -26,6 +26,7 @@ from nvshim.transforms.relax_restrict import relax_restrict
 from nvshim.transforms.required import contraction, float_bits, guards, math
 from nvshim.transforms.required.fragments import expand_fragments
 from nvshim.transforms.required.guarded_tests import flush_guarded_tests
+from nvshim.transforms.required.order_products import order_products, rank_products
 from nvshim.transforms.required.overflow import wrap_overflow
 from nvshim.transforms.required.pauses import resume_unrolling
 from nvshim.transforms.required.reconvergence import reconverge
@@ -59,6 +60,8 @@ TUNED = Pipeline(
     (
         specialize,
         *_START,
+        contraction.round_early_products,
+        rank_products,
         expose_fabs,
         math.inline_math,
         defer_math,
@@ -83,6 +86,7 @@ TUNED = Pipeline(
         llvm.unroll_fully,
         llvm.name_values,
         resume_unrolling,
+        order_products,
         infer_alignment,
         specialize_spaces,
         expand_copies,

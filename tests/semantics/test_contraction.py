@@ -52,3 +52,29 @@ def test_lifted_half_arithmetic_is_not_fused_without_fmad(shim, tmp_path):
 def test_a_product_whose_negation_is_stored_is_not_fused(kernels):
     (text,) = [v for k, v in kernels("products-and-powers", "source").items() if "negated" in k]
     assert "mul.rn.f32" in text and "fma" not in text
+
+
+# In each, the product of one term has the factor 3, and that of the other 5.
+CHOICES = {
+    "call": "o[0] = fabsf(a) * 3 + ((b + c) * b + c) * 5",
+    "conversion": "o[0] = (float)(int)a * 3 + (b / c / b / c) * 5",
+    "division": "o[0] = (b / c / b / c) * 5 + a / b * 3",
+    "unrolled": "float g = o[99] / a / b / c / a / b / c, h = g / a;"
+    "for (int k = 0; k < 3; k++) o[k] = (h - o[8 * k + 8]) * 3 + (g - o[8 * k + 12]) * 5",
+    "after_a_sine": "o[0] = o[1] * 3 + sinf(a) * 5",
+}
+
+
+def test_the_same_of_two_products_is_fused(nvcc, shim, tmp_path):
+    kernel = 'extern "C" __global__ void {}(float *o, float a, float b, float c) {{ {}; }}\n'
+    (tmp_path / "a.cu").write_text("".join(map(kernel.format, CHOICES, CHOICES.values())))
+
+    def fused(compiler, *flags):
+        compiler("-arch=sm_90", "-ptx", "a.cu", *flags)
+        _, *parts = re.split(r"\.entry (\w+)", (tmp_path / "a.ptx").read_text())
+        found = (re.findall(r"fma.* 0f(404|40A)00000,", each) for each in parts[1::2])
+        return dict(zip(parts[::2], found, strict=True))
+
+    expected = fused(nvcc)
+    assert expected["call"] == ["40A"] and expected["unrolled"] == ["404"] * 3
+    assert fused(shim, "--nvshim-frontend=source") == expected

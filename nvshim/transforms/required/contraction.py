@@ -5,7 +5,9 @@ other uses, so that `p - floorf(p)` can be negative. Without the flag it does as
 fuses a product that a few additions alone use, and ptxas fuses one that only sums use.
 """
 
-from collections.abc import Hashable, Mapping
+from bisect import bisect
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 
 from nvshim.analysis.flow import Flow
 from nvshim.analysis.spaces import Spaces
@@ -14,9 +16,10 @@ from nvshim.ir.builder import Builder
 from nvshim.ir.model import Function, Instruction
 from nvshim.ir.types import AddressSpace
 from nvshim.transforms.transform import Context, transform
-from nvshim.transforms.utils.libdevice import is_not_math
+from nvshim.transforms.utils.libdevice import PREFIX, is_not_math
 
 _SUMS = ("fadd", "fsub")
+_BRANCHING = {f"{PREFIX}{name}{end}" for name in ("sin", "cos", "tan", "pow") for end in ("", "f")}
 _MOST_TESTS = 8  # between a product and its sums, which keeps the search linear
 
 
@@ -36,7 +39,7 @@ def fuse_like_nvcc(function: Function, context: Context) -> None:
         sums = [each for each in users if each.opcode in _SUMS]
         if sums and factors[product] in rounded:
             _round(product, context)  # far from its sum, or in another block, it could be fused
-        elif sums == users and _is_for_one_arm(product, sums, flow):
+        elif sums == users and _is_sunk(product, sums, flow):
             product.move_before(sums[0])  # as cicc does, and neither fuses across a branch
     if context.options.fmad:  # without, only the flags allow fusing, and they stay
         drop_flags(function)
@@ -62,6 +65,30 @@ def round_staged_products(function: Function, context: Context) -> None:
             _round(product, context)
 
 
+@transform("round-early-products", on=is_not_math, required=True)
+def round_early_products(function: Function, context: Context) -> None:
+    """Rounds the first product of `y * cosf(a) + x * sinf(a)`, if that is the last use of `y`.
+
+    Under nvcc the second call's branches part it from its sum. nvshim may merge or move the call.
+    """
+    calls = [each for each in function.calls(PREFIX) if each.callee in _BRANCHING]
+    for block in {each.block: None for each in calls} if context.options.fmad else ():
+        places = {each: at for at, each in enumerate(block)}
+        branches = [at for each, at in places.items() if each.callee in _BRANCHING]
+        for product in [each for each in places if each.opcode == "fmul"]:
+            user, *others = product.users or [product]
+            start, end = places[product], places.get(user, 0)
+            is_parted = bisect(branches, start) < bisect(branches, end)
+            is_summed = user.opcode in _SUMS and not others
+            is_later = partial(_is_after, end, places)
+            if is_parted and is_summed and _saves_a_register(product, is_later):
+                _round(product, context)
+
+
+def _is_after(place: int, places: Mapping[Instruction, int], user: Instruction) -> bool:
+    return places.get(user, place) >= place
+
+
 @transform("round-carried-products", on=is_not_math, required=True)
 def round_carried_products(function: Function, context: Context) -> None:
     """Rounds a product that a sum and the next iteration both use, so that they get one value.
@@ -85,13 +112,31 @@ def _unsigned_factors(product: Instruction, definitions: Mapping[str, Instructio
     return frozenset(s.operands[0] if s and s.opcode == "fneg" else each for each, s in steps)
 
 
-def _is_for_one_arm(product: Instruction, users: list[Instruction], flow: Flow) -> bool:
-    """Whether only tests lie between the product and its users, who so are in no further loop."""
-    if len({each.block for each in users}) != 1:
+def _is_sunk(product: Instruction, users: list[Instruction], flow: Flow) -> bool:
+    """Whether cicc moves it to the block of its users: in one arm, or where that is no costlier."""
+    label, *others = {each.block.label for each in users} or {""}
+    own = product.block.label
+    if others or label == own or flow.loops.get(label, 0) != flow.loops.get(own):
         return False
-    label, own = users[0].block.label, product.block.label
+
+    def is_later(user: Instruction) -> bool:
+        return user.block.label in flow.loops and flow.dominates(label, user.block.label)
+
+    return _is_one_arm(label, own, flow) or not _saves_a_register(product, is_later)
+
+
+def _saves_a_register(product: Instruction, is_later: Callable[[Instruction], bool]) -> bool:
+    """Whether it is the last use of two values. Constants and parameters need no register."""
+    loops, definitions = product.function.get(Flow).loops, product.function.definitions()
+    factors = filter(None, map(definitions.get, {each.text for each in product.operands}))
+    own = [e for e in factors if loops.get(e.block.label) == loops.get(product.block.label)]
+    return sum(not any(map(is_later, each.users)) for each in own) == 2
+
+
+def _is_one_arm(label: str, own: str, flow: Flow) -> bool:
+    """Whether only tests lie between the two blocks."""
     for _ in range(_MOST_TESTS):
-        if label == own or flow.ways_in[label] != 1 or label not in flow.predecessors:
+        if flow.ways_in[label] != 1 or label not in flow.predecessors:
             return False
         if (label := flow.predecessors[label][0]) == own:
             return True
