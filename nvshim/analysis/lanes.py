@@ -26,6 +26,11 @@ class Lanes:
         loops = self._flow.loops.get(block.label)
         return None if loops is None else self._step(name, tuple(loops), 0)
 
+    def may_overlap(self, base: str, block: Block, extent: int) -> bool:
+        """Whether so many bytes from a pointer may be partly the same in two lanes."""
+        step = self.step(base, block)
+        return step is None or 0 < abs(step) < extent
+
     def _step(self, name: str, loops: tuple[str, ...], depth: int) -> int | None:
         if not (source := self._definitions.get(name)):
             return 0 if self._function.is_kernel or not name.startswith("%") else None

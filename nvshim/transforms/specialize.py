@@ -25,6 +25,7 @@ from nvshim.transforms.utils.opaque import PURE
 
 FACTS = "nvshim-facts"  # a kernel's attribute, such as "block.x=256,argument1=5,alignment0=16"
 COARSEN = "nvshim-coarsen"
+ALIGNED = "nvshim-aligned"  # says that some fact is an alignment
 APART = "nvshim-apart"  # has what the indices stay below, such as "tid.x=256,ctaid.x=8"
 IS_APART = "=b,~{apart}"  # of assembly that gives true, until separate-arguments knows the test
 # The constraints of empty assembly around the second body, which keeps LLVM from joining the two.
@@ -83,6 +84,7 @@ def specialize(kernel: Function, context: Context) -> None:
             context.missed(kernel, f"the kernel has no {fact}")
             continue
         if fact.startswith("alignment"):
+            kernel.attributes.set_string(ALIGNED, "true")
             low = build(f"and i64 {build(f'ptrtoint {subject} to i64')}, {int(number) - 1}")
             subject, number = Value(parse_type("i64"), low), "0"
         elif fact.startswith("argument") and "+" not in fact:

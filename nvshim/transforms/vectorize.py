@@ -60,9 +60,8 @@ class _Vectorizer:
         first = stretch[0]
         if first.instruction.opcode == "load":
             return False
-        step = self._function.get(Lanes).step(first.base, first.instruction.block)
         extent = max(e.offset + e.size for e in stretch) - min(e.offset for e in stretch)
-        return step is None or 0 < abs(step) < extent
+        return self._function.get(Lanes).may_overlap(first.base, first.instruction.block, extent)
 
     def _access(self, each: Instruction) -> Access | None:
         if not is_plain_global(each) or not is_word(each.named_type):
