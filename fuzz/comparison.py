@@ -29,7 +29,7 @@ class Outcome:
 
 
 class _ReferenceBuildError(BuildError):
-    """From nvcc, after the tested compiler built the same files."""
+    """From nvcc, which leaves nothing to compare with."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Comparison:
         self, kernels: Sequence[Kernel], explain: bool, failure: BuildError
     ) -> list[Outcome]:
         is_nvccs = isinstance(failure, _ReferenceBuildError)
-        verdict = Verdict.ONLY_NVCC_FAILS if is_nvccs else Verdict.FAILED_BUILD
+        verdict = Verdict.NVCC_FAILS if is_nvccs else Verdict.FAILED_BUILD
         if len(kernels) == 1:
             return [Outcome(kernels[0], verdict, str(failure))]
         found = []
@@ -85,7 +85,6 @@ class Comparison:
         except BuildTimeoutError as error:
             return _unfinished(kernels, Verdict.NVCC_HANGS, error)
         except BuildError as error:
-            self.tested.build(sources, flavour)
             raise _ReferenceBuildError(error) from error
         tested = self.tested.build(sources, flavour)
         outcomes = [Outcome(each, Verdict.BUILT) for each in kernels]

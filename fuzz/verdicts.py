@@ -18,7 +18,7 @@ class Verdict(StrEnum):
     FAULT = "nvshim's fault"
     FAILED_LAUNCH = "failed launch"
     FAILED_BUILD = "failed build"
-    ONLY_NVCC_FAILS = "only nvcc fails to build"
+    NVCC_FAILS = "nvcc fails to build"
     NVCC_HANGS = "nvcc hangs on its file"
 
 

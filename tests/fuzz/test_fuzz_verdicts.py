@@ -98,9 +98,9 @@ def test_each_kernel_of_a_batch_gets_its_own_verdict(runner):
 
 
 def test_a_kernel_that_nvcc_cannot_build_is_not_held_against_nvshim(runner):
-    comparison = Comparison(FakeCompiler(rejects=" k1(u32"), FakeCompiler(), runner)
+    comparison = Comparison(*[FakeCompiler(rejects=" k1(u32")] * 2, runner)
     verdicts = [each.verdict for each in comparison.outcomes([*map(generate, range(3))])]
-    assert verdicts == [Verdict.SAME, Verdict.ONLY_NVCC_FAILS, Verdict.SAME]
+    assert verdicts == [Verdict.SAME, Verdict.NVCC_FAILS, Verdict.SAME]
 
 
 def test_a_fallback_is_shown_and_hides_no_fault(runner):
