@@ -9,9 +9,6 @@ struct Slab { u32 words[160]; };
 struct Settings { const u32 *from; u32 *to; int limit; u32 steps[5]; };
 struct Mixed { u8 tag; u32 word; u16 parts[5]; u64 whole; };
 
-// nvshim prefetches only where it sees that the memory is not managed.
-inline void allocate(void **where) { cudaMalloc(where, 1); }
-
 extern __shared__ u32 dynamic_one[];
 extern __shared__ u32 dynamic_two[];
 static __constant__ u32 table[16] = {3, 1, 4, 1, 5, 9, 2, 6, 0, ~0u, 1u << 31, 8, 97, 32, 7, 11};

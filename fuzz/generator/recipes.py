@@ -4,7 +4,7 @@ import json
 import random
 from typing import Any
 
-from fuzz.launch import Launch, Pointer
+from fuzz.launch import LARGE_GRID, Launch, Pointer
 
 RECIPE = "// recipe "  # starts a line with a kernel's name and its choice, as in a tuning file
 
@@ -28,6 +28,8 @@ def recipe_line(launch: Launch) -> str:
         choice["coarsen"] = rng.choice(("x*2", f"x*{min(launch.blocks, 4)}", *[of_threads] * 2))
     else:
         facts = {name: number for name, number in facts.items() if rng.random() < 0.7}
+    if launch.blocks * launch.threads == LARGE_GRID or rng.random() < 0.4:
+        choice["prefetch"] = True
     if rng.random() < 0.3:
         choice["unroll"] = rng.choice((1, 2, 3, 8, 16))
     return f"{RECIPE}{launch.kernel} {json.dumps(choice | {'facts': facts})}\n"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import gcd
 
 from nvshim.analysis.effects import MIN_MAX, REGISTER
+from nvshim.analysis.flow import Flow
 from nvshim.ir.model import Function, Instruction, Value
 
 WIDEST = 16  # bytes that one access can move
@@ -44,6 +45,8 @@ class Affine:
         opcode, operands = step.opcode, step.operands
         if step.callee in _LANE:
             return Stride(1, True)
+        if opcode == "phi" and (start := self._start(step, depth)).bytes:
+            return start  # what it carries would find the phi unknown, and remember that
         parts = [self.stride(each.text, depth) for each in operands]
         unknown = Stride(0, any(each.varies for each in parts))
         constant = operands[-1].integer if operands else None
@@ -62,6 +65,12 @@ class Affine:
         if opcode in ("phi", "select") or step.calls(MIN_MAX):
             return next((each for each in parts if each.bytes), unknown)
         return unknown
+
+    def _start(self, phi: Instruction, depth: int) -> Stride:
+        flow, label = phi.function.get(Flow), phi.block.label
+        entries = flow.entries(label) if label in flow.predecessors else ()
+        starts = (self.stride(value.text, depth) for value, way in phi.incoming if way in entries)
+        return next((each for each in starts if each.bytes), Stride())
 
     def divisor(self, value: Value, depth: int = 0) -> int:
         """The greatest power of two, up to WIDEST, that certainly divides a number or address."""

@@ -1,6 +1,6 @@
 """Where a pointer comes from, what comes from it, and so which accesses may alias."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from functools import cache
 
 from nvshim.ir.model import Function, Instruction, Type
@@ -47,6 +47,20 @@ class Pointers:
             base, offset = source.text, offset + count * element.bits // 8
         self._bases[pointer] = base, offset
         return base, offset
+
+    def terms_and_offset(self, pointer: str) -> tuple[Hashable, int]:
+        """As `base_and_offset`, but from every step: `p->x[i]` and `p->y[i]` have equal terms."""
+        terms, offset = list[tuple[str, int]](), 0
+        for _ in self._definitions:
+            if not (step := self._definitions.get(pointer)) or step.opcode != "getelementptr":
+                break
+            source, *indices = step.operands
+            sizes = self._function.module.types.steps(step.named_type, (e.integer for e in indices))
+            for index, (scale, field) in zip(indices, sizes, strict=True):
+                offset += field + scale * (index.integer or 0)
+                terms += [(index.text, scale)] * (index.integer is None)
+            pointer = source.text
+        return (pointer, *sorted(terms)), offset
 
     def without_offsets(self, pointer: str) -> str:
         """The pointer without its casts, and the steps whose indices are all constants."""

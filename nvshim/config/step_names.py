@@ -17,7 +17,8 @@ REQUIRED = """
     fold-shift-clamps fuse-like-nvcc keep-flushing-signs reconverge join-entries flush-guarded-tests
     mend-ptx forbid-lookup-tables llvm-options llvm-optimize llvm-infer-spaces llvm-name-values
     llvm-unroll-fully llvm-combine llvm-unroll-partly llvm-merge-accesses llvm-target-options
-    round-early-products rank-products order-products llvm-lower final-passes llvm-select
+    round-early-products rank-products order-products keep-store-order llvm-lower final-passes
+    llvm-select
 """.split()
 REQUIRED += FRONT_END
 CANDIDATE = "candidate"  # no step: the remark on the build that a kernel comes from

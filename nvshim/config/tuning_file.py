@@ -55,6 +55,7 @@ class Recipe:
     registers: int | None = None
     facts: tuple[tuple[str, int], ...] = ()  # that a second body may rely on
     coarsen: str | None = None  # of that body
+    prefetch: bool = False
 
     def as_json(self) -> dict[str, Any]:
         own = {
@@ -89,6 +90,7 @@ class Recipe:
             *{"nvcc": ["nvcc's code"], "ptx": ["lifted"]}.get(self.build, ()),
             *[f"specialised on {', '.join(kinds)}"] * bool(kinds),
             *([f"{how.unit}s coarsened {how.axis}*{how.factor}"] if how else ()),
+            *["prefetching"] * self.prefetch,
             *[f"unrolled by {self.unroll}"] * bool(self.unroll),
             *[f"{self.registers} registers"] * bool(self.registers),
             *(f"no-{each}" for each in self.off),
@@ -122,6 +124,7 @@ _CHECKS: dict[str, tuple[Any, str]] = {
         lambda value: re.fullmatch(r"(thread\.)?[xyz]\*[248]", str(value)),
         'such as "y*4" or "thread.y*4"',
     ),
+    "prefetch": (lambda value: type(value) is bool, "true or false"),
 }
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from nvshim.backend import entries
 from nvshim.backend.call_graph import graph_of
@@ -35,14 +35,8 @@ from nvshim.pipeline.keeping import Kept
 from nvshim.pipeline.manager import Pipeline
 from nvshim.pipeline.trials import Job, Reference
 from nvshim.support.errors import NvshimError, Unsupported, report
-from nvshim.toolkit.architectures import architecture
 from nvshim.toolkit.toolchain import Toolchain
-from nvshim.transforms.prefetch import prefetch
 
-# The runtime's, the driver's and Thrust's.
-_MANAGED_ALLOCATORS = ("cudaMallocManaged", "cuMemAllocManaged", "universal_vector")
-_DEVICE_ALLOCATORS = ("cudaMalloc", "cudaMallocAsync", "cudaMallocPitch", "device_vector")
-_WITHOUT_PREFETCH = lists.TUNED.without(prefetch)  # which slows the migration of managed memory
 _COOPERATIVE = (
     *("cudaLaunchCooperativeKernel", "cuLaunchCooperativeKernel"),
     *("cudaLaunchAttributeCooperative", "CU_LAUNCH_ATTRIBUTE_COOPERATIVE"),
@@ -51,13 +45,6 @@ _SHAPING_SETTINGS = (
     *("frontend", "kernel", "opt", "levels", "llvm_options", "disabled", "bisect_limit"),
     *("include_folders", "host_options"),
 )
-
-
-class HostFacts(NamedTuple):
-    """What the unit's host code does."""
-
-    cooperative: bool  # such a launch needs the whole grid resident, even if the kernel never waits
-    may_be_managed: bool  # its kernels' memory, unless it allocates only device memory itself
 
 
 @dataclass(frozen=True)
@@ -81,8 +68,8 @@ def compile_through_ir(
     if settings.llvm_options:
         llvm.check_options(settings.llvm_options, toolchain.clang)
     reference = read_reference(unit)
-    facts = _host_facts(unit, reference, toolchain)
-    route = Route(frontend, unit, reference, settings, toolchain, facts, {})
+    cooperative = _launches_cooperatively(unit, toolchain)
+    route = Route(frontend, unit, reference, settings, toolchain, cooperative, {})
     if listed := tuned.entries(unit, settings):
         functions = Module.parse(route.translated).functions
         digests = {name: recipes.digest_of(functions[name]) for name in listed}
@@ -106,7 +93,7 @@ def _origin(route: "Route", text: str) -> Origin:
         reference = entries.without_lines(reference)
     chosen = {name: each.as_json() for name, each in route.recipes.items()}
     return Origin(
-        route.unit.module_id, reference, text, route.translated, given, route.facts, chosen
+        route.unit.module_id, reference, text, route.translated, given, [route.cooperative], chosen
     )
 
 
@@ -164,7 +151,7 @@ class Route:
     reference: ptx.Module
     settings: Settings
     toolchain: Toolchain
-    facts: HostFacts
+    cooperative: bool  # such a launch needs the whole grid resident, even if the kernel never waits
     recipes: dict[str, Recipe]  # by kernel
 
     @cached_property
@@ -183,11 +170,8 @@ class Route:
     @cached_property
     def _pipelines(self) -> tuple[Pipeline, Pipeline]:
         """The one before passes, and under -dlto the one after them."""
-        unit = self.unit
-        is_unknown = self.facts.may_be_managed or unit.link_time
-        own = _WITHOUT_PREFETCH if is_unknown else lists.TUNED
-        full = lists.LIFTED if self.is_lifted else own
-        return lists.before_link(full) if unit.link_time else full, full
+        full = lists.LIFTED if self.is_lifted else lists.TUNED
+        return lists.before_link(full) if self.unit.link_time else full, full
 
     def translate(
         self, frontend: str, reference: ptx.Module, omitted: Collection[str], keep_lines: bool
@@ -292,7 +276,7 @@ class Route:
             kept=kept,
             may_retry_for_speed=not (self.is_lifted or settings.llvm_options),
             may_refuse=is_plain and is_free and not unit.link_time,
-            cooperative=self.facts.cooperative,
+            cooperative=self.cooperative,
             recipes={name: each for name, each in self.recipes.items() if name not in kept},
             ships_ptx=unit.ships_ptx,
             journal=ir.journal,
@@ -326,7 +310,7 @@ def compile_linked(ir: str, job: Job, output: Path, is_changed: bool, toolchain:
         passes, has_final = session.run, session.has_passes("final")
     journal = Journal(settings, (toolchain.include,), is_forgiving=True)
     frontend_ir = stages.reach(dump.FRONTEND, ir)
-    optimized = _optimize(frontend_ir, options, journal, _WITHOUT_PREFETCH)
+    optimized = _optimize(frontend_ir, options, journal, lists.TUNED)
     stages.dump.write_snapshots(40, journal.snapshots)
     ir = stages.reach(dump.OPTIMIZED, optimized)
     ir = stages.after_passes(ir, passes("link", ir), 51)
@@ -365,20 +349,11 @@ def _no_passes(point: str, ir: str) -> Iterator[tuple[str, str]]:
     return iter(())
 
 
-def _host_facts(unit: Unit, reference: ptx.Module, toolchain: Toolchain) -> HostFacts:
+def _launches_cooperatively(unit: Unit, toolchain: Toolchain) -> bool:
     from nvshim.frontend.lowered_c.preprocessed import Preprocessed
 
-    if unit.cicc is None:
-        return HostFacts(cooperative=False, may_be_managed=True)
-    source = Preprocessed(unit.cicc.preprocessed, toolchain.include)
-    has_variable = any(each.managed for each in reference.variables.values())
-    is_known = architecture(unit.options.sm).gains_from_prefetch and not has_variable
-    is_known = (
-        is_known
-        and source.user_names(*_DEVICE_ALLOCATORS)
-        and not source.user_names(*_MANAGED_ALLOCATORS)
-    )
-    return HostFacts(source.user_names(*_COOPERATIVE), may_be_managed=not is_known)
+    source = unit.cicc and Preprocessed(unit.cicc.preprocessed, toolchain.include)
+    return bool(source and source.user_names(*_COOPERATIVE))
 
 
 def _optimize(ir: str, options: CodeOptions, journal: Journal, pipeline: Pipeline) -> str:

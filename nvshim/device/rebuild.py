@@ -8,7 +8,7 @@ from nvshim.backend.call_graph import graph_of
 from nvshim.config.settings import Settings, UserPass
 from nvshim.config.tuning_file import Recipe
 from nvshim.config.unit import Unit
-from nvshim.device.backend import HostFacts, Route
+from nvshim.device.backend import Route
 from nvshim.device.stages import Stages
 from nvshim.formats import ptx
 from nvshim.formats.ir_section import Origin, UnitIr
@@ -74,7 +74,7 @@ def rebuild(
         graph.module,
         settings,
         toolchain,
-        HostFacts(*origin.facts),
+        origin.facts[0],
         chosen,
         ir,
     )

@@ -33,7 +33,7 @@ class Origin:
     ptx: str  # nvshim's
     ir: str  # the front end's, before any pass
     settings: dict[str, Any]
-    facts: tuple[bool, bool]  # whether the host code launches cooperatively; may use managed memory
+    facts: list[bool]  # on the host code: first, whether it launches cooperatively
     recipes: dict[str, Any]  # by symbol
 
 

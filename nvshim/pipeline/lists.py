@@ -32,6 +32,7 @@ from nvshim.transforms.required.pauses import resume_unrolling
 from nvshim.transforms.required.reconvergence import reconverge
 from nvshim.transforms.required.reload import reload_after_waits
 from nvshim.transforms.required.scopes import settle_scopes
+from nvshim.transforms.required.store_order import keep_store_order
 from nvshim.transforms.separate_arguments import separate_arguments
 from nvshim.transforms.specialize import specialize
 from nvshim.transforms.specialize_spaces import specialize_spaces
@@ -96,6 +97,7 @@ TUNED = Pipeline(
         unroll_partial,
         globalize_pointers,
         llvm.unroll_partly,
+        keep_store_order,
         *_END,
     )
 )

@@ -8,6 +8,7 @@ from nvshim.config.tuning_file import Recipe
 from nvshim.ir import syntax
 from nvshim.ir.calls import CallGraph
 from nvshim.ir.model import Function, Module
+from nvshim.transforms.prefetch import PREFETCH
 from nvshim.transforms.specialize import COARSEN, FACTS
 from nvshim.transforms.unroll_partial import FACTOR
 
@@ -49,6 +50,7 @@ def marked(ir: str, recipes: Mapping[str, Recipe]) -> str:
             FACTS: ",".join(f"{fact}={number}" for fact, number in recipe.facts),
             COARSEN: recipe.coarsen,
             FACTOR: recipe.unroll,
+            PREFETCH: recipe.prefetch,
         }
         for attribute, value in given.items():
             if value:

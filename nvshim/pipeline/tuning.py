@@ -147,7 +147,8 @@ class _Tuner:
 
             80 registers, against nvcc's 64    =>    the first other build that makes do with 64
 
-        One pipeline unrolls less and starts fewer loads early; another starts from nvcc's PTX.
+        A limit alone may do. Or else one pipeline unrolls less and starts fewer loads early, and
+        another starts from nvcc's PTX.
 
         Legal because each is a whole build of the same kernel, with the same parameters.
         """
@@ -171,6 +172,7 @@ class _Tuner:
             wanted = {name: limits[name] for name in names & limits.keys()}
             return entries.with_register_limits(donor.graft(names), wanted)
 
+        self._squeeze(limits, losses, theirs)
         for candidate in candidates(self._job):
             losers = losses.keys() - self.origins.keys()
             if not losers or candidate.name not in (LEAN, LIFTED):
@@ -190,6 +192,22 @@ class _Tuner:
             is_won = name in self.origins
             outcome = "built again" if is_won else "no other build does better"
             self._remark(RETRY, name, f"{outcome}: it had {loss}", is_won)
+
+    def _squeeze(
+        self, limits: Mapping[str, int], losses: dict[str, str], theirs: Mapping[str, Usage]
+    ) -> None:
+        """Takes out of `losses` the kernels that a limit cures, which so keep their transforms."""
+        text = entries.with_register_limits(self.text, limits)
+        tried = self._measure(text, set(limits)) if limits else {}
+        cured = {
+            name: limit
+            for name, limit in limits.items()
+            if name in tried and not _loss(self._kernels[name], tried[name], theirs[name])
+        }
+        self.text = entries.with_register_limits(self.text, cured)
+        for name, limit in cured.items():
+            self._usage[name] = tried[name]
+            self._remark(RETRY, name, f"a limit of {limit}: it had {losses.pop(name)}", True)
 
     def limit_registers(self) -> None:
         """Limits registers where that promises speed.

@@ -5,6 +5,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from math import prod
 from typing import Any
 
 from nvshim.config.step_names import OPTIONAL
@@ -15,13 +16,14 @@ from nvshim.replay.facts import Facts
 from nvshim.replay.stage import Body
 from nvshim.replay.trial import Ratio, Trial
 from nvshim.replay.verdicts import Kind, judge
+from nvshim.transforms.prefetch import FEWEST_THREADS
 
 _LEAST_GAIN = 0.02
 _STEP_GAIN = 0.01  # for each further change to a recipe
 _MOST_LOSS = 1.03  # of the general body, against the default build
 _UNROLLS, _REGISTERS = (8, 16, 2, 4, 32, 1), (64, 32, 128, 40, 255, 48, 80, 96)
 _NEVER = ("multiprocessors", 0)  # a fact that sends every launch to the general body
-_OF_THE_RECIPE = ("specialize", "separate-arguments", "coarsen")
+_OF_THE_RECIPE = ("specialize", "separate-arguments", "coarsen", "prefetch")
 _APART = ("apart", 1)
 
 
@@ -99,6 +101,8 @@ class Search:
                 (*self.shape[3:], *self.arguments),
             )
             yield from (replace(recipe, facts=each) for each in choices)
+        if prod(size for _, size in self.shape) >= FEWEST_THREADS:
+            yield replace(recipe, prefetch=True)
         if recipe == Recipe():
             yield from (Recipe("nvcc"), Recipe("ptx"))
         facts = (*every, _APART) if _APART in recipe.facts else every

@@ -8,7 +8,6 @@ for one cheap instruction, so the loops around one are left rolled until it is i
 Legal because these functions read only their arguments and constant tables, and always return.
 """
 
-from nvshim.analysis.flow import Flow
 from nvshim.analysis.loops import loops
 from nvshim.ir.model import Function, Module
 from nvshim.support.graph import reachable
@@ -16,12 +15,13 @@ from nvshim.transforms.transform import Context, transform
 from nvshim.transforms.utils import libdevice, unrolling
 
 # Long enough that merging equal calls, or lifting one out of a loop, beats inlining it early.
+# Not `pow`: a constant argument decides most of its tests, and if-convert then joins the rest.
 _COSTLY = frozenset(
     f"{libdevice.PREFIX}{name}{suffix}"
     for suffix in ("", "f")
     for name in """
     sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh atan2 sinpi cospi exp exp2 exp10
-    expm1 log log2 log10 log1p pow powi cbrt rcbrt hypot rhypot erf erfc erfcx erfinv erfcinv
+    expm1 log log2 log10 log1p cbrt rcbrt hypot rhypot erf erfc erfcx erfinv erfcinv
     normcdf normcdfinv lgamma tgamma j0 j1 jn y0 y1 yn cyl_bessel_i0 cyl_bessel_i1 fmod remainder
     """.split()  # noqa: SIM905
 )
@@ -34,8 +34,6 @@ def defer_math(function: Function, context: Context) -> None:
     if _is_costly(function):
         function.attributes.discard("alwaysinline", "convergent")
         function.attributes.add(_PURE)
-        if function.result.text == "double":
-            _keep_short_branches(function)
     elif function.reference in (costly := context.get(_reaching_costly)):
         for call in [each for each in function.calls(libdevice.PREFIX) if each.callee in _COSTLY]:
             if libdevice.is_not_math(function):
@@ -58,16 +56,3 @@ def _reaching_costly(module: Module) -> set[str]:
         for name in function.references():
             users.setdefault(name, []).append(function.reference)
     return set(reachable(costly, lambda name: users.get(name, ())))
-
-
-def _keep_short_branches(function: Function) -> None:
-    """ptxas makes one predicated instruction of each, where a select on doubles costs three.
-
-    LLVM leaves a branch alone if it believes that the arm is rare.
-    """
-    blocks = function.get(Flow).blocks
-    rare = function.module.metadata.add('!{!"branch_weights", i32 1, i32 2000}')
-    for branch in function.find("br"):
-        arm, *rest = branch.successors
-        if rest and blocks[arm].successors == rest:
-            branch.attach("prof", rare)

@@ -9,12 +9,15 @@ Legal because both registers are fixed while the thread runs.
 """
 
 from nvshim.analysis.effects import REGISTER
+from nvshim.analysis.flow import Flow
 from nvshim.ir.model import Function
 from nvshim.transforms.transform import Context, kernels, transform
 
 
 @transform("order-indices", on=kernels, at_any_size=True)
 def order_indices(kernel: Function, context: Context) -> None:
+    if kernel.find("phi") and kernel.get(Flow).retreating_edges:
+        return  # its threads live longer, and the change only perturbs the schedule of its loops
     for axis in "xyz":
         index, size = f"{REGISTER}ctaid.{axis}", f"{REGISTER}ntid.{axis}"
         reads = [each for each in kernel.calls(REGISTER) if each.callee in (index, size)]

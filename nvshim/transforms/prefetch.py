@@ -6,6 +6,9 @@
 A thread that reads a few bytes and ends spends its life waiting for DRAM, and all resident threads
 together ask for too little to keep it busy. With the data in L2 they end sooner.
 
+Only a tuning file asks for it. A small grid pays for the test, and managed memory migrates more
+slowly, and neither can be seen from the kernel.
+
 Legal because a prefetch changes no value, and only addresses that the later block would read are
 asked for.
 """
@@ -22,12 +25,13 @@ from nvshim.ir.debug import mark_synthetic
 from nvshim.ir.model import Function, Instruction, Value
 from nvshim.ir.types import GLOBAL, I1, I32, PTR
 from nvshim.toolkit.architectures import architecture
-from nvshim.transforms.transform import Context, kernels, transform
+from nvshim.transforms.transform import Context, transform
 from nvshim.transforms.utils.rematerialize import Rematerializer, Term
 
+PREFETCH = "nvshim-prefetch"  # a kernel's attribute, from a tuning file
 _LEAD_BYTES = 2**22  # asked for, and not yet read: a small part of L2
 _MOST_LEAD = 2**19  # threads: about twice as many as are resident
-_FEWEST_THREADS = 2**22  # the data of a smaller grid is probably in L2 already
+FEWEST_THREADS = 2**22  # the data of a smaller grid is probably in L2 already
 _MOST_LOADS = 4  # in the kernel: one with more is busy enough reading from its caches
 _MOST_BYTES = 16  # for each thread: with more, DRAM is busy anyway
 _MOST_STEPS = 16  # of repeated arithmetic: with more, it costs a short kernel more than it saves
@@ -42,8 +46,9 @@ class _Stream:
     stride: int  # bytes between neighbouring threads
 
 
-@transform("prefetch", on=kernels)
+@transform("prefetch", on=lambda function: PREFETCH in function.attributes)
 def prefetch(kernel: Function, context: Context) -> None:
+    kernel.attributes.discard(PREFETCH)
     if not architecture(context.options.sm).gains_from_prefetch:
         return
     axes, thread_axes = (
@@ -65,7 +70,7 @@ def prefetch(kernel: Function, context: Context) -> None:
         context.fired(stream.load, "a large grid asks L2 for what a later block will load here")
     build = _Builder(_after_index_arithmetic(kernel), "lead")
     sizes = build.threads_before_each_axis(axes, thread_axes)
-    build.enter_if(build(f"icmp uge i32 {sizes[-1]}, {_FEWEST_THREADS}"))
+    build.enter_if(build(f"icmp uge i32 {sizes[-1]}, {FEWEST_THREADS}"))
     exists = build.later_block(name, axes, sizes, min(_LEAD_BYTES // size, _MOST_LEAD))
     later.emit(_steps(streams), build)
     build.prefetch(streams, exists)

@@ -12,6 +12,7 @@ threads that pass are apart from each other too, and a warp takes one version to
 a synchronisation point is left, and so is one that may end early, as it might be polling.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from itertools import combinations
 
@@ -162,9 +163,13 @@ def _is_common(source: Instruction) -> bool:
 def _hull(array: _Array, code: Recurrences) -> tuple[str, str, str]:
     """Where the array starts, the first byte that this thread touches, and the end of the last."""
     pointers, spans = array.accesses[0].function.get(Pointers), dict[Value, tuple[int, int]]()
+    bases: dict[Hashable, tuple[Value, int]] = {}  # one for all that are a constant apart
     for access in array.accesses:
-        base, offset = pointers.base_and_offset(access.pointer.text)
-        first, end = spans.get(key := access.pointer.named(base), (offset, offset))
+        base, to_access = pointers.base_and_offset(access.pointer.text)
+        terms, to_base = pointers.terms_and_offset(base)
+        key, to_key = bases.setdefault(terms, (access.pointer.named(base), to_base))
+        offset = to_base - to_key + to_access
+        first, end = spans.get(key, (offset, offset))
         spans[key] = min(first, offset), max(end, offset + access.size)
     low = high = ""
     for pointer, (first, end) in spans.items():

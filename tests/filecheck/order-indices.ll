@@ -41,3 +41,18 @@ later:
   store i32 %first, ptr addrspace(1) %out
   ret void
 }
+
+; CHECK-LABEL: define {{.*}} @with_a_loop(
+; CHECK-NEXT: entry:
+; CHECK-NEXT: %block =
+define ptx_kernel void @with_a_loop(i1 %again) {
+entry:
+  %block = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
+  %size = call i32 @llvm.nvvm.read.ptx.sreg.ntid.x()
+  br label %loop
+loop:
+  %i = phi i32 [ %block, %entry ], [ %size, %loop ]
+  br i1 %again, label %loop, label %end
+end:
+  ret void
+}

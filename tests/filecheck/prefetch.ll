@@ -20,7 +20,7 @@
 ; CHECK: %a.v = load
 ; SMALL_L2-LABEL: define {{.*}} @guarded(
 ; SMALL_L2-NOT: @llvm.nvvm.prefetch
-define ptx_kernel void @guarded(ptr addrspace(1) %a, i32 %n) {
+define ptx_kernel void @guarded(ptr addrspace(1) %a, i32 %n) #0 {
 entry:
   %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   %b = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
@@ -43,7 +43,7 @@ end:
 ; CHECK: [[AT:%later[0-9.]+]] = getelementptr i32, ptr addrspace(1) %a,
 ; CHECK: @llvm.nvvm.prefetch.global.L2(ptr addrspace(1) [[AT]])
 ; CHECK-NOT: @llvm.nvvm.prefetch
-define ptx_kernel void @gather(ptr addrspace(1) %a, ptr addrspace(1) %c) {
+define ptx_kernel void @gather(ptr addrspace(1) %a, ptr addrspace(1) %c) #0 {
 entry:
   %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   %b = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
@@ -61,7 +61,7 @@ entry:
 ; REMARK-NOT: in data_decides (
 ; CHECK-LABEL: define {{.*}} @data_decides(
 ; CHECK-NOT: call void @llvm.nvvm.prefetch
-define ptx_kernel void @data_decides(ptr addrspace(1) %a, ptr addrspace(1) %flag) {
+define ptx_kernel void @data_decides(ptr addrspace(1) %a, ptr addrspace(1) %flag) #0 {
 entry:
   %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   %b = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
@@ -82,7 +82,7 @@ end:
 ; REMARK-NOT: in division (
 ; CHECK-LABEL: define {{.*}} @division(
 ; CHECK-NOT: call void @llvm.nvvm.prefetch
-define ptx_kernel void @division(ptr addrspace(1) %a, i32 %n) {
+define ptx_kernel void @division(ptr addrspace(1) %a, i32 %n) #0 {
 entry:
   %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   %b = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
@@ -96,7 +96,7 @@ entry:
 ; REMARK-NOT: in same_in_every_block (
 ; CHECK-LABEL: define {{.*}} @same_in_every_block(
 ; CHECK-NOT: call void @llvm.nvvm.prefetch
-define ptx_kernel void @same_in_every_block(ptr addrspace(1) %a) {
+define ptx_kernel void @same_in_every_block(ptr addrspace(1) %a) #0 {
 entry:
   %i = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   %b = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
@@ -108,7 +108,7 @@ entry:
 ; REMARK-NOT: in volatile (
 ; CHECK-LABEL: define {{.*}} @volatile(
 ; CHECK-NOT: call void @llvm.nvvm.prefetch
-define ptx_kernel void @volatile(ptr addrspace(1) %a) {
+define ptx_kernel void @volatile(ptr addrspace(1) %a) #0 {
 entry:
   %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   %b = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
@@ -123,7 +123,7 @@ entry:
 ; REMARK: [prefetch] missed: a thread reads 20 bytes, over 16, in wide
 ; CHECK-LABEL: define {{.*}} @wide(
 ; CHECK-NOT: call void @llvm.nvvm.prefetch
-define ptx_kernel void @wide(ptr addrspace(1) %a, ptr addrspace(1) %c) {
+define ptx_kernel void @wide(ptr addrspace(1) %a, ptr addrspace(1) %c) #0 {
 entry:
   %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   %b = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
@@ -140,7 +140,7 @@ entry:
 ; REMARK-NOT: in many_loads (
 ; CHECK-LABEL: define {{.*}} @many_loads(
 ; CHECK-NOT: call void @llvm.nvvm.prefetch
-define ptx_kernel void @many_loads(ptr addrspace(1) %a, ptr addrspace(1) %p) {
+define ptx_kernel void @many_loads(ptr addrspace(1) %a, ptr addrspace(1) %p) #0 {
 entry:
   %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   %b = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
@@ -159,7 +159,7 @@ entry:
 ; REMARK-NOT: in has_its_own (
 ; CHECK-LABEL: define {{.*}} @has_its_own(
 ; CHECK-NOT: call void @llvm.nvvm.prefetch
-define ptx_kernel void @has_its_own(ptr addrspace(1) %a) {
+define ptx_kernel void @has_its_own(ptr addrspace(1) %a) #0 {
 entry:
   %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   %b = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
@@ -171,3 +171,5 @@ entry:
   %a.v = load float, ptr addrspace(1) %a.at
   ret void
 }
+
+attributes #0 = { "nvshim-prefetch"="True" }

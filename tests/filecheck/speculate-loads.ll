@@ -367,3 +367,27 @@ tail:
   %b = load i32, ptr addrspace(1) %next
   ret void
 }
+
+; One array, with a step that is known only at run time.
+; CHECK-LABEL: define {{.*}} @down_a_column(
+; CHECK-COUNT-2: %early.{{[0-9]+}} = load
+define ptx_kernel void @down_a_column(ptr addrspace(1) %image, i64 %pitch, i1 %more) {
+entry:
+  %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %top = getelementptr i32, ptr addrspace(1) %image, i32 %t
+  br label %loop
+loop:
+  %above = phi ptr addrspace(1) [ %top, %entry ], [ %third, %loop ]
+  %first = getelementptr i8, ptr addrspace(1) %above, i64 %pitch
+  %a = load i32, ptr addrspace(1) %first
+  store i32 %t, ptr addrspace(1) %first
+  %second = getelementptr i8, ptr addrspace(1) %first, i64 %pitch
+  %b = load i32, ptr addrspace(1) %second
+  store i32 %a, ptr addrspace(1) %second
+  %third = getelementptr i8, ptr addrspace(1) %second, i64 %pitch
+  %c = load i32, ptr addrspace(1) %third
+  store i32 %b, ptr addrspace(1) %third
+  br i1 %more, label %loop, label %end
+end:
+  ret void
+}

@@ -30,6 +30,28 @@ end:
   ret void
 }
 
+; Members that are a constant apart have one range, from the first to the end of the last.
+; CHECK-LABEL: define {{.*}} @members(
+; CHECK: add i64 %{{.*}}, 260
+; CHECK: vote.all
+define ptx_kernel void @members(ptr addrspace(1) %out, ptr addrspace(1) %in, i32 %n, i64 %k) {
+entry:
+  %x = getelementptr i32, ptr addrspace(1) %out, i64 %k
+  %ys = getelementptr i8, ptr addrspace(1) %out, i64 256
+  %y = getelementptr i32, ptr addrspace(1) %ys, i64 %k
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %item = load i32, ptr addrspace(1) %in
+  store i32 %item, ptr addrspace(1) %x
+  store i32 %i, ptr addrspace(1) %y
+  %next = add i32 %i, 1
+  %more = icmp slt i32 %next, %n
+  br i1 %more, label %loop, label %end
+end:
+  ret void
+}
+
 ; REMARK: [version-aliases] missed: {{.*}}does not advance by a fixed step, in gather
 ; CHECK-LABEL: define {{.*}} @gather(
 ; CHECK-NOT: vote

@@ -3,7 +3,6 @@
 
 __device__ char note[256] = TEXT;
 void unused() { puts(TEXT); }
-inline void allocate(float **where) { cudaMalloc(where, 4); }  // so the memory is not managed
 
 struct Table { int *items; };
 

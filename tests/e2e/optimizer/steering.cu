@@ -42,5 +42,3 @@ extern "C" __global__ void rolled(float *p, int n) {
 #pragma unroll 1
   for (int i = 0; i < n; ++i) p[i] += p[n];
 }
-
-inline void allocate(float **where) { cudaMalloc(where, 4); }  // so the memory is not managed

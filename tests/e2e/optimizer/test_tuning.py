@@ -84,3 +84,17 @@ def test_a_retry_lifts_only_the_kernels_that_lost():
 def test_only_loads_between_a_label_and_its_branch_count():
     (parsed,) = ptx.parse(HEADER + kernel(GLOBAL + loop(3 * GLOBAL) + 5 * GLOBAL)).kernels
     assert entries.most_loads_in_a_loop(parsed) == 3
+
+
+@pytest.mark.parametrize(("limited", "expected"), [(Usage(64), 64), (Usage(64, 64, 64), None)])
+def test_a_limit_that_does_not_spill_spares_a_retry(monkeypatch, tmp_path, limited, expected):
+    def assemble(_, file, cubin, options, only=()):
+        own = Usage(30) if file.name == "reference.ptx" else Usage(96)
+        return ptxas.Trial(True, {"k": limited if ".maxnreg" in file.read_text() else own}, "")
+
+    monkeypatch.setattr(ptxas, "assemble", assemble)
+    (reference := tmp_path / "reference.ptx").write_text(text := HEADER + kernel(GLOBAL))
+    job = Job(OPTIONS, Settings(), (8, 0), Path("ptxas"), tmp_path)
+    job = replace(job, reference=lambda: Reference(reference, False))
+    (result,) = ptx.parse(tuning.take([tuning.RETRY], text, job)).kernels
+    assert result.directives.get("maxnreg", [None])[0] == expected

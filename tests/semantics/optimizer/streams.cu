@@ -2,8 +2,6 @@
 #define KERNEL extern "C" __global__ void
 #define ARGUMENTS float *out, const float *a, const float *b, int n
 
-inline void allocate(float **where) { cudaMalloc(where, 4); }  // so the memory is not managed
-
 KERNEL guarded(ARGUMENTS) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n * n) out[i] = a[i] + b[i];

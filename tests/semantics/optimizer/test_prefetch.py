@@ -9,10 +9,14 @@ from pathlib import Path
 import llvmlite.binding as binding
 import pytest
 
+from nvshim.config import tuning_file
+from nvshim.config.tuning_file import Entry, Recipe
 from nvshim.config.unit import CodeOptions
 from nvshim.ir.model import Module
 from nvshim.pipeline import optimize
 from nvshim.pipeline.journal import Journal
+from nvshim.pipeline.recipes import digest_of, marked
+from nvshim.support.demangle import demangle
 from nvshim.transforms import prefetch
 
 SOURCE = Path(__file__).with_name("streams.cu")
@@ -103,10 +107,12 @@ def accesses(ir, kernel, launches):
     ],
 )
 def test_only_what_the_grid_loads_is_prefetched(frontend_ir, monkeypatch, kernel, axes, arrays):
-    monkeypatch.setattr(prefetch, "_FEWEST_THREADS", 24)
+    monkeypatch.setattr(prefetch, "FEWEST_THREADS", 24)
     monkeypatch.setattr(prefetch, "_MOST_LEAD", 16)
     monkeypatch.setattr(prefetch, "_MOST_STEPS", 40)
-    ir = optimize.optimize(frontend_ir, CodeOptions(arch="sm_90"), Journal())
+    ir = optimize.optimize(
+        marked(frontend_ir, {kernel: Recipe(prefetch=True)}), CodeOptions(arch="sm_90"), Journal()
+    )
     pick = random.Random(0).randint
     launches = [
         (
@@ -125,36 +131,10 @@ def test_only_what_the_grid_loads_is_prefetched(frontend_ir, monkeypatch, kernel
     assert found == set(arrays)
 
 
-@pytest.mark.parametrize(
-    ("arch", "addition", "expected"),
-    [
-        ("sm_90", "", True),
-        ("sm_90", "void share(float **p) { cudaMallocManaged(p, 4); }", False),
-        ("sm_90", "__managed__ float total;", False),
-    ],
-)
-def test_prefetching_needs_a_large_l2_and_no_managed_memory(
-    shim, tmp_path, arch, addition, expected
-):
-    (tmp_path / "streams.cu").write_text(SOURCE.read_text() + addition)
-    shim(f"-arch={arch}", *FROM_SOURCE, "streams.cu")
-    assert ("prefetch.global.L2" in (tmp_path / "out.ptx").read_text()) == expected
-
-
-def test_memory_from_another_file_may_be_managed(shim, tmp_path):
-    (tmp_path / "streams.cu").write_text(SOURCE.read_text().replace("cudaMalloc(where, 4);", ""))
-    shim("-arch=sm_90", *FROM_SOURCE, "streams.cu")
-    assert "prefetch" not in (tmp_path / "out.ptx").read_text()
-
-
-@pytest.mark.parametrize("flags", [["-ptx", "--nvshim-no-prefetch"], ["-dlto", "-dlink"]])
-def test_the_switch_and_link_time_optimisation_leave_prefetches_out(shim, tmp_path, flags):
-    shim(
-        "-arch=sm_90", "--nvshim-frontend=source", "--nvshim-dump-ir=ir", SOURCE, *flags, "-o", "o"
-    )
-    texts = [file.read_text() for file in tmp_path.glob("ir/*/sm_90/90-device.ptx")]
-    assert any(".entry guarded" in each for each in texts)
-    assert not any("prefetch.global.L2" in each for each in texts)
+def test_no_kernel_prefetches_unasked_since_its_memory_may_be_managed(shim, tmp_path):
+    shim("-arch=sm_90", *FROM_SOURCE, SOURCE)
+    text = (tmp_path / "out.ptx").read_text()
+    assert ".entry guarded" in text and "prefetch" not in text
 
 
 LARGE_GRIDS = r"""
@@ -181,7 +161,14 @@ int main() {
 
 def test_large_grids_give_nvccs_results(tmp_path, on_gpu, nvccs_output, shim, runnable):
     (tmp_path / "large.cu").write_text(SOURCE.read_text() + LARGE_GRIDS)
-    shim("-arch=sm_90", "--nvshim-frontend=source", *runnable, "large.cu", "-o", "shim")
+    flags = "-arch=sm_90", "--nvshim-frontend=source", *runnable, "large.cu"
+    shim(*flags, "-c", "--nvshim-opt=0", "--nvshim-dump-ir=ir")
+    (ir,) = tmp_path.glob("ir/*/*/00-frontend.ll")
+    kernels, recipe = Module.parse(ir.read_text()).kernels, Recipe(prefetch=True)
+    entries = (Entry(demangle(each.name), "sm_90", digest_of(each), recipe) for each in kernels)
+    tuning_file.write(tmp_path / "all.json", entries)
+    result = shim(*flags, "--nvshim-tuning=all.json", "--nvshim-remarks=prefetch", "-o", "shim")
+    assert "asks L2 for what a later block will load here, in guarded" in result.stderr
     expected = nvccs_output("-arch=sm_90", "large.cu").stdout.splitlines()
     assert [line[0] for line in expected] == ["0"] * 5
     assert on_gpu("./shim").stdout.splitlines() == expected
