@@ -3,14 +3,14 @@
 import math
 from html import escape
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 import click
 from results import Results
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 START, END = "<!-- kernel results -->", "<!-- end of kernel results -->"
-LOSS = 1.10
+LOSS = 1.05
 
 _COLUMN, _LABEL, _PLOT, _ROW, _TOP = 330, 135, 150, 14, 50
 _LEAST, _MOST = 0.25, 2.0
@@ -18,16 +18,15 @@ _LEAST, _MOST = 0.25, 2.0
 
 def _table(suites: dict[str, dict[str, float]]) -> list[str]:
     lines = [
-        f"| Programs | Count | Geometric mean | Best | Worst | Above {LOSS:.2f} |",
-        "|---" * 6 + "|",
+        f"| Programs | Count | Geometric mean | Median | Best | Worst | Above {LOSS:.2f} |",
+        "|---" * 7 + "|",
     ]
     for title, ratios in suites.items():
         ranked = [f"{ratios[name]:.2f} `{name}`" for name in sorted(ratios, key=ratios.__getitem__)]
         losses = sum(round(ratio, 2) > LOSS for ratio in ratios.values())
-        mean = geometric_mean(ratios.values())
-        lines.append(
-            f"| {title} | {len(ratios)} | {mean:.3f} | {ranked[0]} | {ranked[-1]} | {losses} |"
-        )
+        means = (f"{each(ratios.values()):.3f}" for each in (geometric_mean, median))
+        cells = title, len(ratios), *means, ranked[0], ranked[-1], losses
+        lines.append(f"| {' | '.join(map(str, cells))} |")
     return lines
 
 

@@ -40,11 +40,10 @@ def report(folders: Sequence[Path], every_run: bool, as_json: bool, source: bool
     default = Path(os.environ.get("NVSHIM_RESULTS") or "nvshim-results")
     found = map(results.runs_in, folders or [default])
     runs = list(dict.fromkeys(run for some in found for run in (some if every_run else some[-1:])))
-    findings = reports.of_runs(runs)
+    findings, buffers = reports.of_runs(runs)
     if as_json:
         click.echo(json.dumps(findings, indent=2))
         return
-    buffers = [buffer for run in runs for buffer in results.read_buffers(run)]
     counts, special = results.counts(buffers), results.findings(buffers)
     names = {buffer.name for buffer in buffers}
     lines = [f"Results of {', '.join(map(str, runs))}"]

@@ -14,7 +14,7 @@ from nvshim.support.table import Row, Table
 def of_path(path: Path) -> list[Table]:
     """A folder of results, or the output of `nvshim report --json`."""
     if path.is_dir():
-        return of_report(reports.of_runs(results.runs_in(path)[-1:]))
+        return of_report(reports.of_runs(results.runs_in(path)[-1:])[0])
     with results.damage_in(path):
         found = json.loads(path.read_bytes())
         results.check_version(found, path)

@@ -5,6 +5,7 @@ import mmap
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Thread
 
 from nvshim.support.errors import NvshimError
 
@@ -130,4 +131,12 @@ class LocalDriver(Driver):
         return int(getattr(self._library, function)(*map(ctypes.c_uint64, words)))
 
     def wait(self, context: int, seconds: int) -> bool:
-        return not self.attempt("cuCtxSynchronize")[0]
+        statuses: list[int] = []
+
+        def synchronize() -> None:
+            self._call("cuCtxSetCurrent", [context])
+            statuses.append(self._call("cuCtxSynchronize", []))
+
+        (waiting := Thread(target=synchronize, daemon=True)).start()
+        waiting.join(seconds)
+        return statuses == [0]

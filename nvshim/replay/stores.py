@@ -13,7 +13,7 @@ from nvshim.instrument.tools.provenance import Provenance, Root
 from nvshim.ir import llvm, syntax
 from nvshim.replay.launch import Place
 from nvshim.replay.units import Kernel, Unit
-from nvshim.support.demangle import demangle
+from nvshim.support.demangle import demangle, split_parameters
 
 
 class Format(IntFlag):
@@ -111,7 +111,7 @@ def stores_of(kernel: Kernel) -> Stores:
             pending += (new := called & functions.keys() - seen)
             seen |= new
     function = functions[kernel.symbol][1]
-    for index, text in enumerate(_parameter_types(name)):
+    for index, text in enumerate(syntax.split_list(split_parameters(name)[1])):
         pointee = re.sub(r" (?:const|volatile|restrict)\b", "", text).removesuffix("*")
         kinds = [
             f
@@ -127,15 +127,6 @@ def stores_of(kernel: Kernel) -> Stores:
         p.text[1:] if kernel.unit.ir.frontend == "source" else "" for p in function.parameters
     ]
     return found
-
-
-def _parameter_types(name: str) -> list[str]:
-    depth = 0
-    for at in reversed(range(len(name))):
-        depth += (name[at] == ")") - (name[at] == "(")
-        if not depth:
-            return syntax.split_list(name[at + 1 : -1]) if name.endswith(")") else []
-    return []
 
 
 def _owner(root: Root, provenance: Provenance, function: Function) -> Place | str | None:

@@ -34,6 +34,16 @@ def demangle(symbol: str) -> str:
     return name
 
 
+def split_parameters(name: str) -> tuple[str, str]:
+    """`void k<int>` and `int*, float` for `void k<int>(int*, float)`."""
+    depth = 0
+    for at in reversed(range(len(name)) if name.endswith(")") else ()):
+        depth += (name[at] == ")") - (name[at] == "(")
+        if not depth:
+            return name[:at], name[at + 1 : -1]
+    return name, ""
+
+
 @cache
 def full_name(symbol: str) -> str:
     """For matching and showing, since a very long symbol costs a process."""

@@ -2,17 +2,14 @@
 
 import re
 
+from nvshim.support.demangle import split_parameters
+
 _LONGEST_SHOWN = 200
 
 
 def short_name(name: str) -> str:
     """`a::k<int>` for `void a::k<int>(int*)`."""
-    depth = 0
-    for at in reversed(range(len(name)) if name.endswith(")") else ()):
-        depth += (name[at] == ")") - (name[at] == "(")
-        if not depth:
-            return name[:at].removeprefix("void ")
-    return name
+    return split_parameters(name)[0].removeprefix("void ")
 
 
 def abridged(name: str) -> str:

@@ -10,7 +10,8 @@ from nvshim.instrument.reports import counts, memcheck, memprofile, racecheck
 OWN_BUFFERS = ("count", "fpcheck", "memprofile", "racecheck", *memcheck.BUFFERS)
 
 
-def of_runs(runs: Sequence[Path]) -> dict[str, Any]:
+def of_runs(runs: Sequence[Path]) -> tuple[dict[str, Any], list[results.Buffer]]:
+    """With the buffers that it was made from."""
     buffers = [buffer for run in runs for buffer in results.read_buffers(run)]
     return {
         "version": results.VERSION,
@@ -27,4 +28,4 @@ def of_runs(runs: Sequence[Path]) -> dict[str, Any]:
         ],
         "faults": sorted({each.fault for each in buffers if each.fault}),
         "buffers": [{"name": b.name, "device": b.device, "path": str(b.path)} for b in buffers],
-    }
+    }, buffers

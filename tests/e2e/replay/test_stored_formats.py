@@ -93,6 +93,15 @@ def test_a_saved_launch_runs_with_an_edit(device, samples):
     assert "argument 1 (value), offset 0: 23 instead of 42" in result.stdout
 
 
+def test_an_edit_that_never_ends_is_given_up(on_gpu, device, samples):
+    on_gpu("true")  # the emulator's launches return only when they are done
+    loop = 'call void asm sideeffect "{ again: nanosleep.u32 100; bra again; }", ""()'
+    ir = (samples / "launch-1/kernel.ll").read_text()
+    (device.folder / "edited.ll").write_text(ir.replace("ret void", f"{loop}\n  ret void"))
+    result = device.nvshim("replay", samples / "launch-1", "--ir=edited.ll", check=False)
+    assert result.returncode == 1 and "does not end within" in result.stdout
+
+
 @pytest.mark.parametrize("name", ["launch.json", "memory.bin", "units.ir"])
 def test_a_saved_launch_that_is_cut_short_is_refused(samples, tmp_path, name):
     folder = shutil.copytree(samples / "launch-1", tmp_path / "launch")
