@@ -12,10 +12,14 @@ class Measure(NamedTuple):
     fields: tuple[str, str]
     title: str
     cure: str
+    is_total: bool = False  # whether the second field includes the first
+
+    def figures(self, amount: int, waste: int) -> dict[str, int]:
+        return dict(zip(self.fields, (amount, waste + amount * self.is_total), strict=True))
 
     def waste(self, line: Mapping[str, Any]) -> int:
         first, second = (line[each] for each in self.fields)
-        return int(second - first if self.fields[0] == "sectors_used" else second)
+        return int(second - first * self.is_total)
 
 
 MEASURES = {
@@ -24,6 +28,7 @@ MEASURES = {
         "Sectors of global memory",
         "Let neighbouring threads touch neighbouring addresses: index by threadIdx.x last, split"
         " arrays of structs, or go through shared memory.",
+        is_total=True,
     ),
     "conflicts": Measure(
         ("shared_requests", "bank_conflicts"),
@@ -45,8 +50,8 @@ def lines(buffers: Sequence[Buffer]) -> list[dict[str, Any]]:
         with reading(buffer):
             counters = summed_shards(buffer)
             for kernel, file, line, measure, counter, weight in buffer.description["lines"]:
-                for at, name in enumerate(MEASURES[measure].fields, 2 * counter):
-                    totals[kernel, file, line][name] += counters[at] * weight
+                figures = MEASURES[measure].figures(*counters[2 * counter : 2 * counter + 2])
+                totals[kernel, file, line].update({name: n * weight for name, n in figures.items()})
     names = [name for each in MEASURES.values() for name in each.fields]
     found = [
         {"kernel": kernel, "file": file, "line": line} | {name: figures[name] for name in names}

@@ -1,5 +1,7 @@
-// The device side of memprofile. Each measure is two numbers in one word, on the warp's first lane.
+// The device side of memprofile. A measure is an amount and its waste in one word, on the warp's first lane.
 typedef unsigned long long Word;
+
+constexpr unsigned SECTOR = 32, IS_FIRST = 64;  // IS_FIRST: no lower lane has the address
 
 static __device__ unsigned lanes_below() {
   unsigned lanes;
@@ -7,44 +9,69 @@ static __device__ unsigned lanes_below() {
   return lanes;
 }
 
-static __device__ Word on_first_lane(unsigned lanes, unsigned low, unsigned high) {
-  return lanes & lanes_below() ? 0 : (Word)high << 32 | low;
+static __device__ Word on_first_lane(unsigned lanes, unsigned amount, unsigned waste) {
+  return lanes & lanes_below() ? 0 : (Word)waste << 32 | amount;
 }
 
-static __device__ unsigned distinct(unsigned lanes, Word value) {
-  return __popc(__ballot_sync(lanes, !(__match_any_sync(lanes, value) & lanes_below())));
+// The address of the nearest lower lane among some, or else one a sector below the lane's own.
+static __device__ Word previous(unsigned lanes, unsigned some, Word address) {
+  unsigned below = some & lanes_below();
+  Word other = __shfl_sync(lanes, address, 31 - __clz(below));
+  return below ? other : address - SECTOR;
 }
 
-// The sectors that the warp's bytes would fill, and those that they lie in.
-extern "C" __device__ Word __nvshim_memprofile_sectors(Word address, unsigned size, bool is_counted) {
-  unsigned lanes = __ballot_sync(__activemask(), is_counted), addresses, sectors;
-  if (!is_counted) return 0;
-  unsigned below = lanes & lanes_below();
-  Word previous = __shfl_sync(lanes, address, below ? 31 - __clz(below) : __ffs(lanes) - 1);
-  if (__all_sync(lanes, previous <= address)) {  // as is usual, and far quicker than matching
-    addresses = __popc(__ballot_sync(lanes, !below || previous != address));
-    sectors = __popc(__ballot_sync(lanes, !below || (previous ^ address) >= 32));
-  } else {
-    addresses = distinct(lanes, address), sectors = distinct(lanes, address / 32);
+// The distance to the warp's next lower address, up to a sector. A lane is the first in its sector if
+// that exceeds its offset there. Unless the pattern `may_shift`, that is all that is true of it.
+extern "C" __device__ unsigned __nvshim_memprofile_gap(unsigned lanes, Word address, bool is_counted, bool may_shift) {
+  unsigned counted = __ballot_sync(lanes, is_counted), gap;
+  Word lower = previous(lanes, counted, address);
+  bool is_first = is_counted && lower != address;
+  if (__all_sync(lanes, !is_counted || lower <= address))  // as is usual, and far quicker than matching
+    return is_first ? IS_FIRST | min(address - lower, (Word)SECTOR) : 0;
+  auto alike = [&](Word key) { return __match_any_sync(lanes, key) & counted; };
+  is_first = !(alike(address) & lanes_below()) && is_counted;
+  if (!may_shift) {
+    gap = alike(address / SECTOR) & lanes_below() ? 0 : SECTOR;
+    return is_first ? IS_FIRST | gap : 0;
   }
-  return on_first_lane(lanes, (addresses * size + 31) / 32, sectors);
+  counted = __ballot_sync(lanes, is_first), lower = previous(lanes, counted, address);
+  gap = min(address - lower, (Word)SECTOR);
+  if (!__all_sync(lanes, !is_first || lower < address)) {  // nor are they rows that repeat
+    unsigned near = alike(address / (2 * SECTOR)) | alike((address + SECTOR) / (2 * SECTOR));
+#pragma unroll 1
+    for (gap = SECTOR; __any_sync(lanes, near); near &= near - 1) {
+      unsigned distance = (unsigned)address - __shfl_sync(lanes, (unsigned)address, __ffs(near) - 1);
+      if (near && distance) gap = min(gap, distance);
+    }
+  }
+  return is_first ? IS_FIRST | gap : 0;
+}
+
+// The sectors that the warp's bytes would fill.
+extern "C" __device__ unsigned __nvshim_memprofile_used(unsigned lanes, unsigned gap, unsigned size) {
+  return (__popc(__ballot_sync(lanes, gap)) * size + SECTOR - 1) / SECTOR;
+}
+
+// Those, and the further ones that they lie in.
+extern "C" __device__ Word __nvshim_memprofile_sectors(unsigned lanes, unsigned gap, unsigned used, unsigned address) {
+  return on_first_lane(lanes, used, __popc(__ballot_sync(lanes, address % SECTOR < gap % IS_FIRST)) - used);
 }
 
 // One request, and its further rounds. Each half or quarter of a warp with wide accesses goes alone.
 extern "C" __device__ Word __nvshim_memprofile_conflicts(unsigned address, unsigned size, bool is_counted) {
-  unsigned lanes = __ballot_sync(__activemask(), is_counted), rounds = 0;
-  if (!is_counted) return 0;
-  unsigned width = max(size, 4), lane = __popc(lanes_below()), first = __ffs(lanes) - 1;
+  unsigned lanes = __activemask(), counted = __ballot_sync(lanes, is_counted), rounds = 0;
+  unsigned width = max(size, 4), lane = __popc(lanes_below()), first = __ffs(counted) - 1;
   unsigned item = address / width, step = item - __shfl_sync(lanes, item, first), items = 128 / width;
-  if (!__all_sync(lanes, step < items) && (size <= 4 || !__all_sync(lanes, step == lane - first))) {
-    unsigned part = lane / items, peers = __match_any_sync(lanes, part * items + item % items);
+  auto in_all = [&](bool holds) { return __all_sync(lanes, holds || !is_counted); };
+  if (!in_all(step < items) && (size <= 4 || !in_all(step == lane - first))) {
+    unsigned part = lane / items, peers = __match_any_sync(lanes, part * items + item % items) & counted;
     unsigned leaders = __ballot_sync(lanes, !(__match_any_sync(lanes, item) & peers & lanes_below()));
     unsigned ways = __popc(peers & leaders);
 #pragma unroll 1
     for (unsigned depth = 2, deeper; (deeper = __ballot_sync(lanes, ways >= depth)); depth++)
       for (unsigned at = 0; at < 32; at += items) rounds += (deeper >> at & ~0u >> 32 - items) != 0;
   }
-  return on_first_lane(lanes, 1, rounds);
+  return on_first_lane(lanes, counted != 0, rounds);
 }
 
 // One branch, and whether the warp parts there.

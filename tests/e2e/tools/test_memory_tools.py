@@ -1,11 +1,13 @@
 """memcheck, racecheck and memprofile, on programs whose comments give the answers."""
 
 import os
+import random
 import re
 import shutil
 import sys
 from collections import Counter
 from importlib.util import find_spec
+from itertools import chain, product
 
 import pytest
 
@@ -104,7 +106,38 @@ def test_memprofile_is_exact(device, sources, marks, frontend):
         measure, *figures = mark.split()
         wanted = [4 * int(each) for each in figures]
         assert [found[line][each] for each in MEASURES[measure].fields] == wanted, line
-    assert report[0]["sectors_fetched"] == 320
+    assert report[0]["sectors_fetched"] == 4 * 144
+
+
+GATHER = """const int table[] = {TABLE};
+__global__ void gather(float *data, const int *table, int one) {
+  if (int at = table[blockIdx.x * 32 + threadIdx.x]; at >= 0)
+    data[4096] = data[at] + data[at + 3 * one] + data[at + 6 * one];
+}
+int main() {
+  float *data;
+  int *copy;
+  cudaMalloc(&data, 1 << 16), cudaMalloc(&copy, sizeof table);
+  cudaMemcpy(copy, table, sizeof table, cudaMemcpyHostToDevice);
+  gather<<<sizeof table / 128, 32>>>(data, copy, 1);
+  return cudaDeviceSynchronize();
+}"""
+
+
+def test_memprofile_counts_the_sectors_of_any_shifted_pattern(device, tmp_path):
+    rng, warps = random.Random(1), []
+    for span, period, order in product((3, 40, 300, 4000), (4, 16, 32), (sorted, list)):
+        row = order(rng.choices(range(span), k=period)) * (32 // period)
+        warps += [row, [rng.choice((at, at, -1)) for at in row]]
+    (source := tmp_path / "gather.cu").write_text(
+        GATHER.replace("TABLE", str([*chain(*warps)])[1:-1])
+    )
+    assert device.run(device.build("--pass=memprofile", source)).returncode == 0
+    (line,) = (each for each in device.report()["memprofile"] if each["line"] == 4)
+    active = [set(each) - {-1} for each in warps]
+    used = sum(3 * -(-len(each) // 8) + 1 for each in active)
+    fetched = sum(len({(at + by) // 8 for at in each}) for each in active for by in (0, 3, 6))
+    assert (line["sectors_used"], line["sectors_fetched"]) == (used, fetched + len(active))
 
 
 def test_tools_follow_a_call_between_the_units_of_a_loaded_library(device, sources, marks):
