@@ -21,7 +21,7 @@ class Local:
 LOCALS = {
     "t": Local("const int t = threadIdx.x;"),
     "B": Local("const int B = blockDim.x;"),
-    "g": Local("const int g = blockIdx.x * B + t;"),
+    "g": Local("const int g = blockIdx.x * blockDim.x + t;"),
     "row": Local("const int row = g * 32;"),
     "slab": Local("Slab *const slab = slabs + (blockIdx.x * 8 + t % 8) * 2;"),  # if t < 8
     "turn": Local("u32 turn = 0;"),
