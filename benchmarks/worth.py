@@ -117,7 +117,7 @@ def main(transform: tuple[str, ...], work: Path, repeats: int, **shared: Any) ->
 
     A gain of 10% means that the kernels take 10% longer without the transform. For example:
 
-    worth.py benchmarks/kernels --transform prefetch --transform vectorize
+    worth.py benchmarks/kernels --transform unswitch --transform vectorize
     """
     options = Options(**shared)
     programs, flags = options.programs(), tuple(shlex.split(options.flags))
