@@ -21,7 +21,7 @@ struct alignas(16) Access {
 };
 
 struct alignas(16) Thread {
-  unsigned time, met_at, met;  // the tick of its last warp synchronisation, and all their lanes
+  unsigned time, met_at, met;  // the tick of its last warp synchronisation, and all lanes that those lead to
   unsigned has_acquired;
 };
 
@@ -145,11 +145,22 @@ static __device__ void note_read(Access *first, Access *second, Access now, Thre
   if (!is_needed(other) || distance(other) < distance(now)) store(second, now);
 }
 
-// `what` has the site, then from bit 16 the scope, whether it writes, and whether reads are noted.
+// An atomic does not stand for the write that it replaces, which so takes the place of a read.
+static __device__ void keep_write(Access *first, Access *second, Access old, Access now, Thread self, bool is_blind) {
+  if (!is_same_word(old, now)) return;
+  if (old.scope() < now.scope()) return store(second, old);
+  if (!is_blind || is_before(old, now, self)) return;
+  Access one = load(first);
+  if (!is_same_word(one, now) || (one.time() ^ now.time()) >> TICK_BITS) store(first, old);
+}
+
+// `what` has the site, then from bit 16 the scope, whether it writes, whether the places of reads are
+// in use, and whether the kernel is blind: no thread learns the value that an atomic or volatile read.
 static __device__ __noinline__ void check(Shadow *shadow, Results *results, Word address, unsigned size, unsigned what,
                                           unsigned time, unsigned met_at, unsigned met, unsigned has_acquired) {
   Thread self = {time, met_at, met, has_acquired};
-  bool is_write = what >> 18 & 1, is_shared = __isShared((void *)address);
+  bool is_write = what >> 18 & 1, has_reads = what >> 19 & 1, is_blind = what >> 20;
+  bool is_shared = __isShared((void *)address);
   if (is_shared) {
     unsigned total;
     asm("mov.u32 %0, %%total_smem_size;" : "=r"(total));
@@ -173,14 +184,15 @@ static __device__ __noinline__ void check(Shadow *shadow, Results *results, Word
     // Never true, but the loads must wait for the exchange, or two threads could miss each other.
     cell += replaced.scope() > DEVICE;
 #pragma unroll 1
-    for (int slot = 0; slot < (is_write && what >> 19 ? 3 : 1); slot++) {
-      Access old = is_write && !slot ? replaced : load(cell + slot * cells);
+    for (int slot = 0; slot < (is_write ? 1 + 2 * has_reads : 1 + (is_blind && replaced.scope())); slot++) {
+      Access old = slot == !is_write ? replaced : load(cell + slot * cells);
       if (!is_same_word(old, now) || !(old.bytes() & bytes) || is_before(old, now, self)) continue;
       bool is_same_block = old.block() == now.block();
       if (min(old.scope(), now.scope()) >= (is_same_block ? BLOCK : DEVICE)) continue;
       if (!has_acquired || !was_released(shadow, old, is_same_block))
-        report(results, is_shared ? 0 : word * 4, old, !slot, now, is_write);
+        report(results, is_shared ? 0 : word * 4, old, !slot || !is_write, now, is_write);
     }
+    if (is_write && now.scope()) keep_write(cell + cells, cell + 2 * cells, replaced, now, self, is_blind);
   }
 }
 
@@ -203,9 +215,12 @@ extern "C" __device__ void __nvshim_racecheck_barrier(Results *results, Thread *
 extern "C" __device__ void __nvshim_racecheck_warp(Thread *self, unsigned lanes, bool passes_acquires) {
 #if __CUDA_ARCH__ >= 800
   self->time = __reduce_max_sync(lanes, self->time);
+  if (~lanes) self->met = __reduce_or_sync(lanes, self->met);
 #else
-  for (unsigned rest = __ballot_sync(lanes, true), own = self->time; rest; rest &= rest - 1)
-    self->time = max(self->time, __shfl_sync(lanes, own, __ffs(rest) - 1));
+  for (unsigned rest = __ballot_sync(lanes, true); rest; rest &= rest - 1) {
+    self->time = max(self->time, __shfl_sync(lanes, self->time, __ffs(rest) - 1));
+    self->met |= __shfl_sync(lanes, self->met, __ffs(rest) - 1);
+  }
 #endif
   advance(self);
   self->met_at = self->time & LAST_TICK, self->met |= lanes;

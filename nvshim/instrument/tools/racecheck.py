@@ -32,7 +32,7 @@ _NOT_THE_PROGRAMS = (
     "__assertfail",
     "cuda",
 )
-_WRITES, _NOTES_READS = 1 << 18, 1 << 19
+_WRITES, _NOTES_READS, _IS_BLIND = 1 << 18, 1 << 19, 1 << 20
 
 
 @dataclass
@@ -216,11 +216,13 @@ class _Instrumenter:
             if _is_call(each):
                 each.call_after("__nvshim_racecheck_resume", *state)
             self._synchronise(each)
-        has_reads = not plan.is_closed or any(a.kind == "load" for a, _, _ in plan.accesses)
+        has_reads = any(a.kind == "load" or a in self._orders for a, _, _ in plan.accesses)
+        is_blind = plan.is_closed and not any(each.name and each.users for each in self._orders)
+        facts = _NOTES_READS * (has_reads or not plan.is_closed) | _IS_BLIND * is_blind
         for (access, _, site), condition in zip(plan.accesses, conditions, strict=True):
             order = self._orders.get(access)
             scope = 0 if order is None else 1 if order.scope == "block" else 2
-            what = site | scope << 16 | _WRITES * (access.kind != "load") | _NOTES_READS * has_reads
+            what = site | scope << 16 | _WRITES * (access.kind != "load") | facts
             arguments = self._shadow, self._results, self._thread, access.address, access.size, what
             when = condition if isinstance(condition, Value) else None
             access.call_before("__nvshim_racecheck_access", *arguments, when=when)
