@@ -18,7 +18,7 @@ from nvshim.instrument.api.workspace import Workspace
 from nvshim.ir import model
 from nvshim.ir.debug import Location, is_synthetic, mark_synthetic
 from nvshim.ir.line import Line
-from nvshim.ir.types import I1, I64, VOID, AddressSpace, Type, parse_type, pointer_type
+from nvshim.ir.types import GLOBAL, I1, I64, PTR, VOID, AddressSpace, Type, parse_type, pointer_type
 from nvshim.ir.values import Value
 from nvshim.transforms.utils import unrolling
 
@@ -380,6 +380,8 @@ class Access(Instruction):
             type_ = pointer_type(self._access.space or address.type.address_space)
             if address.type != type_:
                 # PTX reads a register as an address in the opcode's space, without converting it.
+                # A global address is generic too, and LLVM aborts on a second cast from global.
+                type_ = PTR if type_ == GLOBAL else type_
                 if address.type.kind == "pointer":
                     address = inserter.emit(f"ptrtoint {address} to i64", I64)
                 address = inserter.emit(f"inttoptr {address} to {type_}", type_)

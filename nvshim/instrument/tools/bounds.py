@@ -31,7 +31,8 @@ class Finder:
         self._incoming = {each: each.incoming for each in definitions if each.opcode == "phi"}
         pairs = [each.operands for each in definitions if each.opcode == "icmp"]
         pairs = [p for p in pairs if all(e.type.kind == "pointer" and e.is_local for e in p)]
-        self._compared = {self.provenance.root(each).value.text for pair in pairs for each in pair}
+        self._ends = {self.provenance.root(each).value.text for pair in pairs for each in pair}
+        self._ends |= {e.text for e in self.function.parameters if self.provenance.leads_back(e)}
         self._frees = any(each.callee == "free" for each in self.function.instructions())
 
     def of(self, root: Root, place: Instruction, space: AddressSpace) -> Bounds:
@@ -84,8 +85,8 @@ class Finder:
         return Bounds(start, build.load("i64", size))
 
     def _may_be_end(self, pointer: Value) -> bool:
-        """A parameter is taken for the start of an array, unless it is compared with a pointer."""
-        return pointer.text in self.provenance.definitions or pointer.text in self._compared
+        """A parameter is taken for the start of an array, unless it is used as an end."""
+        return pointer.text in self.provenance.definitions or pointer.text in self._ends
 
     def _chosen(self, choice: Instruction) -> Bounds:
         if choice.opcode == "select":
@@ -121,7 +122,8 @@ class Finder:
 def generic(build: Builder, address: Value, space: AddressSpace) -> Value:
     """An integer is an address in that space."""
     if address.type.kind == "integer":
-        address = build.convert(address, f"ptr addrspace({space:d})" if space else "ptr")
+        is_generic = space in (AddressSpace.GENERIC, AddressSpace.GLOBAL)
+        address = build.convert(address, "ptr" if is_generic else f"ptr addrspace({space:d})")
     return build.convert(address, "ptr")
 
 

@@ -9,6 +9,7 @@ from nvshim import AddressSpace, Function, Instruction, Module, Value
 _SAME = ("getelementptr", "addrspacecast", "bitcast", "freeze", "ptrtoint", "inttoptr")
 _RESIZED = ("zext", "sext", "trunc")
 _SUMS = ("add", "or", "xor", "and", "sub")
+_SCALINGS = ("ashr", "sdiv", "mul", "shl")
 _CHOICES = ("phi", "select")
 _NOTHING = ("null", "undef", "poison", "zeroinitializer", "0")
 
@@ -37,8 +38,8 @@ class Provenance:
 
     def __init__(self, module: Module, function: Function) -> None:
         self._module, self._function = module, function
-        blocks = {block.label: block for block in function.blocks}
-        order = [each for label in function.control_flow().order for each in blocks[label]]
+        self._flow, blocks = function.control_flow(), {each.label: each for each in function.blocks}
+        order = [each for label in self._flow.order for each in blocks[label]]
         self.definitions = {each.name: each for each in order if each.name}
         self._stores = [
             each
@@ -62,7 +63,7 @@ class Provenance:
     def _step(self, each: Instruction) -> tuple[_Rank, list[Value]]:
         """Its rank, and the operands into whose objects it points. With none, it is a root."""
         opcode = each.opcode
-        if opcode not in (*_SAME, *_RESIZED, *_SUMS, *_CHOICES, "ashr", "sdiv"):
+        if opcode not in (*_SAME, *_RESIZED, *_SUMS, *_CHOICES, *_SCALINGS):
             is_outside = opcode in ("load", "call", "extractelement", "extractvalue")
             return _Rank(is_outside and each.type.text == "i64"), []
         operands = each.operands[opcode == "select" :]
@@ -70,7 +71,9 @@ class Provenance:
         best = max(ranks)
         if each.type.kind == "vector" or operands[0].type.kind == "vector":
             return _Rank.NUMBER, []
-        if best is _Rank.DISTANCE or (opcode == "sub" and ranks[1] is _Rank.ADDRESS):
+        is_lifted_pair = self._module.frontend == "ptx" and {*ranks} == {_Rank.MAYBE}
+        is_distance = opcode == "sub" and (ranks[1] is _Rank.ADDRESS or is_lifted_pair)
+        if best is _Rank.DISTANCE or is_distance:
             return _Rank.DISTANCE, []
         if opcode in _CHOICES:
             return best, [value for value in operands if value.text not in _NOTHING]
@@ -97,10 +100,19 @@ class Provenance:
                 if old and old.text == name:
                     continue
                 found = set(filter(None, map(self._known, sources)))
-                if len(found) > 1 or not sources:
+                if len(found) > 1 or not sources or any(self._is_late(e, name) for e in found):
                     found = {self.definitions[name].value}
                 if found and found != {old}:
                     self._roots[name], is_changed = found.pop(), True
+
+    def _is_late(self, root: Value, name: str) -> bool:
+        """Whether a phi has it on some ways alone, as with a null pointer on the others."""
+        made, user = self.definitions.get(root.text), self.definitions[name]
+        if made is None or user.opcode != "phi":
+            return False
+        return made.block == user.block or not self._flow.dominates(
+            made.block.label, user.block.label
+        )
 
     def root(self, address: Value) -> Root:
         value = self._known(address) or address.bare
@@ -129,6 +141,33 @@ class Provenance:
             if not (address := self._sources[address.text][0]).is_local:
                 return not any(each.is_local for each in made.operands)
         return True
+
+    def leads_back(self, pointer: Value) -> bool:
+        """Whether it is only ever lowered, as the end of an array is."""
+        users = self._function.users(pointer)
+        return bool(users) and all(self._lowers(each, pointer) for each in users)
+
+    def _lowers(self, user: Instruction, pointer: Value) -> bool:
+        if user.opcode == "getelementptr":
+            constant, terms = user.terms
+            parts = [self._is_negated(index) for index, _ in terms]
+            return constant <= 0 and all(parts) and bool(constant or parts)
+        if user.opcode in _SAME:
+            return self.leads_back(user.value)
+        if user.opcode == "add":
+            return any(map(self._is_negated, user.operands))
+        return user.opcode == "sub" and user.operands[0].text == pointer.text
+
+    def _is_negated(self, index: Value) -> bool:
+        while (made := self.definitions.get(index.text)) and made.opcode in ("sext", "shl", "mul"):
+            index = made.operands[0]
+        if made and made.opcode == "sub":
+            return made.operands[0].integer in (0, -1)
+        return (
+            made.operands[1].integer == -1
+            if made and made.opcode == "xor"
+            else (index.integer or 0) < 0
+        )
 
     def is_argument(self, root: Root) -> bool:
         """Whether it is a pointer that the launch gave, by itself or in a class."""

@@ -227,3 +227,36 @@ def test_memcheck_knows_each_tensor_of_pytorchs_pool(device, root, sources, real
         "late": ("out of bounds", "pooled", 400),
         "dangling": ("use after free", "pooled", 400),
     }
+
+
+CORRECT = """#include <cstdio>
+#include <cstdint>
+struct Pair { int *p[2]; };
+__global__ void from_the_end(int *end) { end[-1 - (int)threadIdx.x] += 1; }
+__global__ void backwards(int *first, int *end) {
+  for (int *p = end - 1 - threadIdx.x; p >= first; p -= 32) *p += 2;
+}
+__global__ void chosen(Pair pair) { pair.p[threadIdx.x & 1][127 - threadIdx.x] += 4; }
+__global__ void rebased(int *p, int *q, int one) {
+  ((int *)((uintptr_t)q + ((uintptr_t)p - (uintptr_t)q) * one))[127] += 8;
+}
+__global__ void in_ptx(int *p) {
+  int value;
+  asm volatile("ld.global.u32 %0, [%1];" : "=r"(value) : "l"(p + 127));
+  p[127] = value + 16;
+}
+int main() {
+  int *p, *q;
+  cudaMallocManaged(&p, 512), cudaMallocManaged(&q, 512), p[127] = 0;
+  from_the_end<<<1, 32>>>(p + 128), backwards<<<1, 32>>>(p, p + 128), chosen<<<1, 32>>>({p, q});
+  rebased<<<1, 1>>>(p, q, 1), in_ptx<<<1, 1>>>(p);
+  cudaDeviceSynchronize(), printf("%d", p[127]);
+}"""
+
+
+@pytest.mark.parametrize("frontend", ["source", "ptx"])
+def test_odd_but_correct_pointers_get_no_report(device, tmp_path, frontend):
+    (source := tmp_path / "correct.cu").write_text(CORRECT)
+    flags = "--pass=memcheck", "--pass=memprofile", f"--frontend={frontend}"
+    result = device.run(device.build(*flags, source))
+    assert (result.stdout, result.stderr, result.returncode) == ("31", "", 0)
