@@ -3,7 +3,9 @@ typedef unsigned long long Word;
 
 struct Piece {
   unsigned char *live, *saved;
-  Word size, formats;  // the formats of floating point that it may hold, as in comparison.py
+  Word size;
+  unsigned char formats, record, phase;  // as in stores.py, and where in a record it starts
+  unsigned integers;
 };
 
 struct Difference {
@@ -95,7 +97,8 @@ extern "C" __global__ void measure(const Piece *pieces, Difference *differences)
       if (piece.live[at] == piece.saved[at]) continue;
       float error = NO_ROUNDING;
       int best = 0;
-      for (int format = HALF; format <= DOUBLE; format++)
+      bool is_integer = piece.record && piece.integers >> (piece.phase + at) % piece.record / 4 & 1;
+      for (int format = HALF; format <= DOUBLE && !is_integer; format++)
         if (piece.formats >> format & 1)
           if (float own = error_of(piece, at, format, piece.formats >> MIXED); own < error) error = own, best = format;
       bytes++, first = min(first, at), worst = max(worst, (Word)__float_as_uint(error) << 32 | at << 2 | best);

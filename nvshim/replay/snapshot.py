@@ -10,7 +10,7 @@ from typing import NamedTuple
 from nvshim.replay.driver import OUT, DriverError, words
 from nvshim.replay.gpu import Gpu
 from nvshim.replay.launch import Launch, Place
-from nvshim.replay.stores import Format, Stores
+from nvshim.replay.stores import Format, Record, Stores
 from nvshim.replay.units import NotReplayed
 
 _PIECE = 1 << 18
@@ -34,12 +34,20 @@ class Buffer:
     address: int
     owners: tuple[Place | str, ...]
     formats: Format
+    record: Record
 
 
 class Piece(NamedTuple):
     address: int
     size: int
     buffer: Buffer
+
+    @property
+    def contents(self) -> int:
+        """As helpers.cu's Piece has them, in one word."""
+        size, integers = self.buffer.record
+        phase = (self.address - self.buffer.address) % (size or 1)
+        return self.buffer.formats | size << 8 | phase << 16 | integers << 32
 
 
 @dataclass
@@ -75,12 +83,12 @@ def split(ranges: Iterable[Range], buffers: Callable[[Range], list[Buffer]]) -> 
 
 
 def pieces_of(ranges: Iterable[Range]) -> Iterator[Piece]:
-    return split(ranges, lambda each: [Buffer(each.address, (), Format(0))])
+    return split(ranges, lambda each: [Buffer(each.address, (), Format(0), Record())])
 
 
 def table(pieces: Iterable[Piece], saved: Iterable[int]) -> bytes:
     return b"".join(
-        words(p.address, at, p.size, p.buffer.formats) for p, at in zip(pieces, saved, strict=True)
+        words(p.address, at, p.size, p.contents) for p, at in zip(pieces, saved, strict=True)
     )
 
 
@@ -99,7 +107,7 @@ class Snapshot:
                 {each.address, *(at for at in owners if each.address < at < each.end)}
             ):
                 own: list[Place | str] = [*owners.get(start, ()), *filter(None, [each.name])]
-                found.append(Buffer(start, tuple(own), stores.in_buffer(own)))
+                found.append(Buffer(start, tuple(own), stores.in_buffer(own), stores.record(own)))
             return found
 
         self._pieces = list(split(ranges, buffers))

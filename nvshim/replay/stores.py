@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from enum import IntFlag
 from functools import lru_cache
 from io import StringIO
+from math import gcd
+from typing import NamedTuple
 
 from nvshim.instrument.api import Access, AddressSpace, Function, Module, Type
 from nvshim.instrument.tools.provenance import Provenance, Root
@@ -43,6 +45,25 @@ _DECLARED = {
 _GLOBAL = (AddressSpace.GENERIC, AddressSpace.GLOBAL)
 
 
+_LONGEST_RECORD = 128  # bytes, of which helpers.cu has a bit for every four
+
+
+class Field(NamedTuple):
+    """Where a store may land, from its owner: at `offset` plus any multiple of `stride`."""
+
+    stride: int
+    offset: int
+    size: int
+    is_integer: bool
+
+
+class Record(NamedTuple):
+    """What repeats in a buffer."""
+
+    size: int = 0
+    integers: int = 0  # a bit for each word that only integers are stored to
+
+
 @dataclass
 class Stores:
     # By an argument's place, by a variable's symbol, and under None through any other pointer.
@@ -50,6 +71,7 @@ class Stores:
         default_factory=lambda: defaultdict(lambda: Format(0))
     )
     widths: dict[Place | str | None, int] = field(default_factory=dict)  # of the narrowest integer
+    fields: dict[Place | str | None, list[Field]] = field(default_factory=dict)
     declared: dict[Place, Format] = field(default_factory=dict)
     pointers: list[Place] = field(default_factory=list)  # the parameters that are pointers
     names: list[str] = field(default_factory=list)  # of the parameters
@@ -58,12 +80,33 @@ class Stores:
     def are_direct(self) -> bool:
         return None not in self.formats
 
-    def add(self, owner: Place | str | None, store: Access, narrow: Format) -> None:
-        stored = _format(store)
+    def add(
+        self, owner: Place | str | None, store: Access, narrow: Format, place: tuple[int, int]
+    ) -> None:
+        stored, size = (
+            _format(store),
+            store.size if isinstance(store.size, int) else _LONGEST_RECORD,
+        )
+        self.fields.setdefault(owner, []).append(
+            Field(*place, size, stored | narrow is Format.INTEGER)
+        )
         self.formats[owner] |= stored | narrow * (Format.INTEGER in stored)
         if stored is Format.INTEGER and store.opcode != "call":
             width = max(_stored_type(store).scalar.bits // 8, 1)
             self.widths[owner] = min(width, self.widths.get(owner, 8))
+
+    def record(self, owners: list[Place | str]) -> Record:
+        known = [self.fields[each] for each in owners if each in self.fields]
+        if len(known) != 1 or not self.are_direct or not self.declared.keys().isdisjoint(owners):
+            return Record()
+        size = gcd(*(each.stride for each in known[0])) or _LONGEST_RECORD
+        if size % 4 or size > _LONGEST_RECORD:
+            return Record()
+        words = [0, 0]
+        for _, offset, length, is_integer in known[0]:
+            for at in range(offset, offset + min(length, size)):
+                words[is_integer] |= 1 << at % size // 4
+        return Record(size, words[True] & ~words[False])
 
     def in_buffer(self, owners: list[Place | str]) -> Format:
         """What memory may hold that these arguments or variables lead to."""
@@ -102,7 +145,12 @@ def stores_of(kernel: Kernel) -> Stores:
                     and access.address_space in _GLOBAL
                     and root.space in (None, *_GLOBAL)
                 ):
-                    found.add(_owner(root, provenance, function), access, narrow)
+                    found.add(
+                        _owner(root, provenance, function),
+                        access,
+                        narrow,
+                        _place(access, root, provenance),
+                    )
             if len(module.left_out) > left_out and "cp." in kernel.text:
                 found.formats[None] |= Format.INTEGER | Format.FLOAT | narrow
             called = {
@@ -145,6 +193,19 @@ def _owner(root: Root, provenance: Provenance, function: Function) -> Place | st
         offset += more
     # What a pass has inserted has no definition here, and looks like a parameter.
     return Place(parameters.index(value.text), offset) if value.text in parameters else None
+
+
+def _place(access: Access, root: Root, provenance: Provenance) -> tuple[int, int]:
+    """Its stride and offset."""
+    (address, offset), stride = access.base, 0
+    while address.text != root.value.text:
+        made = provenance.definitions.get(address.text)
+        if not made or made.opcode not in ("getelementptr", "addrspacecast"):
+            return 1, 0
+        constant, terms = made.terms if made.opcode == "getelementptr" else (0, [])
+        address, offset = made.operands[0], offset + constant
+        stride = gcd(stride, *(scale for _, scale in terms))
+    return stride, offset
 
 
 def _format(access: Access) -> Format:

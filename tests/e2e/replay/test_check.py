@@ -87,6 +87,33 @@ def test_edited_ir_runs_beside_the_others(device, replayed, factor, verdict, sta
         assert 0 < changed["largest_error"] < 2e-7
 
 
+RECORDS = """struct Record { float weight; int id; };
+__global__ void label(Record *r, float x) {
+  r[threadIdx.x].weight = x * 0.5f, r[threadIdx.x].id = 1000000000 + threadIdx.x;
+}
+int main() {
+  Record *r;
+  cudaMalloc(&r, 512), label<<<1, 64>>>(r, 3);
+  return cudaDeviceSynchronize();
+}"""
+
+
+def test_an_integer_beside_floats_never_passes_as_rounding(device):
+    (device.folder / "records.cu").write_text(RECORDS)
+    device.build("--nvshim-embed-ir", "records.cu", "-o", "labels")
+    device.nvshim("check", "--save=records", "--", "./labels")
+    (ir,) = device.folder.glob("records/*/kernel.ll")
+    for old, new, status in (
+        ("5.000000e-01", "0x3FE0000020000000", 0),
+        ("1000000000", "1000001024", 1),
+    ):
+        (device.folder / "edited.ll").write_text(ir.read_text().replace(old, new))
+        found, _ = device.json("replay", "records", "--ir=edited.ll", status=status)
+        assert (
+            found["launches"][0]["builds"][2]["verdict"] == ("within rounding", "different")[status]
+        )
+
+
 def test_linked_units_a_shared_library_and_two_processes(device, root):
     sources, library = root / "fixtures/tools/spread", device.folder / "libspread.so"
     device.build(
