@@ -72,14 +72,16 @@ class Enforcer:
         """Raises Unsupported if only another route for the whole unit can keep the guarantees."""
         job = self._job
         text = self._with_kept(final_form(self._text, job))
-        faults = first_faults = self._judge.verdict(text).faults | self._distrusted
+        faults = self._judge.verdict(text).faults | self._distrusted
+        first_faults: dict[str, Fault] = {}
         choices: dict[str, _Choice] = {}
-        if faults:
-            choices = self._choose(faults)
+        while faults.keys() - first_faults.keys():  # a callee's new body may put a caller at fault
+            first_faults = faults | first_faults
+            choices = self._choose(first_faults)
             # No other build has a pass's changes, so at least have the kernel launch.
-            for name in (faults.keys() - choices.keys()).intersection(job.changed()):
-                if faults[name].limit and self._takes_limit(self._graph, name):
-                    choices[name] = _Choice(_OWN, faults[name].limit)
+            for name in (first_faults.keys() - choices.keys()).intersection(job.changed()):
+                if (limit := first_faults[name].limit) and self._takes_limit(self._graph, name):
+                    choices[name] = _Choice(_OWN, limit)
             text = self._with_kept(self._build(choices))
             faults = self._judge.verdict(text).faults
             faults |= {n: fault for n, fault in self._distrusted.items() if n not in choices}

@@ -144,3 +144,18 @@ def test_an_object_without_nvccs_ir_is_held_to_its_ordinary_code(
     log = shim("-arch=sm_90", "-dlto", "-dlink", "-cubin", "old.o", "-o", "l.cubin").stderr
     assert "uses its units' ordinary code" in log
     assert max(registers(tmp_path / "l.cubin")[name] for name in WAITING) <= 32
+
+
+MUTUAL = """__device__ int even(int *, int);
+__device__ int odd(int *p, int n) {
+  int own[4];
+  for (int i = 0; i < 4; i++) own[i] = p[i] * n;
+  return n ? even(own, n - 1) + own[n & 3] : 0;
+}
+__device__ int even(int *p, int n) { return n ? odd(p, n - 1) * p[1] + odd(p, n / 2) : 1; }
+__global__ void k(int *p) { p[0] = even(p, p[9]); }"""
+
+
+def test_a_callees_new_body_does_not_cost_the_whole_unit(shim, tmp_path):
+    (tmp_path / "a.cu").write_text(MUTUAL)
+    assert shim("-arch=sm_90", "-dc", "a.cu").stderr == ""
