@@ -135,3 +135,20 @@ entry:
   %at = getelementptr i32, ptr %p, i32 %i
   ret void
 }
+
+; CHECK-LABEL: define {{.*}} @comparator(
+; CHECK: %scaled = mul i32 %a, 31
+; CHECK: %order = sub nsw i32 %scaled, %b
+define i32 @comparator(i32 %a, i32 %b) {
+entry:
+  %scaled = mul nsw i32 %a, 31
+  %order = sub nsw i32 %scaled, %b
+  ret i32 %order
+}
+
+define i1 @is_greater(i32 %a, i32 %b) {
+entry:
+  %order = call i32 @comparator(i32 %a, i32 %b)
+  %greater = icmp sgt i32 %order, 0
+  ret i1 %greater
+}

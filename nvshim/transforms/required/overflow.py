@@ -6,6 +6,8 @@ nvcc assumes no overflow everywhere, but LLVM 22 draws far more from that, and b
 random number generators that work under nvcc. The assumption only pays in indices and counters, so
 it stays there. An index wraps too if its sign is tested though nothing in it is negative, or if
 it is widened and compared with a 64-bit result. Both test for overflow, and nvcc keeps such a test.
+
+A difference whose sign is tested does not wrap, so `a - b > 0` is `a > b`, as under nvcc.
 """
 
 from collections import defaultdict
@@ -26,6 +28,8 @@ def wrap_overflow(function: Function, context: Context) -> None:
     for each in function.find(*_MAY_OVERFLOW):
         if "nsw" in each.flags:
             graph = context.get(_Graph)
+            if each.opcode == "sub" and (function, each.name) in graph.signs:
+                continue
             if (function, each.name) not in graph.indices or graph.grows_geometrically(each):
                 context.fired(each, "signed arithmetic wraps")
                 each.drop_flags("nsw")
@@ -54,6 +58,9 @@ class _Graph:
         widened = [name for test in self._compared for name in _checked_by_widening(test)]
         tested = self._tested_for_sign() | _closure(widened, self._inputs)
         self.indices = _closure(self._roots, self._inputs) - tested
+        computed = {(e.function, e.name) for e in self._steps if e.opcode in _MAY_OVERFLOW}
+        copies = {name: inputs for name, inputs in self._inputs.items() if name not in computed}
+        self.signs = _closure(self._sign_tested, copies)
 
     def _add(self, function: Function, instruction: Instruction) -> None:
         opcode, result = instruction.opcode, (function, instruction.result or "")
