@@ -127,7 +127,7 @@ def nearest(name: str, names: Collection[str], cutoff: float) -> str | None:
 
 
 def unknown_step(name: str, known: Collection[str]) -> str:
-    guess = nearest(name, known, cutoff=0.5)
+    guess = nearest(name, known, cutoff=0.6)
     hint = f"did you mean '{guess}'?" if guess else "`nvshim transforms --all` lists them"
     return f"no step is named '{name}'; {hint}"
 
