@@ -16,6 +16,7 @@ from nvshim.analysis.effects import effect, is_empty_assembly
 from nvshim.analysis.loops import Loop, loops
 from nvshim.ir.debug import mark_synthetic
 from nvshim.ir.model import Block, Function, Instruction, Value
+from nvshim.transforms.required.contraction import round_products_for_next_iteration
 from nvshim.transforms.transform import Context, transform
 from nvshim.transforms.utils import unrolling
 from nvshim.transforms.utils.unrolling import STOP, UNROLL, has_hint, set_hints
@@ -50,6 +51,7 @@ def unroll_grid_stride(function: Function, context: Context) -> None:
         # After eight at a time, a copy of two keeps the rest from running singly.
         steps = (3, 1) if is_light and has_room else (2,)
         context.fired(loop.place, f"the loop runs {2 ** steps[0]} iterations at a time")
+        round_products_for_next_iteration(strided.block, context)
         set_hints(loop.latches, STOP, replacing=UNROLL)
         for doublings in steps:
             set_hints([strided.run_ahead(doublings)], STOP)

@@ -49,6 +49,16 @@ def test_lifted_half_arithmetic_is_not_fused_without_fmad(shim, tmp_path):
     assert "mul.rn.f16" in (tmp_path / "a.ptx").read_text()
 
 
+def test_unrolling_fuses_no_product_with_the_next_iterations_sum(shim, tmp_path):
+    (tmp_path / "a.cu").write_text(
+        "__global__ void k(float *o, const float *x, float w, float y, int n) { float p = 0;"
+        " for (int i = threadIdx.x; i < n; i += blockDim.x) o[i] = w - p, p = x[i] * y; }"
+    )
+    shim("-ptx", "--nvshim-frontend=source", "a.cu")
+    products = re.findall(r"\b(?:mul|fma)\S*\.f32", (tmp_path / "a.ptx").read_text())
+    assert len(products) > 8 and set(products) == {"mul.rn.f32"}
+
+
 def test_a_product_whose_negation_is_stored_is_not_fused(kernels):
     (text,) = [v for k, v in kernels("products-and-powers", "source").items() if "negated" in k]
     assert "mul.rn.f32" in text and "fma" not in text

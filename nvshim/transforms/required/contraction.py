@@ -13,7 +13,7 @@ from nvshim.analysis.flow import Flow
 from nvshim.analysis.spaces import Spaces
 from nvshim.analysis.synchronisation import has_point
 from nvshim.ir.builder import Builder
-from nvshim.ir.model import Function, Instruction
+from nvshim.ir.model import Block, Function, Instruction
 from nvshim.ir.types import AddressSpace
 from nvshim.transforms.transform import Context, transform
 from nvshim.transforms.utils.libdevice import PREFIX, is_not_math
@@ -100,6 +100,14 @@ def round_carried_products(function: Function, context: Context) -> None:
             kinds = {each.opcode for each in users}
             if "phi" in kinds and not kinds.isdisjoint(_SUMS):
                 _round(product, context)
+
+
+def round_products_for_next_iteration(body: Block, context: Context) -> None:
+    """Before unrolling a loop that nvcc does not, where no product meets the next round's sum."""
+    for product in [e for e in body if e.opcode == "fmul"] if context.options.fmad else ():
+        carried = (each for each in product.users if each.opcode == "phi" and each.block is body)
+        if any(user.opcode in (*_SUMS, "fneg") for each in carried for user in each.users):
+            _round(product, context)
 
 
 def _products(function: Function) -> dict[Instruction, list[Instruction]]:
