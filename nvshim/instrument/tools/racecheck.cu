@@ -198,7 +198,9 @@ static __device__ __noinline__ void check(Shadow *shadow, Results *results, Word
 
 extern "C" __device__ void __nvshim_racecheck_access(Shadow *shadow, Results *results, Thread *self, Word address,
                                                      unsigned size, unsigned what) {
+  unsigned lanes = __activemask();
   check(shadow, results, address, size, what, self->time, self->met_at, self->met, self->has_acquired);
+  __syncwarp(lanes);  // the program may count on them to be together, as with `coalesced_threads`
 }
 
 static __device__ void advance(Thread *self) { self->time += (self->time & LAST_TICK) < LAST_TICK; }
