@@ -19,6 +19,7 @@ _MAJOR, _MINOR, _PAGEABLE = 75, 76, 88  # attributes of a device
 REGISTERS = 4  # of a function, as are these: the most dynamic shared memory, and those of clusters
 _SET_BY_THE_HOST = (8, 9, 11, 12, 13, 14, 15)
 _NON_BLOCKING = 1
+_OWN_BLOCK = 2 << 20  # bytes: less might lie just after an array that the program overruns
 _QUEUEING = 400_000  # nanoseconds that three calls may take
 
 
@@ -85,7 +86,7 @@ class Gpu:
     def memory(self, contents: bytes | int) -> Iterator[int]:
         """Device memory with these bytes, or so many of any kind."""
         size = contents if isinstance(contents, int) else len(contents)
-        address = self.driver("cuMemAlloc_v2", OUT, max(size, 1))
+        address = self.driver("cuMemAlloc_v2", OUT, max(size, _OWN_BLOCK))
         try:
             if isinstance(contents, bytes):
                 self.driver.write(address, contents)
