@@ -39,7 +39,7 @@ FIXES = {
     ),
     "flags": Fix(("frontend.semantics.ordering.order_around_flags",), ("warp_hand_over",)),
     "read-after-wait": Fix(
-        ("analysis.synchronisation._may_wait", "transforms.hoist_over_barriers._may_write"),
+        ("analysis.synchronisation._may_wait",),
         ("read_only_after_wait",),
         answer=(),
     ),

@@ -6,8 +6,8 @@ OPTIONAL = """
     specialize expose-fabs defer-math separate-arguments coarsen relax-lockstep relax-restrict
     reduce-divisions if-convert version-aliases
     unswitch unroll-arrays popcount-idiom hoist-loads align-arrays infer-alignment specialize-spaces
-    expand-copies prefetch version-divisors unroll-grid-stride unroll-partial globalize-pointers
-    speculate-loads vectorize hoist-over-barriers hoist-invariants order-indices predicated-add
+    expand-copies prefetch version-divisors unroll-grid-stride unroll-partial split-spaces
+    speculate-loads vectorize hoist-invariants order-indices predicated-add
     l2-hints pool-literals retry-lean limit-registers
 """.split()
 FRONT_END = "keep-math-calls wrap-overflow expand-fragments llvm-tidy llvm-tidy-fragments".split()

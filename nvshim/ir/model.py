@@ -406,10 +406,6 @@ class Function(Header):
         """Whether it has a pointer into one of these, other than a generic one."""
         return reader.names_space(self.body or "", address_spaces)
 
-    def casts(self) -> set[tuple[str, int]]:
-        """Each kind of cast of a pointer that it has, with the address space cast from."""
-        return reader.casts(self.body or "")
-
     def references(self) -> set[str]:
         """The functions and variables that the body names, as "@name"."""
         return reader.symbols(self.body or "")

@@ -10,7 +10,7 @@ _LABEL = re.compile(f"({syntax.NAME}):")
 _HEAD = re.compile(rf"(?:(%{syntax.NAME}) = )?(?:(?:must|no)?tail )?(\w+)")
 _SYMBOL = re.compile(rf'@{syntax.NAME}|"[^"]*"')
 _POINTER = re.compile(r'ptr addrspace\((\d+)\)|"[^"]*"')
-_CONSTANT_CAST = re.compile(r'(addrspacecast|ptrtoint) \(?ptr(?: addrspace\((\d+)\))?|"[^"]*"')
+
 _INDIRECT_CALL = re.compile(rf"call [^@\n]* %{syntax.NAME}\(")
 
 
@@ -108,8 +108,3 @@ def labels(body: str) -> set[str]:
 def has_string(ir: str, string: str) -> bool:
     """Spares a module from being parsed for an attribute that it lacks."""
     return syntax.quote(string) in ir
-
-
-def casts(text: str) -> set[tuple[str, int]]:
-    """Each kind of cast of a pointer, in instructions or constants, with the space cast from."""
-    return {(kind, int(space or 0)) for kind, space in _CONSTANT_CAST.findall(text) if kind}

@@ -90,10 +90,6 @@ class Global(Symbol):
         """Whether the initialiser has a pointer into one of these."""
         return reader.names_space(self.initializer or "", address_spaces)
 
-    def casts(self) -> set[tuple[str, int]]:
-        """Each kind of cast of a pointer in the initialiser, with the address space cast from."""
-        return reader.casts(self.initializer or "")
-
     def references(self) -> set[str]:
         """The functions and variables that the initialiser names, as "@name"."""
         return reader.symbols(self.initializer or "")

@@ -11,10 +11,8 @@ from nvshim.transforms.coarsen import coarsen
 from nvshim.transforms.defer_math import defer_math
 from nvshim.transforms.expand_copies import expand_copies
 from nvshim.transforms.expose_fabs import expose_fabs
-from nvshim.transforms.globalize_pointers import globalize_pointers
 from nvshim.transforms.hoist_invariants import hoist_invariants
 from nvshim.transforms.hoist_loads import hoist_loads, hoist_loads_over_math
-from nvshim.transforms.hoist_over_barriers import hoist_over_barriers
 from nvshim.transforms.if_convert import if_convert
 from nvshim.transforms.infer_alignment import infer_alignment
 from nvshim.transforms.order_indices import order_indices
@@ -37,6 +35,7 @@ from nvshim.transforms.separate_arguments import separate_arguments
 from nvshim.transforms.specialize import specialize
 from nvshim.transforms.specialize_spaces import specialize_spaces
 from nvshim.transforms.speculate_loads import speculate_loads
+from nvshim.transforms.split_spaces import split_spaces
 from nvshim.transforms.transform import Budgets, Step, summary_of
 from nvshim.transforms.unroll_arrays import unroll_arrays
 from nvshim.transforms.unroll_grid_stride import unroll_grid_stride
@@ -95,8 +94,8 @@ TUNED = Pipeline(
         version_divisors,
         unroll_grid_stride,
         unroll_partial,
-        globalize_pointers,
         llvm.unroll_partly,
+        split_spaces,
         keep_store_order,
         *_END,
     )
@@ -116,7 +115,6 @@ CODEGEN = Pipeline(
         hoist_loads,
         speculate_loads,
         vectorize,
-        hoist_over_barriers,
         hoist_invariants,
         order_indices,
         codegen.final_passes,

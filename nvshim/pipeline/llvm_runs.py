@@ -9,7 +9,6 @@ from nvshim.ir.types import AddressSpace
 from nvshim.pipeline.manager import LlvmRun, Run
 from nvshim.transforms.coarsen import coarsen
 from nvshim.transforms.expand_copies import expand_copies
-from nvshim.transforms.globalize_pointers import globalize_pointers
 from nvshim.transforms.if_convert import if_convert
 from nvshim.transforms.infer_alignment import infer_alignment
 from nvshim.transforms.popcount_idiom import popcount_idiom
@@ -186,10 +185,8 @@ def unroll_partly(run: Run) -> None:
     """Unrolls what unroll-partial chose, and simplifies what has changed."""
     changed = run.fired_in(expand_copies, prefetch, version_divisors, unroll_grid_stride)
     changed |= run.fired_in(unroll_partial)
-    if not (changed or run.fired_in(infer_alignment, specialize_spaces, globalize_pointers)):
+    if not (changed or run.fired_in(infer_alignment, specialize_spaces)):
         return
-    if run.fired_in(globalize_pointers):  # before InstCombine takes its casts out again
-        infer_spaces.work(run)
     handle, options, budgets = run.code.handle(afresh=True), run.options, run.pipeline.budgets
     if run.fired_in(expand_copies):
         target.run_passes(handle, options, *_INLINE)

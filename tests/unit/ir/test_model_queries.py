@@ -80,7 +80,7 @@ def test_searches_find_instructions_and_not_words(function):
     assert [each.result for each in function.assembly()] == [None]
     assert function.with_metadata("llvm.loop") == []
     assert [each.result for each in function.with_metadata("note")] == ["%least"]
-    assert (function.uses_space(3), function.casts()) == (False, set())
+    assert not function.uses_space(3)
     assert function.references() == {'@"g asm load"', "@llvm.umin.table", "@llvm.umin.i32"}
 
 
