@@ -151,9 +151,12 @@ class Search:
         ):
             if outcome := self._confirmed(recipe, default):
                 return outcome
-        return self._outcome(
-            Recipe(), *self.trial.times([default, default, self.trial.stage.nvccs], 0.1)
-        )
+        return self.without_gain(*self.trial.times([default, self.trial.stage.nvccs], 0.1))
+
+    def without_gain(self, usual: list[float], theirs: list[float]) -> Outcome:
+        if Ratio.of(usual, theirs).value > 1 + _STEP_GAIN:  # going back to nvcc's risks nothing
+            return self._outcome(Recipe("nvcc"), theirs, usual, theirs)
+        return self._outcome(Recipe(), usual, usual, theirs)
 
     def _confirmed(self, recipe: Recipe, default: Body) -> Outcome | None:
         """A second measurement, since the best of many owes something to luck."""

@@ -12,6 +12,7 @@ from nvshim.config import tuning_file
 from nvshim.config.tuning_file import Entry, Recipe
 from nvshim.ir.model import Module
 from nvshim.pipeline.recipes import digest_of
+from nvshim.replay.search import Search
 
 FACTS = {"grid.x": 4, "grid.y": 2, "block.x": 8, "argument1": 8, "alignment3": 16}
 FACTS |= {"argument0+0:32": 3, "argument0+4:16": 2}
@@ -143,3 +144,9 @@ def test_a_damaged_file_stops_the_compile(project, shim):
     result = shim("-ptx", f"--nvshim-tuning={project.tuning}", "tiny.cu", check=False)
     assert result.returncode
     assert result.stderr == f"nvshim: error: {project.tuning}:1: 'registers' takes 24 to 255\n"
+
+
+@pytest.mark.parametrize(("usual", "build"), [(1.005, "tuned"), (1.015, "nvcc")])
+def test_a_kernel_that_no_candidate_helps_ends_no_slower_than_nvccs(usual, build):
+    outcome = Search(None, (), (), 0, print).without_gain([usual] * 3, [1.0] * 3)
+    assert outcome.recipe == Recipe(build) and outcome.over_nvcc <= 1.01
