@@ -24,8 +24,12 @@ static __device__ void write(Extent *to, Extent extent) {
   asm volatile("st.global.v2.u64 [%0], {%1, %2};" : : "l"(to), "l"(extent.start), "l"(extent.size));
 }
 
+// While an entry is written, lanes may read different extents. ptxas must not know that they read
+// one address, or it takes the warp to stay together, and lanes that part share uniform registers.
 static __device__ Extent *cached(Table *table, Word pointer, bool may_be_end) {
-  return &table->cache[128 * may_be_end + ((unsigned)(pointer >> 4) * 0x9E3779B1u >> 25)];
+  unsigned below;
+  asm("mov.u32 %0, %%lanemask_lt;" : "=r"(below));
+  return &table->cache[128 * may_be_end + ((unsigned)(pointer >> 4) * 0x9E3779B1u >> 25) + (below >> 31)];
 }
 
 // Its end counts as within it, and so does the padding to 256 bytes. The start is 0 if none.

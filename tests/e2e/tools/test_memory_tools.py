@@ -260,3 +260,12 @@ def test_odd_but_correct_pointers_get_no_report(device, tmp_path, frontend):
     flags = "--pass=memcheck", "--pass=memprofile", f"--frontend={frontend}"
     result = device.run(device.build(*flags, source))
     assert (result.stdout, result.stderr, result.returncode) == ("31", "", 0)
+
+
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
+def test_lanes_that_part_at_a_lookup_meet_again(tool, shim, run, cuda_tool, tmp_path):
+    (tmp_path / "a.cu").write_text("__global__ void k(int *p, int *q) { p[threadIdx.x] = *q; }")
+    shim("-arch=sm_90", "-cubin", f"--nvshim-pass={tool}", "a.cu")
+    code = run(cuda_tool("cuobjdump"), "-sass", tmp_path / "a.cubin").stdout
+    before_the_first_branch = code.partition(" BRA ")[0]
+    assert "LDG.E.128" in before_the_first_branch and "BSSY" in before_the_first_branch
