@@ -84,7 +84,7 @@ def generate(number: int, flavour: Flavour | None = None, focus: Collection[str]
     first = [each for each in usable if each.name in focus or each.family in focus]
     if not first and own and (flavour == FUSING or rng.random() < _OWN_SHARE):
         first = own
-    elif not first and rng.random() < _LARGE_SHARE * (8 if flavour.name == "tuned" else 1):
+    elif not first and rng.random() < _LARGE_SHARE * (30 if flavour.name == "tuned" else 1):
         first = [each for each in usable if each.family == _LARGE]
 
     maker = Statements(rng, ordinary, room=2)

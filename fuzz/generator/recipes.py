@@ -11,6 +11,8 @@ RECIPE = "// recipe "  # starts a line with a kernel's name and its choice, as i
 
 def recipe_line(launch: Launch) -> str:
     rng = random.Random(launch.kernel)
+    if launch.blocks * launch.threads == LARGE_GRID and rng.random() < 0.8:
+        return f'{RECIPE}{launch.kernel} {{"prefetch": true}}\n'  # which a second body hinders
     facts = {"block.x": launch.threads, "block.y": 1, "grid.x": launch.blocks}
     for index, argument in enumerate(launch.arguments):
         match argument:
