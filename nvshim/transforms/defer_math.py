@@ -8,6 +8,7 @@ for one cheap instruction, so the loops around one are left rolled until it is i
 Legal because these functions read only their arguments and constant tables, and always return.
 """
 
+from nvshim.analysis.flow import Flow
 from nvshim.analysis.loops import loops
 from nvshim.ir.model import Function, Module
 from nvshim.support.graph import reachable
@@ -34,6 +35,8 @@ def defer_math(function: Function, context: Context) -> None:
     if _is_costly(function):
         function.attributes.discard("alwaysinline", "convergent")
         function.attributes.add(_PURE)
+        if function.name.removeprefix(libdevice.PREFIX) in ("sin", "cos"):
+            _keep_short_branches(function)
     elif function.reference in (costly := context.get(_reaching_costly)):
         for call in [each for each in function.calls(libdevice.PREFIX) if each.callee in _COSTLY]:
             if libdevice.is_not_math(function):
@@ -56,3 +59,16 @@ def _reaching_costly(module: Module) -> set[str]:
         for name in function.references():
             users.setdefault(name, []).append(function.reference)
     return set(reachable(costly, lambda name: users.get(name, ())))
+
+
+def _keep_short_branches(function: Function) -> None:
+    """ptxas makes one predicated instruction of each, where a select on doubles costs three.
+
+    LLVM leaves a branch alone if it believes that the arm is rare.
+    """
+    blocks = function.get(Flow).blocks
+    rare = function.module.metadata.add('!{!"branch_weights", i32 1, i32 2000}')
+    for branch in function.find("br"):
+        arm, *rest = branch.successors
+        if rest and blocks[arm].successors == rest:
+            branch.attach("prof", rare)

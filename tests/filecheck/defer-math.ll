@@ -27,6 +27,19 @@ entry:
   ret float %x
 }
 
+; A short arm on doubles is called rare, so that it stays a branch.
+; REMARK-NOT: in __nv_cos (
+; CHECK-LABEL: define {{.*}} @__nv_cos(
+; CHECK: br i1 %c, label %arm, label %join, !prof
+define internal double @__nv_cos(double %x, i1 %c) alwaysinline {
+entry:
+  br i1 %c, label %arm, label %join
+arm:
+  br label %join
+join:
+  ret double %x
+}
+
 ; REMARK: [defer-math] sinf stays a call until its loops are optimised, in costly
 ; CHECK-LABEL: define {{.*}} @costly(
 ; CHECK: label %end, !llvm.loop [[LOOP:![0-9]+]]
