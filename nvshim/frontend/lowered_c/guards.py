@@ -12,7 +12,7 @@ from nvshim.support.errors import Unsupported
 _FOREIGN_TYPES = frozenset({"__float128", "_Float128", "_Float16", "__bf16", "_Complex"})
 _SPACES = ("__shared__", "__constant__", "__managed__")  # cicc hoists these to file scope
 _NOT_SCALAR_ARGUMENT = re.compile(
-    rf"va_arg ?\((?:[^(),]|{PARENTHESES})*+, *+"
+    rf"va_arg ?\((?>(?:[^(),]|{PARENTHESES})*), *+"
     r"(?![^()]*\* *\)|(?:(?:const|int|long|unsigned|double) ?)+\))"
 )
 _DROPPED_ATTRIBUTES = ("local_maxnreg", "__local_maxnreg__", "nv_abi")

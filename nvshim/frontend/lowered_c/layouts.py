@@ -13,7 +13,8 @@ _PADDING = ("__nv_no_debug_dummy", "__dummy_empty")
 _PACKED = re.compile(r"\}[^{};]*__packed__")
 _PRAGMA_PACK = re.compile(r"pragma\s+pack")
 _CLASS_HEAD = re.compile(
-    rf"\b(?:struct|class|union)\s+(?:#.*\s+|\[\[.*?\]\]\s*|\w+\s*{PARENTHESES}\s*)*+(?:\w+::)*(\w+)"
+    rf"\b(?:struct|class|union)\s+(?>(?:#.*\s+|\[\[.*?\]\]\s*|\w+\s*{PARENTHESES}\s*)*)"
+    r"(?:\w+::)*(\w+)"
 )
 _UNNAMED_BITS = re.compile(r"\b(?:char|short|int|long|signed|unsigned|__nv_bool) ?: [1-9]")
 _DECLARATOR = re.compile(r"\b(\w+) \w+((?:\[\d*\])*)(?=;| __attribute__| =)")

@@ -41,13 +41,14 @@ _NOT_CODE = re.compile(rf"\n#[^\n]*|{LITERAL}")
 _PUNCTUATION_TO_SPACE = {ord(mark): " " for mark in string.punctuation if mark not in "_$"}
 PARENTHESES = r"\((?:[^()]++|\((?:[^()]++|\((?:[^()]++|\([^()]*\))*\))*\))*\)"
 _END = r"(?![\w$])"
+# Atomic groups, since Python before 3.11.5 matches `(?:...)*+` wrongly.
 _FILLER = (
-    rf"(?:[\s*(]|#[^\n]*|__(?:attribute__|_device__|launch_bounds__)\s*{PARENTHESES}"
-    rf"|(?:{'|'.join(sorted(SPECIFIERS))}){_END})*+"
+    rf"(?>(?:[\s*(]|#[^\n]*|__(?:attribute__|_device__|launch_bounds__)\s*{PARENTHESES}"
+    rf"|(?:{'|'.join(sorted(SPECIFIERS))}){_END})*)"
 )
 _TYPE = (
     rf"(?>(?:{'|'.join(sorted(TAGS))}) [\w$]++|typeof{PARENTHESES}"
-    rf"|(?:(?:{'|'.join(sorted(BASIC_TYPES))}){_END}{_FILLER})++|[\w$]++)"
+    rf"|(?:(?:{'|'.join(sorted(BASIC_TYPES))}){_END}{_FILLER})+|[\w$]++)"
 )
 _DECLARATION = re.compile(rf"{_FILLER}{_TYPE}{_FILLER}([\w$]+)")
 # Statements that do nothing, and unused variables whose type cicc never prints.

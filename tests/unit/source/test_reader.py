@@ -1,5 +1,7 @@
 """Reading and pruning the lowered C."""
 
+import re
+
 import pytest
 
 from nvshim.frontend.lowered_c.reader import Kind, reachable, read_items
@@ -69,3 +71,10 @@ def test_pruning_follows_names_but_not_strings():
 def test_unknown_text_is_refused(text):
     with pytest.raises(Unsupported, match="the lowered C"):
         read_items(text)
+
+
+def test_no_pattern_repeats_a_group_possessively(root):
+    """Debian 12's Python 3.11.2 gets those wrong, and the reader then lost whole kernels."""
+    sources = (root / "nvshim").rglob("*.py")
+    code = (line.partition("# ")[0] for each in sources for line in each.read_text().splitlines())
+    assert [line for line in code if re.search(r"(?<!\\)\)[*+?]\+", line)] == []
