@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cache, partial, reduce
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import nvshim
 from nvshim import Access, AddressSpace, Block, Function, Instruction, Value
@@ -20,6 +20,7 @@ _SIZES = (1, 2, 4, 8, 16, 32)
 _LINE_BYTES, _SHARDS = 128, 128
 _NO_ADDRESS = "a matrix or a bulk copy has no address for each thread"
 _SECTOR, _BANK = 32, 4
+_T = TypeVar("_T")
 _SPACES = (AddressSpace.GENERIC, AddressSpace.GLOBAL, AddressSpace.SHARED)
 
 
@@ -47,7 +48,7 @@ def memprofile(module: nvshim.Module) -> None:
                 *_branches(function, block),
             )
             order = {each: at for at, each in enumerate(block)}
-            for group in _by_lines(probes):
+            for group in _grouped(probes, _lines):
                 measure, members, _ = group[0]
                 last = max((each.members[0] for each in group), key=order.__getitem__)
                 (counter,) = counters.add(block.label, last, partial(_sum, last, group))
@@ -83,11 +84,8 @@ def _is_unmeasured(access: Access) -> bool:
     return not is_simple and access.address_space in _SPACES
 
 
-def _by_lines(probes: Iterable[_Probe]) -> Iterable[list[_Probe]]:
-    groups = defaultdict[Hashable, list[_Probe]](list)
-    for probe in probes:
-        groups[probe.measure, *sorted((e.file, e.line) for e in probe.members)].append(probe)
-    return groups.values()
+def _lines(probe: _Probe) -> Hashable:
+    return probe.measure, *sorted((each.file, each.line) for each in probe.members)
 
 
 def _sum(place: Instruction, probes: list[_Probe]) -> Value:
@@ -95,10 +93,10 @@ def _sum(place: Instruction, probes: list[_Probe]) -> Value:
     return reduce(place.before().add, measures)
 
 
-def _grouped(accesses: Iterable[Access], key: Callable[[Access], Hashable]) -> list[list[Access]]:
-    groups = defaultdict[Hashable, list[Access]](list)
-    for access in accesses:
-        groups[key(access)].append(access)
+def _grouped(items: Iterable[_T], key: Callable[[_T], Hashable]) -> list[list[_T]]:
+    groups = defaultdict[Hashable, list[_T]](list)
+    for each in items:
+        groups[key(each)].append(each)
     return list(groups.values())
 
 

@@ -163,11 +163,9 @@ class Provenance:
             index = made.operands[0]
         if made and made.opcode == "sub":
             return made.operands[0].integer in (0, -1)
-        return (
-            made.operands[1].integer == -1
-            if made and made.opcode == "xor"
-            else (index.integer or 0) < 0
-        )
+        if made and made.opcode == "xor":
+            return made.operands[1].integer == -1
+        return (index.integer or 0) < 0
 
     def is_argument(self, root: Root) -> bool:
         """Whether it is a pointer that the launch gave, by itself or in a class."""
