@@ -42,3 +42,8 @@ extern "C" __global__ void rolled(float *p, int n) {
 #pragma unroll 1
   for (int i = 0; i < n; ++i) p[i] += p[n];
 }
+
+extern "C" __global__ void near_miss(float *p, int n) {
+#pragma unroll 2
+  for (int i = threadIdx.x; i < n; i += blockDim.x) p[i] *= 2;
+}

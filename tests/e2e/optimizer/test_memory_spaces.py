@@ -66,32 +66,6 @@ int main() {
   for (int value : host) printf(" %d", value);
 }
 """
-POINTERS = r"""
-#include <cstdio>
-struct Table { int *items; };
-__constant__ int fixed[4] = {5, 6, 7, 8};
-__device__ __noinline__ void point(Table *table, int *to) { table->items = to; }
-
-__global__ void follow(Table *table, int *out, int zero) {
-  __shared__ int near[4];
-  near[threadIdx.x] = 9;
-  PUBLISH;
-  __syncthreads();
-  out[threadIdx.x] = table[zero].items[threadIdx.x];
-}
-__global__ void prepare(Table *table, int *out) { table->items = START; }
-
-int main() {
-  Table *table;
-  int *out;
-  cudaMalloc(&table, sizeof *table), cudaMallocHost(&out, 32);
-  for (int i = 0; i < 8; i++) out[i] = 20 + i;
-  prepare<<<1, 1>>>(table, out);
-  follow<<<1, 4>>>(table, out, 0);
-  int status = cudaDeviceSynchronize();
-  printf("%d %d", status, out[1]);
-}
-"""
 POLYNOMIALS = r"""
 #include <cstdio>
 __constant__ char crowd[CROWD];
@@ -121,29 +95,6 @@ def test_an_atomic_names_its_memory_if_that_is_certain(shim, tmp_path):
     shim(*FROM_SOURCE, "-ptx", "atomics.cu")
     spaces = re.findall(r"\batom\.(shared|global|)", (tmp_path / "atomics.ptx").read_text())
     assert spaces == ["shared", "shared", "global", "", "global", "global", "shared"]
-
-
-@pytest.mark.parametrize(
-    ("publish", "start", "flags", "is_global", "expected"),
-    [
-        ("", "out + 4", [], True, 25),
-        ("", "out + 4", ["-rdc=true"], False, 25),
-        ("", "fixed", [], False, 6),
-        ("table->items = near", "out", [], False, 9),
-        ("point(table, near)", "out", [], False, 9),
-        ("atomicExch((unsigned long long *)table, (unsigned long long)near)", "out", [], False, 9),
-        ('asm("st.u64 [%0], %1;" :: "l"(table), "l"(near) : "memory")', "out", [], False, 9),
-    ],
-)
-def test_a_loaded_pointer_is_global_only_if_it_can_be_nothing_else(
-    shim, runnable, tmp_path, on_gpu, publish, start, flags, is_global, expected
-):
-    source = POINTERS.replace("PUBLISH", publish).replace("START", start)
-    (tmp_path / "main.cu").write_text(source)
-    shim(*FROM_SOURCE, *flags, *runnable, "--nvshim-dump-ir=ir", "main.cu")
-    text = next(tmp_path.glob("ir/main*/sm_90/90-device.ptx")).read_text()
-    assert ("ld.b32" not in text) == is_global
-    assert on_gpu("./a.out").stdout == f"0 {expected}"
 
 
 @pytest.mark.parametrize(

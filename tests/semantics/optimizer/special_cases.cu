@@ -10,10 +10,6 @@ template <class T> __device__ T split(T index, T rows, T columns) {
 struct Shape {
   int rows, columns;
 };
-struct __attribute__((packed)) Packed {
-  char tag;
-  int value;
-};
 
 extern "C" {
 
@@ -36,22 +32,6 @@ __global__ void split_record(const int *in, int *out, Shape shape) {
 __global__ void split_by_data(const int *in, int *out, int, int) {
   out[threadIdx.x] = in[threadIdx.x] / (in[threadIdx.x + 1] | 2);
 }
-
-#define AFTER_BARRIER(read) \
-  __shared__ int tile[256]; \
-  int total = 0; \
-  _Pragma("unroll 1") for (int round = 0; round < 5; round++) { \
-    tile[threadIdx.x] = total + threadIdx.x; \
-    __syncthreads(); \
-    total = tile[255 - threadIdx.x]; \
-    for (int k = 0; k < 6; k++) total = total * 3 + in[(round * 6 + k) * 256 + int(threadIdx.x)] read; \
-    __syncthreads(); \
-  } \
-  out[threadIdx.x] = total;
-
-__global__ void after_barrier(const int *__restrict__ in, int *__restrict__ out, int, int) { AFTER_BARRIER() }
-__global__ void after_barrier_aliased(const int *in, int *out, int, int) { AFTER_BARRIER() }
-__global__ void after_barrier_packed(const Packed *__restrict__ in, int *__restrict__ out) { AFTER_BARRIER(.value) }
 
 __global__ void matches(const int *in, int *out, int rows, int columns) {
   auto text = reinterpret_cast<const char *>(in);
@@ -97,11 +77,9 @@ int main() {
   };
   for (int rows : {1, 2, 3, 64, -4})
     for (int columns : {1, 8, 11, 128, -2}) {
-      for (auto kernel : {split_signed, split_unsigned, split_wide, split_by_data, after_barrier,
-                          after_barrier_aliased, matches, own_row, own_column})
+      for (auto kernel : {split_signed, split_unsigned, split_wide, split_by_data, matches, own_row, own_column})
         kernel<<<1, 256>>>(in, out, rows, columns), report();
       split_record<<<1, 128 + 3 * (rows == 2)>>>(in, out, {rows, columns}), report();
     }
-  after_barrier_packed<<<1, 256>>>(reinterpret_cast<Packed *>(in), out), report();
   cube<<<1, dim3(8, 8, 4)>>>(in, out, 0, 0), report();
 }

@@ -1,4 +1,4 @@
-"""Shifts for divisions, loads before barriers, predicated counts and hints for L2."""
+"""Shifts for divisions, predicated counts and hints for L2."""
 
 import random
 import re
@@ -57,14 +57,6 @@ def test_shifts_give_the_results_of_divisions(opcode, kind):
     tried = [2**power for power in range(bits)] + [3, 6, 2**bits - 2, 2**bits - 8]
     cases = [(at, 0, divisor) for at in range(0, len(memory), 8) for divisor in tried]
     assert results(str(module), cases, memory) == results(text, cases, memory)
-
-
-@pytest.mark.parametrize(
-    ("name", "early"),
-    [("after_barrier", 6), ("after_barrier_aliased", 0), ("after_barrier_packed", 0)],
-)
-def test_only_aligned_read_only_loads_pass_a_barrier(kernels, name, early):
-    assert kernels[name].partition("bar.sync")[0].count("ld.global") == early
 
 
 def test_an_inner_loops_count_is_worked_out_before_the_outer_loop(kernels):

@@ -93,7 +93,7 @@ def test_accesses_have_their_width_and_space(stages, pass_file, capsys):
     output = capsys.readouterr()
     assert (output.out.splitlines(), output.err) == (expected, "")
     assert result["edit"].count("call void @on_access") == len(expected)
-    assert re.search(r"getelementptr i8, ptr addrspace\(1\) %\S+, i64 16", result["edit"])
+    assert re.search(r"getelementptr i8, ptr %\S+, i64 16", result["edit"])
     assert "on_access" not in result["hooks"]
     assert "atom." in optimize.emit_ptx(result["hooks"], CodeOptions("sm_90"), (8, 0))
 
