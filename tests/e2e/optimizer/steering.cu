@@ -44,6 +44,6 @@ extern "C" __global__ void rolled(float *p, int n) {
 }
 
 extern "C" __global__ void near_miss(float *p, int n) {
-#pragma unroll 2
-  for (int i = threadIdx.x; i < n; i += blockDim.x) p[i] *= 2;
+#pragma unroll 1
+  for (int i = threadIdx.x; i < n; i += blockDim.x) p[i] = 2;
 }
