@@ -180,7 +180,7 @@ def read(path: Path) -> list[Entry]:
             if {*map(type, names)} != {str} or not isinstance(each.get("choice"), dict):
                 raise ValueError("an entry needs a kernel, an arch, a digest and a choice")
             at = starts[id(each["choice"])]
-            kernel, arch, digest = map(str, names)
+            kernel, arch, digest = (" ".join(str(name).split()) for name in names)
             recipe, source = Recipe.of(each["choice"]), str(each.get("source", ""))
             entries.append(Entry(kernel, arch, digest, recipe, each.get("measured", {}), source))
     except json.JSONDecodeError as error:

@@ -27,6 +27,12 @@ def test_a_bom_crlf_and_latin_1_change_nothing(sample, tmp_path):
     assert tuning_file.read(path) == tuning_file.read(sample)
 
 
+def test_a_pasted_name_may_have_other_spaces(sample, tmp_path):
+    saved = sample.read_text().replace("twice(int*, int)", " twice(int*,\N{NO-BREAK SPACE}int) ")
+    (path := tmp_path / "pasted.json").write_text(saved, "utf-8")
+    assert tuning_file.read(path) == tuning_file.read(sample)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
