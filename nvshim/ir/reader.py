@@ -10,7 +10,6 @@ _LABEL = re.compile(f"({syntax.NAME}):")
 _HEAD = re.compile(rf"(?:(%{syntax.NAME}) = )?(?:(?:must|no)?tail )?(\w+)")
 _SYMBOL = re.compile(rf'@{syntax.NAME}|"[^"]*"')
 _POINTER = re.compile(r'ptr addrspace\((\d+)\)|"[^"]*"')
-
 _INDIRECT_CALL = re.compile(rf"call [^@\n]* %{syntax.NAME}\(")
 
 

@@ -21,8 +21,7 @@ def order_indices(kernel: Function, context: Context) -> None:
     for axis in "xyz":
         index, size = f"{REGISTER}ctaid.{axis}", f"{REGISTER}ntid.{axis}"
         reads = [each for each in kernel.calls(REGISTER) if each.callee in (index, size)]
-        if [each.callee for each in reads[:2]] == [index, size] and reads[0].block is reads[
-            1
-        ].block:
+        is_reversed = [each.callee for each in reads[:2]] == [index, size]
+        if is_reversed and reads[0].block is reads[1].block:
             context.fired(reads[1], f"blockDim.{axis} is read before blockIdx.{axis}")
             reads[1].move_before(reads[0])

@@ -215,11 +215,8 @@ class _Planner:
 
     def _checks(self, instruction: Instruction) -> Iterator[_Check]:
         for access in () if instruction.is_flagged else instruction.accesses():
-            (base, offset), space = access.base, access.address_space
-            root = self.provenance.root(base)
-            if base.type.kind == "pointer":
-                base, more = self.function.base_and_offset(base)
-                offset += more
+            root, space = self.provenance.root(access.base[0]), access.address_space
+            base, offset = sites.split_address(self.function, access)
             is_own = root.space in _OWN_MEMORY and self.provenance.is_fixed(base)
             is_unknown = (
                 root.space is None

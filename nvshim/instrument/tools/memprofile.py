@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 
 import nvshim
 from nvshim import Access, AddressSpace, Block, Function, Instruction, Value
+from nvshim.instrument.tools import sites
 from nvshim.instrument.tools.counters import Counters
 from nvshim.instrument.tools.patterns import Patterns
 
@@ -105,7 +106,7 @@ def _alike(block: Block, patterns: Patterns, space: AddressSpace) -> list[list[A
         if access.is_predicated:
             return access
         if access.address_space == AddressSpace.GENERIC:  # each object has a space of its own
-            return patterns.split(access)[0], access.size
+            return sites.split_address(patterns.function, access)[0], access.size
         return patterns.of(access.base[0], block), access.size
 
     wanted = (e for e in block.accesses() if e.address_space in (space, AddressSpace.GENERIC))
@@ -114,7 +115,7 @@ def _alike(block: Block, patterns: Patterns, space: AddressSpace) -> list[list[A
 
 def _phase(patterns: Patterns, period: int, access: Access) -> Hashable:
     """The same for addresses that are known to lie alike within sectors or banks."""
-    base, offset = patterns.split(access)
+    base, offset = sites.split_address(patterns.function, access)
     return base, offset % period
 
 

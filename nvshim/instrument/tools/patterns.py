@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable
 
-from nvshim import Access, Block, Function, Instruction, Value
+from nvshim import Block, Function, Instruction, Value
 
 # The part of a value that differs between lanes, as terms with their factors.
 Pattern = frozenset[tuple[Hashable, int]]
@@ -17,7 +17,7 @@ class Patterns:
     """A loop's variable is taken to keep the pattern that it starts with, until disproved."""
 
     def __init__(self, function: Function) -> None:
-        self._function, self._flow = function, function.control_flow()
+        self.function, self._flow = function, function.control_flow()
         blocks = {block.label: block for block in function.blocks}
         self._code = [each for label in self._flow.order for each in blocks[label]]
         self._starts = {
@@ -39,19 +39,11 @@ class Patterns:
 
     def of(self, value: Value, user: Block) -> Pattern:
         if value.text not in self._known:
-            return frozenset() if self._function.is_uniform(value) else _alone(value)
+            return frozenset() if self.function.is_uniform(value) else _alone(value)
         (found, block), loops = self._known[value.text], self._flow.loops
         # Lanes may have left its loop in different iterations.
         is_within = set(loops[block.label]) <= set(loops.get(user.label, ()))
         return found if is_within else _alone(value)
-
-    def split(self, access: Access) -> tuple[Value, int]:
-        """Its address, as a value and a constant number of bytes."""
-        base, offset = access.base
-        if base.type.kind != "pointer":
-            return base, offset
-        base, more = self._function.base_and_offset(base)
-        return base, offset + more
 
     def _is_steady(self, phi: Instruction) -> bool:
         return len({self.of(*way) for way in phi.incoming}) == 1
@@ -60,7 +52,7 @@ class Patterns:
         opcode = made.opcode
         if opcode == "phi":
             return self.of(*self._starts[made]) if made in self._starts else None
-        if self._function.is_uniform(made.value):
+        if self.function.is_uniform(made.value):
             return frozenset()
         parts = [self.of(each, made.block) for each in made.operands]
         if opcode == "getelementptr":

@@ -1,6 +1,6 @@
 """What the memory tools' reports say of a place in the code."""
 
-from nvshim import Function, Instruction
+from nvshim import Access, Function, Instruction, Value
 
 
 def describe(instruction: Instruction, kernel: Function) -> dict[str, object]:
@@ -18,3 +18,12 @@ def is_collective(instruction: Instruction) -> bool:
     return any(
         "matrix" in name or "wmma" in name for name in (*instruction.ptx, instruction.callee or "")
     )
+
+
+def split_address(function: Function, access: Access) -> tuple[Value, int]:
+    """As a value and a constant number of bytes."""
+    base, offset = access.base
+    if base.type.kind != "pointer":
+        return base, offset
+    base, more = function.base_and_offset(base)
+    return base, offset + more

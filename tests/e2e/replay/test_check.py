@@ -100,7 +100,7 @@ int main() {
 
 def test_an_integer_beside_floats_never_passes_as_rounding(device):
     (device.folder / "records.cu").write_text(RECORDS)
-    device.build("--nvshim-embed-ir", "records.cu", "-o", "labels")
+    device.build("--nvshim-embed-ir", "--nvshim-frontend=source", "records.cu", "-o", "labels")
     device.nvshim("check", "--save=records", "--", "./labels")
     (ir,) = device.folder.glob("records/*/kernel.ll")
     for old, new, status in (

@@ -132,7 +132,9 @@ def test_memprofile_counts_the_sectors_of_any_shifted_pattern(device, tmp_path):
     (source := tmp_path / "gather.cu").write_text(
         GATHER.replace("TABLE", str([*chain(*warps)])[1:-1])
     )
-    assert device.run(device.build("--pass=memprofile", source)).returncode == 0
+    assert (
+        device.run(device.build("--pass=memprofile", "--frontend=source", source)).returncode == 0
+    )
     (line,) = (each for each in device.report()["memprofile"] if each["line"] == 4)
     active = [set(each) - {-1} for each in warps]
     used = sum(3 * -(-len(each) // 8) + 1 for each in active)
@@ -265,7 +267,7 @@ def test_odd_but_correct_pointers_get_no_report(device, tmp_path, frontend):
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
 def test_lanes_that_part_at_a_lookup_meet_again(tool, shim, run, cuda_tool, tmp_path):
     (tmp_path / "a.cu").write_text("__global__ void k(int *p, int *q) { p[threadIdx.x] = *q; }")
-    shim("-arch=sm_90", "-cubin", f"--nvshim-pass={tool}", "a.cu")
+    shim("-arch=sm_90", "-cubin", f"--nvshim-pass={tool}", "--nvshim-frontend=source", "a.cu")
     code = run(cuda_tool("cuobjdump"), "-sass", tmp_path / "a.cubin").stdout
     before_the_first_branch = code.partition(" BRA ")[0]
     assert "LDG.E.128" in before_the_first_branch and "BSSY" in before_the_first_branch
