@@ -139,16 +139,16 @@ def _place(row: Any) -> Place:
     return Place(str(row["kernel"]), str(row["file"]), int(row["line"]))
 
 
-def check_version(record: Any, path: Path) -> None:
-    if record["version"] != VERSION:
-        raise NvshimError(f"{path} has version {record['version']}; this nvshim reads {VERSION}")
+def check_version(record: Any, path: Path, latest: int = VERSION) -> None:
+    if record["version"] not in range(1, latest + 1):
+        raise NvshimError(f"{path} has version {record['version']}; this nvshim reads {latest}")
 
 
 @contextmanager
-def reading(buffer: Buffer) -> Iterator[None]:
+def reading(buffer: Buffer, latest: int = VERSION) -> Iterator[None]:
     """One of a built-in tool."""
     with damage_in(buffer.path):
-        check_version(buffer.description, buffer.path)
+        check_version(buffer.description, buffer.path, latest)
         yield
 
 

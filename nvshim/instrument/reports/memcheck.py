@@ -11,7 +11,6 @@ from nvshim.instrument.results import Buffer, reading
 
 _RECORDS = ("memcheck", "memcheck_locals")
 BUFFERS = (*_RECORDS, "memcheck_allocation", "allocations_unknown")
-_RECORD = struct.Struct("<3Qq8I")
 _MEMORY = ("device", "managed", "pinned", "stream-ordered", "mapped", "pooled")
 _IN_SHARED, _NO_BOUNDS = 2**32 - 1, 2**62 - 1
 
@@ -24,9 +23,8 @@ def errors(buffers: Sequence[Buffer]) -> list[dict[str, Any]]:
         with reading(each):
             described[each.path.parent, *each.description["record"]] = each
     for buffer in (each for each in buffers if each.name in _RECORDS):
-        with reading(buffer):
-            records = _RECORD.iter_unpack(buffer.path.read_bytes())
-            for site, record in zip(buffer.description["sites"], records, strict=True):
+        with reading(buffer, latest=2):
+            for site, record in zip(buffer.description["sites"], _records(buffer), strict=True):
                 if record[0]:
                     error = _error(site, record, buffer, described)
                     key = [error[part] for part in ("kernel", "inlining", "access", "error")]
@@ -34,6 +32,16 @@ def errors(buffers: Sequence[Buffer]) -> list[dict[str, Any]]:
                     if (first := found.setdefault(repr(key), error)) is not error:
                         first["events"] += error["events"]
     return sorted(found.values(), key=lambda each: (each["file"], each["line"]))
+
+
+def _records(buffer: Buffer) -> Iterator[tuple[int, ...]]:
+    data = buffer.path.read_bytes()
+    if buffer.description["version"] == 1:
+        yield from struct.iter_unpack("<3Qq8I", data)
+        return
+    for count, *facts in struct.iter_unpack("<Q" + "4s4x" * 11, data):
+        *rest, thread = struct.unpack("<2Qq3I2HI", b"".join(facts))
+        yield count, *rest, thread % 1024, thread // 1024 % 1024, thread // 1024**2
 
 
 def _error(
@@ -85,7 +93,7 @@ def unchecked(buffers: Sequence[Buffer]) -> Iterator[str]:
             " missing or in use, or because other kernels were still running"
         )
     for buffer in (each for each in buffers if each.name in _RECORDS):
-        with reading(buffer):
+        with reading(buffer, latest=2):
             for file, line, why in buffer.description["skipped"]:
                 yield f"memcheck: {where(file, line)}: {why}"
 

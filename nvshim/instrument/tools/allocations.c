@@ -21,14 +21,19 @@ struct extent {
 struct table {
     uint32_t count, generation;
     uint64_t unused;
-    struct extent cache[256], sorted[];
+    struct extent cache[1024], sorted[];
 };
 
 /* As memcheck.cu has it. */
 struct record {
-    uint64_t count, address, start, bytes;
-    uint32_t size, generation, place[6];
+    uint64_t count, address[2], start[2], bytes[2], size, generation, place[3];
 };
+
+/* Each word has a ticket above its half. */
+static uint64_t joined(const uint64_t halves[2])
+{
+    return halves[1] << 32 | (uint32_t)halves[0];
+}
 
 struct known {
     uint64_t start, size;
@@ -166,20 +171,21 @@ static void describe(size_t index, const struct record *record)
     fclose(out);
     snprintf(description, sizeof description,
              "{\"version\": 1, \"record\": [%lu, %lu, %u], \"start\": %lu, \"size\": %lu, \"kind\": %d, \"freed\": %d}",
-             record->address, record->start, generation, each->start, each->size, each->kind, was_freed);
+             joined(record->address), joined(record->start), generation, each->start, each->size, each->kind, was_freed);
     nvshim_write_result(&(nvshim_result){"memcheck_allocation", description, data, size});
     free(data);
 }
 
 static void describe_named(const struct record *records, size_t size)
 {
-    for (const struct record *each = records; table && each < records + size / sizeof *each; each++)
-        for (size_t at = 0; each->count && each->generation == generation && at < table->count; at++)
-            if (listed[at]->start == each->start ||
-                (listed[at]->start == each->start + 1 && each->bytes == listed[at]->size + 1)) {
-                int is_joined = (int64_t)each->bytes > (int64_t)listed[at]->size; /* with the next */
-                describe(at + (is_joined && each->address >= listed[at]->start + listed[at]->size), each);
+    for (const struct record *each = records; table && each < records + size / sizeof *each; each++) {
+        uint64_t address = joined(each->address), start = joined(each->start), bytes = joined(each->bytes);
+        for (size_t at = 0; each->count && (uint32_t)each->generation == generation && at < table->count; at++)
+            if (listed[at]->start == start || (listed[at]->start == start + 1 && bytes == listed[at]->size + 1)) {
+                int is_joined = (int64_t)bytes > (int64_t)listed[at]->size; /* with the next */
+                describe(at + (is_joined && address >= listed[at]->start + listed[at]->size), each);
             }
+    }
 }
 
 static void describe_so_far(nvshim_buffer *buffers)

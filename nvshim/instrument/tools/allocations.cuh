@@ -9,7 +9,7 @@ constexpr Word FREED = 1ull << 63, PADDED = 1ull << 62, SIZE = PADDED - 1;  // i
 
 struct Table {
   unsigned count, generation;
-  Extent cache[256];  // live ones, by the hash of a pointer that was asked about
+  Extent cache[2][32][16];  // live ones that were asked about: see `cached`
   Extent sorted[1];
 };
 
@@ -24,12 +24,13 @@ static __device__ void write(Extent *to, Extent extent) {
   asm volatile("st.global.v2.u64 [%0], {%1, %2};" : : "l"(to), "l"(extent.start), "l"(extent.size));
 }
 
+// A kernel's arguments have a row each, since two that took turns in an entry would slow it tenfold.
 // While an entry is written, lanes may read different extents. ptxas must not know that they read
 // one address, or it takes the warp to stay together, and lanes that part share uniform registers.
-static __device__ Extent *cached(Table *table, Word pointer, bool may_be_end) {
+static __device__ Extent *cached(Table *table, Word pointer, unsigned argument, bool may_be_end) {
   unsigned below;
   asm("mov.u32 %0, %%lanemask_lt;" : "=r"(below));
-  return &table->cache[128 * may_be_end + ((unsigned)(pointer >> 4) * 0x9E3779B1u >> 25) + (below >> 31)];
+  return &table->cache[may_be_end][argument % 32][((unsigned)(pointer >> 4) * 0x9E3779B1u >> 28) + (below >> 31)];
 }
 
 // Its end counts as within it, and so does the padding to 256 bytes. The start is 0 if none.

@@ -24,6 +24,7 @@ class Finder:
     _pending: list[tuple[Instruction, Value]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        self._arguments: dict[Value, int] = {}
         self._of_copies: dict[tuple[int, Value], tuple[Builder, Bounds]] = {}
         self._flow = self.function.control_flow()
         self._blocks = {block.label: block for block in self.function.blocks}
@@ -78,7 +79,8 @@ class Finder:
         if space == AddressSpace.SHARED:
             start = build.call("__nvshim_memcheck_shared_bounds", pointer, size)
         elif space == AddressSpace.GLOBAL or is_argument:
-            facts = is_argument, self._may_be_end(root.value)
+            number = is_argument and self._arguments.setdefault(root.value, len(self._arguments) + 1)
+            facts = int(number), self._may_be_end(root.value)
             start = build.call("__nvshim_memcheck_bounds", *memory, pointer, *facts, size)
         else:
             start = build.call("__nvshim_memcheck_any_bounds", *memory, pointer, size)

@@ -56,11 +56,12 @@ extern "C" __device__ void __nvshim_memcheck_allocated(Heap *heap, Word start, W
 }
 
 // Returns the start, and sets the bytes. Memory that is unknown has no bounds.
+// `argument` counts the pointers that the launch gave from 1, and is 0 for any other.
 extern "C" __device__ Word __nvshim_memcheck_bounds(Table *table, Heap *heap, bool has_heap, Word pointer,
-                                                    bool is_argument, bool may_be_end, long long *bytes) {
+                                                    unsigned argument, bool may_be_end, long long *bytes) {
   Extent found;
-  if (is_argument) {
-    found = read(cached(table, pointer, may_be_end));
+  if (argument) {
+    found = read(cached(table, pointer, argument, may_be_end));
     bool is_doubtful = may_be_end && pointer == found.start && !(found.size & FOR_ITS_START);
     if (may_be_end) found.size &= SIZE;
     if (__builtin_expect(pointer - found.start < found.size && !is_doubtful, 1))
@@ -69,8 +70,8 @@ extern "C" __device__ Word __nvshim_memcheck_bounds(Table *table, Heap *heap, bo
   if (pointer < NULL_PAGE) return *bytes = 0, 0;
   found = search(table, pointer, may_be_end);
   bool is_live = found.start && !(found.size & FREED);
-  if (is_argument && is_live)
-    write(cached(table, pointer, may_be_end),
+  if (argument && is_live)
+    write(cached(table, pointer, argument, may_be_end),
           {found.start, found.size | (may_be_end && pointer == found.start ? FOR_ITS_START : 0)});
   if (volatile Extent *block = is_live || !has_heap ? nullptr : search(heap, pointer))
     found = {block->start, block->size};
@@ -91,7 +92,7 @@ extern "C" __device__ Word __nvshim_memcheck_shared_bounds(const void *pointer, 
 extern "C" __device__ Word __nvshim_memcheck_any_bounds(Table *table, Heap *heap, bool has_heap, const void *pointer,
                                                         long long *bytes) {
   if (__isShared(pointer)) return __nvshim_memcheck_shared_bounds(pointer, bytes);
-  return __nvshim_memcheck_bounds(table, heap, has_heap, (Word)pointer, false, true, bytes);
+  return __nvshim_memcheck_bounds(table, heap, has_heap, (Word)pointer, 0, true, bytes);
 }
 
 extern "C" __device__ unsigned __nvshim_memcheck_dynamic_bytes() {
@@ -100,24 +101,33 @@ extern "C" __device__ unsigned __nvshim_memcheck_dynamic_bytes() {
   return bytes;
 }
 
-// How often an access was bad, and all about the first time.
+// How often an access was bad, and all about the first time. Threads that come at once each offer
+// every fact, below a ticket of their own, and the greatest ticket takes them all.
 struct Record {
-  Word count, address, start;
-  long long bytes;
-  unsigned size, generation, block[3], thread[3];
+  Word count, facts[11];
 };
 
-// It is inlined, as a call would cost the whole kernel registers.
+// One fact at a time, since these registers add to the kernel's.
+// No atomic's result is read, or ptxas would take a loop that calls this for a wait, and not bring
+// the lanes together again after it.
+static __device__ __noinline__ void report(Record *record, const Table *table, Word address, unsigned size, Word start,
+                                           Word bytes) {
+  unsigned earlier, processor, warp, lane;
+  asm volatile("ld.global.u32 %0, [%1]; red.global.inc.u32 [%1], -2;" : "=r"(earlier) : "l"(record));
+  if (earlier) return;
+  asm("mov.u32 %0, %%smid; mov.u32 %1, %%warpid; mov.u32 %2, %%laneid;" : "=r"(processor), "=r"(warp), "=r"(lane));
+  unsigned ticket = ~((processor * 256 + warp) * 32 + lane);
+  auto offer = [&](int at, unsigned fact) {
+    asm volatile("red.global.max.u64 [%0], %1;" : : "l"(record->facts + at), "l"((Word)ticket << 32 | fact));
+  };
+  offer(0, address), offer(1, address >> 32), offer(2, start), offer(3, start >> 32), offer(4, bytes), offer(5, bytes >> 32);
+  offer(6, size), offer(7, __isShared((void *)start) ? -1 : table->generation);
+  offer(8, blockIdx.x), offer(9, blockIdx.y | blockIdx.z << 16), offer(10, threadIdx.x | threadIdx.y << 10 | threadIdx.z << 20);
+}
+
 extern "C" __device__ void __nvshim_memcheck_report(Record *records, unsigned site, Table *table, Word address,
                                                     unsigned size, Word start, long long bytes) {
-  // ptxas would pool a warp's additions, with much code, but it leaves `inc` alone.
-  asm volatile("{ .reg .pred later; .reg .u32 a, b; atom.global.inc.u32 a, [%0], -1; setp.ne.u32 later, a, 0; @later bra done;\n\t"
-               "st.global.u64 [%0+8], %1; st.global.u64 [%0+16], %2; st.global.u64 [%0+24], %3; st.global.u32 [%0+32], %4;\n\t"
-               "ld.global.u32 a, [%5]; isspacep.shared later, %2; selp.u32 a, -1, a, later; st.global.u32 [%0+36], a;\n\t"
-               "mov.u32 a, %%ctaid.x; mov.u32 b, %%ctaid.y; st.global.v2.u32 [%0+40], {a, b};\n\t"
-               "mov.u32 a, %%ctaid.z; mov.u32 b, %%tid.x; st.global.v2.u32 [%0+48], {a, b};\n\t"
-               "mov.u32 a, %%tid.y; mov.u32 b, %%tid.z; st.global.v2.u32 [%0+56], {a, b};\n\tdone: }"
-               : : "l"(records + site), "l"(address), "l"(start), "l"(bytes), "r"(size), "l"(&table->generation));
+  report(records + site, table, address, size, start, bytes);
 }
 
 // Whether `free` may be given the pointer. A record with a size of 0 says that it may not.

@@ -19,8 +19,8 @@ from nvshim.instrument.tools.bounds import Bounds, Finder, generic
 from nvshim.instrument.tools.provenance import Provenance, Root
 
 _HERE = Path(__file__).parent
-TABLE_BYTES = 16 + 16 * 257
-_RECORD_BYTES, _HEAP_BYTES = 64, 16 + 16 * 2**18
+TABLE_BYTES = 16 + 16 * 1025
+_RECORD_BYTES, _HEAP_BYTES = 96, 16 + 16 * 2**18
 _LONGEST_RUN = 400  # instructions
 _MOST_ADDRESSES = 6  # in a run, all of which are in registers at once
 _UNCHECKED = (AddressSpace.SHARED_CLUSTER, AddressSpace.TENSOR, AddressSpace.PARAM)
@@ -50,7 +50,7 @@ class _Sites:
 
     def buffer(self, module: nvshim.Module) -> Value:
         listed = {
-            "version": 1,
+            "version": 2,
             "sites": list(map(json.loads, self.numbers)),
             "mallocs": list(dict.fromkeys(self.mallocs)),
         }

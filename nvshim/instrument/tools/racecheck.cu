@@ -253,11 +253,11 @@ extern "C" __device__ void __nvshim_racecheck_park(Shadow *shadow, Thread *self)
 extern "C" __device__ void __nvshim_racecheck_resume(Shadow *shadow, Thread *self) { *self = *parked(shadow); }
 
 // The start of the pointer's allocation, 1 for a null pointer, or 0 if it is unknown.
-extern "C" __device__ Word __nvshim_racecheck_allocation(Table *table, Word pointer) {
-  Extent found = read(cached(table, pointer, false));
+extern "C" __device__ Word __nvshim_racecheck_allocation(Table *table, Word pointer, unsigned argument) {
+  Extent found = read(cached(table, pointer, argument, false));
   if (pointer - found.start < found.size || !pointer) return pointer ? found.start : 1;
   found = search(table, pointer, false);
   if (!found.start || found.size & FREED) return 0;
-  write(cached(table, pointer, false), found);
+  write(cached(table, pointer, argument, false), found);
   return found.start;
 }

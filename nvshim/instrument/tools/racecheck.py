@@ -138,7 +138,7 @@ class _Filter:
 
     def _allocation(self, root: Root) -> Value:
         if (key := self._key(root.value)) not in self._allocations:
-            arguments = self._table, self._early(root.value)
+            arguments = self._table, self._early(root.value), len(self._allocations)
             self._allocations[key] = self._start.call_before(
                 "__nvshim_racecheck_allocation", *arguments
             )
