@@ -3,11 +3,11 @@
 # ruff: noqa: SIM905
 
 OPTIONAL = """
-    specialize expose-fabs defer-math separate-arguments coarsen relax-lockstep relax-restrict
-    reduce-divisions if-convert version-aliases
-    unswitch unroll-arrays popcount-idiom hoist-loads align-arrays infer-alignment specialize-spaces
-    expand-copies prefetch version-divisors unroll-grid-stride unroll-partial split-spaces
-    speculate-loads vectorize hoist-invariants order-indices predicated-add
+    specialize expose-fabs defer-math propagate-spaces separate-arguments coarsen relax-lockstep
+    relax-restrict reduce-divisions if-convert version-aliases unswitch unroll-arrays popcount-idiom
+    hoist-loads align-arrays infer-alignment specialize-spaces expand-copies prefetch
+    version-divisors unroll-grid-stride unroll-partial split-spaces widen-stores speculate-loads
+    vectorize hoist-invariants order-indices predicated-add
     l2-hints pool-literals retry-lean limit-registers
 """.split()
 FRONT_END = "keep-math-calls wrap-overflow expand-fragments llvm-tidy llvm-tidy-fragments".split()

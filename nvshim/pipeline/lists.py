@@ -18,6 +18,7 @@ from nvshim.transforms.infer_alignment import infer_alignment
 from nvshim.transforms.order_indices import order_indices
 from nvshim.transforms.popcount_idiom import popcount_idiom
 from nvshim.transforms.prefetch import prefetch
+from nvshim.transforms.propagate_spaces import propagate_spaces
 from nvshim.transforms.reduce_divisions import reduce_divisions
 from nvshim.transforms.relax_lockstep import relax_lockstep
 from nvshim.transforms.relax_restrict import relax_restrict
@@ -44,6 +45,7 @@ from nvshim.transforms.unswitch import unswitch
 from nvshim.transforms.vectorize import vectorize
 from nvshim.transforms.version_aliases import version_aliases
 from nvshim.transforms.version_divisors import version_divisors
+from nvshim.transforms.widen_stores import widen_stores
 
 # From a front end's raw IR to 00-frontend.ll.
 CANONICAL = Pipeline(
@@ -66,6 +68,7 @@ TUNED = Pipeline(
         math.inline_math,
         defer_math,
         llvm.optimize,
+        propagate_spaces,
         llvm.infer_spaces,
         llvm.name_values,
         separate_arguments,
@@ -96,6 +99,7 @@ TUNED = Pipeline(
         unroll_partial,
         llvm.unroll_partly,
         split_spaces,
+        widen_stores,
         keep_store_order,
         *_END,
     )

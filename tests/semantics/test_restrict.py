@@ -28,13 +28,19 @@ def test_a_pointer_may_alias_the_one_that_it_is_based_on(built):
     assert accesses(built["based_on_another"]) == "slsls"
 
 
-def test_a_vector_that_partly_changes_moves_whole(shim, tmp_path):
-    changes = ("v.w *= 2", "v.x += 1", "v.y = v.z", "v.z++, v.w++")
-    kernel = (
-        "__global__ void k{}({kind} *p) {{ {kind} v = p[threadIdx.x]; {}; p[blockIdx.x] = v; }}"
-    )
+@pytest.mark.parametrize(
+    ("place", "changes"),
+    [
+        ("blockIdx.x", ("v.w *= 2", "v.x += 1", "v.y = v.z", "v.z++, v.w++")),
+        ("threadIdx.x", ("v.x++, v.y++, v.z++", "v.y = v.z, v.w = 0")),
+    ],
+)
+def test_a_vector_that_partly_changes_moves_whole(shim, tmp_path, place, changes):
+    kernel = "__global__ void k{}({kind} *p) {{ {kind} v = p[threadIdx.x]; {}; p[{place}] = v; }}"
     sources = [
-        kernel.format(*each, kind=k) for each in enumerate(changes) for k in ("float4", "int4")
+        kernel.format(*each, kind=k, place=place)
+        for each in enumerate(changes)
+        for k in ("float4", "int4")
     ]
     (tmp_path / "a.cu").write_text("\n".join(sources))
     shim("-arch=sm_90", "--nvshim-frontend=source", "-ptx", "a.cu")

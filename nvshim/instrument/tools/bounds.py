@@ -79,7 +79,9 @@ class Finder:
         if space == AddressSpace.SHARED:
             start = build.call("__nvshim_memcheck_shared_bounds", pointer, size)
         elif space == AddressSpace.GLOBAL or is_argument:
-            number = is_argument and self._arguments.setdefault(root.value, len(self._arguments) + 1)
+            number = is_argument and self._arguments.setdefault(
+                root.value, len(self._arguments) + 1
+            )
             facts = int(number), self._may_be_end(root.value)
             start = build.call("__nvshim_memcheck_bounds", *memory, pointer, *facts, size)
         else:

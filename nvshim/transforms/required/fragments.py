@@ -2,12 +2,14 @@
 
 from math import gcd
 
+from nvshim.analysis.affine import WIDEST
 from nvshim.analysis.effects import COPIES
 from nvshim.ir.builder import Builder
 from nvshim.ir.model import Function, Instruction, Type
 from nvshim.transforms.expand_copies import expand, expandable
 from nvshim.transforms.transform import Context, transform
 
+MEMBER = "nvshim.member"  # metadata: the store is this one of four that write a 16-byte vector
 _PIECE = ".sroa."  # in the names that SROA gives
 _SMALL_STRUCT = 32  # bytes, which are worth eight registers
 
@@ -49,8 +51,10 @@ def split_vector_copies(function: Function) -> None:
                     for end in (source, to)
                 ]
                 values = [build(f"load {kinds[0]}, {place}") for place in places[0]]
-                for value, place in zip(values, places[1], strict=True):
-                    build.add(f"store {kinds[0]} {value}, {place}")
+                for at, (value, place) in enumerate(zip(values, places[1], strict=True)):
+                    store = build.add(f"store {kinds[0]} {value}, {place}")
+                    if to.alignment >= size.integer == WIDEST:
+                        store.attach(MEMBER, function.module.metadata.add(f'!{{!"{at}"}}'))
                 copy.erase()
                 break
 
