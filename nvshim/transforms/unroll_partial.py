@@ -12,7 +12,9 @@ a barrier no remainder.
 
 from nvshim.analysis.loops import Loop, loops
 from nvshim.ir.model import Function
+from nvshim.ir.types import AddressSpace
 from nvshim.transforms.transform import Context, transform
+from nvshim.transforms.unroll_grid_stride import StridedLoop
 from nvshim.transforms.utils import unrolling
 from nvshim.transforms.utils.unrolling import FIRST_COUNT, PAUSE, STOP, UNROLL, WRITES, has_hint
 
@@ -32,7 +34,8 @@ def unroll_partial(function: Function, context: Context) -> None:
         if not has_hint(loop, "disable")
     }
     reasons = {
-        loop: weight and unrolling.why_heavy(loop, weight, budgets.loop_weight)
+        loop: weight
+        and (unrolling.why_heavy(loop, weight, budgets.loop_weight) or _why_brief(loop))
         for loop, weight in weights.items()
     }
     light = {loop: weight for loop, weight in weights.items() if weight and not reasons[loop]}
@@ -52,6 +55,16 @@ def unroll_partial(function: Function, context: Context) -> None:
             context.fired(loop.place, "the loop is unrolled as its pragma says")
         elif reason:
             context.missed(loop.place, reason)
+
+
+def _why_brief(loop: Loop) -> str | None:
+    """A block that strides over a shared array is done in a round or two."""
+    accesses = [each for each in loop.instructions() if each.opcode in ("load", *WRITES)]
+    near = {each for each in accesses if each.pointer.type.address_space == AddressSpace.SHARED}
+    waits = any(each.opcode == "load" and each not in near for each in accesses)
+    if near and not waits and not has_hint(loop) and StridedLoop.match(loop):
+        return "counting its iterations takes a division, and it loads only shared memory"
+    return None
 
 
 def _second_counts(function: Function, light: dict[Loop, int], context: Context) -> dict[Loop, int]:
