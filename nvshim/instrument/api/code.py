@@ -10,6 +10,7 @@ from nvshim.analysis.effects import ARITHMETIC
 from nvshim.analysis.flow import Flow
 from nvshim.analysis.memory.access import Condition, MemoryAccess, Undecodable
 from nvshim.analysis.ordering import Ordering, ordering
+from nvshim.analysis.ptx_effects import Reach
 from nvshim.instrument import origins
 from nvshim.instrument.api import versioning
 from nvshim.instrument.api.builder import Builder
@@ -119,6 +120,11 @@ class Instruction:
         """Whether it only computes, and so may be repeated or done earlier."""
         if self.opcode != "call":
             return self.opcode in _PURE
+        if self._ir.assembly:
+            is_plain = inline_ptx.always(
+                self._ir, lambda e: e.is_pure and e.reach is Reach.REGISTERS
+            )
+            return is_plain and bool(self.ptx) and not self._ir.call.is_volatile
         callee = self._ir.called
         return callee is not None and "speculatable" in callee.attributes
 

@@ -55,28 +55,32 @@ extern "C" __device__ void __nvshim_memcheck_allocated(Heap *heap, Word start, W
   heap->is_full = 1;
 }
 
+// Kept apart, so that the code that always runs lies close together.
+template <bool has_heap>
+static __device__ __noinline__ Extent look_up(Table *table, Heap *heap, Word pointer, Extent *entry, bool may_be_end) {
+  if (pointer < NULL_PAGE) return {};
+  Extent found = search(table, pointer, may_be_end);
+  bool is_live = found.start && !(found.size & FREED);
+  if (entry && is_live)
+    write(entry, {found.start, found.size | (may_be_end && pointer == found.start ? FOR_ITS_START : 0)});
+  if (volatile Extent *block = is_live || !has_heap ? nullptr : search(heap, pointer))
+    found = {block->start, block->size};
+  if (!found.start) return {0, SIZE};
+  return {found.start, found.size & FREED ? ~(found.size & SIZE) : found.size};
+}
+
 // Returns the start, and sets the bytes. Memory that is unknown has no bounds.
 // `argument` counts the pointers that the launch gave from 1, and is 0 for any other.
 extern "C" __device__ Word __nvshim_memcheck_bounds(Table *table, Heap *heap, bool has_heap, Word pointer,
                                                     unsigned argument, bool may_be_end, long long *bytes) {
-  Extent found;
-  if (argument) {
-    found = read(cached(table, pointer, argument, may_be_end));
-    bool is_doubtful = may_be_end && pointer == found.start && !(found.size & FOR_ITS_START);
-    if (may_be_end) found.size &= SIZE;
-    if (__builtin_expect(pointer - found.start < found.size && !is_doubtful, 1))
-      return *bytes = found.size, found.start;
-  }
-  if (pointer < NULL_PAGE) return *bytes = 0, 0;
-  found = search(table, pointer, may_be_end);
-  bool is_live = found.start && !(found.size & FREED);
-  if (argument && is_live)
-    write(cached(table, pointer, argument, may_be_end),
-          {found.start, found.size | (may_be_end && pointer == found.start ? FOR_ITS_START : 0)});
-  if (volatile Extent *block = is_live || !has_heap ? nullptr : search(heap, pointer))
-    found = {block->start, block->size};
-  if (!found.start) return *bytes = SIZE, 0;
-  return *bytes = found.size & FREED ? ~(found.size & SIZE) : found.size, found.start;
+  Extent *entry = argument ? cached(table, pointer, argument, may_be_end) : nullptr;
+  Extent found = argument ? read(entry) : Extent{};
+  bool is_doubtful = may_be_end && !(pointer - found.start | found.size & FOR_ITS_START);
+  if (may_be_end) found.size &= SIZE;
+  if (__builtin_expect(pointer - found.start >= found.size | is_doubtful, 0))
+    found = has_heap ? look_up<true>(table, heap, pointer, entry, may_be_end)
+                     : look_up<false>(table, nullptr, pointer, entry, may_be_end);
+  return *bytes = found.size, found.start;
 }
 
 // All the block's shared memory, which may follow a kilobyte that the system reserves.

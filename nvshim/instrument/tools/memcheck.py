@@ -96,7 +96,7 @@ class _Reporter:
                 build.sub(address, start),
                 build.convert(access.size, "i64", signed=False),
             )
-            inside = build.compare(offset, "<", _limit(build, size, length), signed=False)
+            inside = _fits(build, offset, length, size)
             fine = inside if is_local else _aligned(build, inside, address, access.alignment)
             if not isinstance(access.size, int):
                 fine = build.or_(fine, build.compare(length, "==", 0))
@@ -115,10 +115,9 @@ class _Reporter:
         instruction.skip_unless(fine)
 
 
-def _limit(build: Builder, size: Value, length: Value | int) -> Value:
-    """The number of offsets at which so many bytes fit."""
-    room = build.add(build.sub(size, length), 1)
-    return build.select(build.compare(room, ">", 0), room, 0)
+def _fits(build: Builder, offset: Value, length: Value | int, size: Value) -> Value:
+    last = build.sub(size, length)
+    return build.and_(build.compare(offset, ">=", 0), build.compare(offset, "<=", last))
 
 
 def _aligned(build: Builder, holds: Value, address: Value, alignment: int) -> Value:
@@ -326,8 +325,7 @@ def _group_test(build: Builder, group: list[_Check]) -> Value:
         )
         size = build.convert(size, "i32")
     address = build.convert(address, start.type)
-    offset = build.sub(build.add(address, low), start)
-    holds = build.compare(offset, "<", _limit(build, size, high - low), signed=False)
+    holds = _fits(build, build.sub(build.add(address, low), start), high - low, size)
     demands = {(each.access.alignment, each.offset % each.access.alignment) for each in group}
     for alignment, rest in sorted(demands):
         if not any(a > alignment and r % alignment == rest for a, r in demands):

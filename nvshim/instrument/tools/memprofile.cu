@@ -57,6 +57,16 @@ extern "C" __device__ Word __nvshim_memprofile_sectors(unsigned lanes, unsigned 
   return on_first_lane(lanes, used, __popc(__ballot_sync(lanes, address % SECTOR < gap % IS_FIRST)) - used);
 }
 
+static __device__ unsigned greatest(unsigned lanes, unsigned value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_max_sync(lanes, value);
+#else
+  unsigned found = 0;
+  for (unsigned bit = 32; bit; bit /= 2) found |= __any_sync(lanes, value >= (found | bit)) ? bit : 0;
+  return found;
+#endif
+}
+
 // One request, and its further rounds. Each half or quarter of a warp with wide accesses goes alone.
 extern "C" __device__ Word __nvshim_memprofile_conflicts(unsigned address, unsigned size, bool is_counted) {
   unsigned lanes = __activemask(), counted = __ballot_sync(lanes, is_counted), rounds = 0;
@@ -64,12 +74,17 @@ extern "C" __device__ Word __nvshim_memprofile_conflicts(unsigned address, unsig
   unsigned item = address / width, step = item - __shfl_sync(lanes, item, first), items = 128 / width;
   auto in_all = [&](bool holds) { return __all_sync(lanes, holds || !is_counted); };
   if (!in_all(step < items) && (size <= 4 || !in_all(step == lane - first))) {
-    unsigned part = lane / items, peers = __match_any_sync(lanes, part * items + item % items) & counted;
-    unsigned leaders = __ballot_sync(lanes, !(__match_any_sync(lanes, item) & peers & lanes_below()));
-    unsigned ways = __popc(peers & leaders);
-#pragma unroll 1
-    for (unsigned depth = 2, deeper; (deeper = __ballot_sync(lanes, ways >= depth)); depth++)
-      for (unsigned at = 0; at < 32; at += items) rounds += (deeper >> at & ~0u >> 32 - items) != 0;
+    // Matching takes a turn for each value, so a vote on each bit of the bank is quicker.
+    unsigned part = lane / items, peers = counted & ~0u >> 32 - items << part * items;
+#pragma unroll
+    for (unsigned bit = 1; bit < 32; bit *= 2)
+      if (bit < items) peers &= __ballot_sync(lanes, item & bit) ^ (item & bit ? 0 : ~0u);
+    unsigned below = peers & lanes_below(), lower = __shfl_sync(lanes, item, 31 - __clz(below));
+    bool is_new = in_all(!below || lower <= item) ? !below || lower != item : !(__match_any_sync(lanes, item) & below);
+    unsigned ways = __popc(peers & __ballot_sync(lanes, is_new));
+#pragma unroll
+    for (unsigned each = 0; each < 8; each++)
+      if (each * items < 32) rounds += greatest(lanes, part == each && is_counted ? ways - 1 : 0);
   }
   return on_first_lane(lanes, counted != 0, rounds);
 }

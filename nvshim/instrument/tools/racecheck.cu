@@ -215,6 +215,9 @@ extern "C" __device__ void __nvshim_racecheck_barrier(Results *results, Thread *
 }
 
 extern "C" __device__ void __nvshim_racecheck_warp(Thread *self, unsigned lanes, bool passes_acquires) {
+  unsigned own;
+  asm("mov.u32 %0, %%lanemask_eq;" : "=r"(own));
+  if (!(lanes & own)) return;  // a shuffle lets a lane get away with that, but a reduction faults
 #if __CUDA_ARCH__ >= 800
   self->time = __reduce_max_sync(lanes, self->time);
   if (~lanes) self->met = __reduce_or_sync(lanes, self->met);

@@ -142,6 +142,44 @@ def test_memprofile_counts_the_sectors_of_any_shifted_pattern(device, tmp_path):
     assert (line["sectors_used"], line["sectors_fetched"]) == (used, fetched + len(active))
 
 
+BANKS = """const int table[] = {TABLE};
+template <class T> __device__ T read(int at) {
+  __shared__ T tile[512];
+  tile[threadIdx.x] = {};
+  __syncwarp();
+  return at < 0 ? T{} : tile[at];
+}
+template <class T> __global__ void gather(T *out, const int *table) {
+  out[threadIdx.x] = read<T>(table[blockIdx.x * 32 + threadIdx.x]);
+}
+int main() {
+  int *copy, *out, warps = sizeof table / 128;
+  cudaMalloc(&out, 512), cudaMalloc(&copy, sizeof table);
+  cudaMemcpy(copy, table, sizeof table, cudaMemcpyHostToDevice);
+  gather<<<warps, 32>>>(out, copy), gather<<<warps, 32>>>((double *)out, copy);
+  return cudaDeviceSynchronize();
+}"""
+
+
+def test_memprofile_counts_the_conflicts_of_any_pattern(device, tmp_path):
+    rng, warps = random.Random(2), []
+    for span, stride, order in product((3, 16), (1, 2, 11, 32), (sorted, list)):
+        row = order(stride * each for each in rng.choices(range(span), k=32))
+        warps += [row, [rng.choice((at, at, -1)) for at in row]]
+    (source := tmp_path / "banks.cu").write_text(
+        BANKS.replace("TABLE", str([*chain(*warps)])[1:-1])
+    )
+    program = device.build("--pass=memprofile", "--frontend=source", source)
+    assert device.run(program).returncode == 0
+    found = [each["bank_conflicts"] for each in device.report()["memprofile"] if each["line"] == 6]
+
+    def conflicts(lanes):  # of so many that go together, and that have as many banks
+        parts = (set(w[at : at + lanes]) - {-1} for w in warps for at in range(0, 32, lanes))
+        return sum(max(Counter(each % lanes for each in part).values()) - 1 for part in parts)
+
+    assert sorted(found) == sorted([conflicts(32), conflicts(16)])
+
+
 def test_tools_follow_a_call_between_the_units_of_a_loaded_library(device, sources, marks):
     flags = ["--pass=memcheck", "--pass=racecheck:shadow=16", "--frontend=ptx", "-rdc=true"]
     flags += ["-maxrregcount=64", "-shared", "-Xcompiler=-fPIC"]
@@ -170,6 +208,15 @@ def test_an_overflow_is_no_use_after_free_for_a_later_release(device, sources):
     assert device.run(device.build("--pass=memcheck", sources / "bugs.cu")).returncode == 1
     (error,) = device.report()["memcheck"]
     assert (error["error"], error["object"]["freed"]) == ("out of bounds", [])
+
+
+def test_memcheck_leaves_a_loop_that_ends_on_data_no_wait_to_ptxas(shim, tmp_path, run, cuda_tool):
+    """At a YIELD, lanes that have left the loop run on alone."""
+    loop = "int i = 0; for (int left = threadIdx.x; left >= p[i]; i++) left -= p[i]; p[-i] = i;"
+    (tmp_path / "k.cu").write_text(f"__global__ void k(int *p) {{ {loop} }}")
+    shim("-arch=sm_90", "-cubin", "k.cu", "--nvshim-pass=memcheck", "--nvshim-frontend=source")
+    code = run(cuda_tool("nvdisasm"), "-c", tmp_path / "k.cubin").stdout
+    assert "REDG" in code and "YIELD" not in code
 
 
 def test_racecheck_may_follow_memcheck_in_a_kernel_that_starts_with_a_loop(shim, tmp_path):
