@@ -7,7 +7,7 @@ OPTIONAL = """
     relax-restrict reduce-divisions if-convert version-aliases unswitch unroll-arrays popcount-idiom
     hoist-loads align-arrays infer-alignment specialize-spaces expand-copies prefetch
     version-divisors unroll-grid-stride unroll-partial split-spaces widen-stores speculate-loads
-    vectorize hoist-invariants order-indices predicated-add
+    vectorize hoist-invariants flatten-remainders order-indices predicated-add
     l2-hints pool-literals retry-lean limit-registers
 """.split()
 FRONT_END = "keep-math-calls wrap-overflow expand-fragments llvm-tidy llvm-tidy-fragments".split()

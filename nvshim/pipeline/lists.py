@@ -11,6 +11,7 @@ from nvshim.transforms.coarsen import coarsen
 from nvshim.transforms.defer_math import defer_math
 from nvshim.transforms.expand_copies import expand_copies
 from nvshim.transforms.expose_fabs import expose_fabs
+from nvshim.transforms.flatten_remainders import flatten_remainders
 from nvshim.transforms.hoist_invariants import hoist_invariants
 from nvshim.transforms.hoist_loads import hoist_loads, hoist_loads_over_math
 from nvshim.transforms.if_convert import if_convert
@@ -120,6 +121,7 @@ CODEGEN = Pipeline(
         speculate_loads,
         vectorize,
         hoist_invariants,
+        flatten_remainders,
         order_indices,
         codegen.final_passes,
         flush_guarded_tests,

@@ -159,6 +159,27 @@ end:
   ret void
 }
 
+; REMARK: [unroll-partial] missed: counting its iterations takes a division, and it loads only shared memory, in block_stride
+; CHECK-LABEL: define {{.*}} @block_stride(
+; CHECK-NOT: udiv
+define ptx_kernel void @block_stride(ptr addrspace(3) %tile, i16 %threads) {
+entry:
+  %some = zext i16 %threads to i32
+  %stride = add nuw nsw i32 %some, 1
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %at = getelementptr float, ptr addrspace(3) %tile, i32 %i
+  %v = load float, ptr addrspace(3) %at
+  %twice = fadd float %v, %v
+  store float %twice, ptr addrspace(3) %at
+  %next = add nuw nsw i32 %i, %stride
+  %more = icmp slt i32 %next, 512
+  br i1 %more, label %loop, label %end
+end:
+  ret void
+}
+
 !0 = distinct !{!0, !1}
 !1 = !{!"llvm.loop.unroll.disable"}
 
