@@ -3,7 +3,11 @@
 import os
 import re
 import stat
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
+
+_LOAD = Path("/proc/loadavg")
 
 
 @dataclass
@@ -28,8 +32,10 @@ class Slots:
         """Take a slot for one more step, beside `running` others."""
         if running >= self.limit:
             return False
-        if self.pipe is None or running <= len(self.tokens):
+        if running <= len(self.tokens):
             return True
+        if self.pipe is None:  # in a build that fills every core, one more step only takes memory
+            return _runnable() - 1 < (os.cpu_count() or 1)
         try:
             self.tokens.append(os.read(self.pipe, 1))
         except BlockingIOError:
@@ -40,6 +46,13 @@ class Slots:
         """Give back the tokens that `running` steps do not need."""
         while self.pipe is not None and len(self.tokens) > max(running - 1, 0):
             os.write(self.pipe, self.tokens.pop())
+
+
+def _runnable() -> int:
+    """How many of the machine's threads want a core just now, with this one."""
+    with suppress(OSError):  # a sandbox may hide it
+        return int(_LOAD.read_text().split()[3].partition("/")[0])
+    return 0
 
 
 def _open_jobserver(address: str) -> int | None:
