@@ -25,12 +25,12 @@ def compile_unit(unit: Unit, settings: Settings, toolchain: Toolchain) -> None:
     needs_ir = settings.transforms_ir or bool(stages.edits.keys() - {dump.DEVICE})
     reasons: list[str] = []
     routes, kept = _front_ends(unit, settings.frontend, needs_ir), kept_kernels(unit, settings)
-    is_tuned = settings.tuning and tuned.entries(unit, settings)
-    if kept.is_whole_unit and not (needs_ir or settings.dump_ir or unit.bitcode or is_tuned):
+    listed = tuned.entries(unit, settings)
+    if kept.is_whole_unit and not (needs_ir or settings.dump_ir or unit.bitcode or listed):
         routes = ["nvcc"]
     for name in routes:
         why = "; ".join(reasons)
-        attempt = partial(_take_route, name, why, unit, kept, stages, settings, toolchain)
+        attempt = partial(_take_route, name, why, unit, kept, listed, stages, settings, toolchain)
         try:
             # A fault in edited IR, or in PTX that they gave, is the user's to hear of.
             is_final = stages.edits or not unit.cicc or name == routes[-1]
@@ -46,6 +46,7 @@ def _take_route(
     why: str,
     unit: Unit,
     kept: Kept,
+    listed: dict[str, tuned.Listed],
     stages: Stages,
     settings: Settings,
     toolchain: Toolchain,
@@ -59,7 +60,7 @@ def _take_route(
         # Imported late, so that frontend=nvcc still works when LLVM does not.
         from nvshim.device.backend import compile_through_ir
 
-        text = compile_through_ir(name, unit, kept, stages, settings, toolchain)
+        text = compile_through_ir(name, unit, kept, listed, stages, settings, toolchain)
     if why:
         route = "nvcc's PTX as it is" if name == "nvcc" else "IR lifted from nvcc's PTX"
         report("note", f"{unit.source.name} ({unit.options.arch}) uses {route}: {why}")

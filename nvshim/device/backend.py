@@ -62,7 +62,13 @@ class _Ir:
 
 
 def compile_through_ir(
-    frontend: str, unit: Unit, kept: Kept, stages: Stages, settings: Settings, toolchain: Toolchain
+    frontend: str,
+    unit: Unit,
+    kept: Kept,
+    listed: dict[str, tuned.Listed],
+    stages: Stages,
+    settings: Settings,
+    toolchain: Toolchain,
 ) -> str:
     """The unit's PTX by way of the `source` or `ptx` front end. Raises Unsupported."""
     if settings.llvm_options:
@@ -70,7 +76,7 @@ def compile_through_ir(
     reference = read_reference(unit)
     cooperative = _launches_cooperatively(unit, toolchain)
     route = Route(frontend, unit, reference, settings, toolchain, cooperative, {})
-    if listed := tuned.entries(unit, settings):
+    if listed:
         functions = Module.parse(route.translated).functions
         digests = {name: recipes.digest_of(functions[name]) for name in listed}
         route.recipes.update(tuned.recipes(listed, digests, route.title))
