@@ -11,7 +11,6 @@ from nvshim.analysis.effects import ATOMICS, is_empty_assembly
 from nvshim.analysis.pointers import POINTER_FLOW
 from nvshim.ir.calls import CallGraph
 from nvshim.ir.model import Function, Instruction, Module, Value
-from nvshim.ir.reader import symbols
 from nvshim.ir.types import PTR, AddressSpace
 from nvshim.support.graph import reachable
 
@@ -26,9 +25,7 @@ class Escapes:
         self._graph = CallGraph(module)
         self._spaces = {each.name: set(_escaping(each)) - _FAR for each in module.definitions}
         tables = (each for each in module.globals.values() if not each.name.startswith("llvm."))
-        self._lasting = {
-            e for each in tables for e in _named(module, each.initializer or "")
-        } - _FAR
+        self._lasting = {e for each in tables for e in _named(module, each.references())} - _FAR
         self._lasting |= {AddressSpace.CONSTANT} & set().union(*self._spaces.values())
 
     def only_global(self, kernel: Function) -> bool:
@@ -61,7 +58,7 @@ def _escaping(function: Function) -> Iterator[int]:
             yield AddressSpace.LOCAL
         else:
             yield value.type.scalar.address_space
-            yield from () if value.is_local else _named(function.module, value.text)
+            yield from _named(function.module, value.references())
 
 
 def _made_unseen(call: Instruction) -> Iterator[int]:
@@ -74,5 +71,5 @@ def _made_unseen(call: Instruction) -> Iterator[int]:
         yield AddressSpace.LOCAL
 
 
-def _named(module: Module, constant: str) -> Iterator[int]:
-    return (each.address_space for each in filter(None, map(module.variable, symbols(constant))))
+def _named(module: Module, symbols: set[str]) -> Iterator[int]:
+    return (each.address_space for each in filter(None, map(module.variable, symbols)))

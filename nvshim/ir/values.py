@@ -6,6 +6,7 @@ from functools import cache
 from struct import unpack
 from typing import NamedTuple
 
+from nvshim.ir import reader
 from nvshim.ir.syntax import quote, split_list, unquote, words
 from nvshim.ir.types import Type, parse_type, read_type
 
@@ -50,6 +51,10 @@ class Value(NamedTuple):
     def elements(self) -> "list[Value] | None":
         """Those of a constant vector that lists them."""
         return list(map(parse_value, split_list(self.text[1:-1]))) if self.text[0] == "<" else None
+
+    def references(self) -> set[str]:
+        """The functions and variables that a constant names, as "@name"."""
+        return reader.symbols(self.text)
 
     def cast(self, opcode: str, type_: Type) -> "Value":
         """A constant, cast as a constant expression."""

@@ -57,6 +57,7 @@ def test_registers_stack_and_spills_stay_near_nvccs(nvcc, flags, built, programs
         assert usage.spills <= theirs[symbol].spills + STACK_MARGIN, context
 
 
+@pytest.mark.thorough
 def test_every_benchmark_gives_right_results(built, joined, programs, on_gpu):
     assert on_gpu(joined.with_suffix("")).stdout == "ok\n" * len(programs)
 

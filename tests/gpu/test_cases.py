@@ -42,7 +42,7 @@ def build(case, shim, runnable, tmp_path_factory):
 
 @pytest.mark.parametrize("frontend", ["source", "ptx"])
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
-@pytest.mark.thorough(every=7)
+@pytest.mark.thorough(every=13)
 def test_case_prints_ok(case, frontend, build, shim, nvcc, on_gpu):
     is_refused = frontend == "source" and case.stem in REFUSED
     built = build.pinned("auto" if is_refused else frontend)

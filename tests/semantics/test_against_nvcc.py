@@ -57,6 +57,7 @@ def build(run, root, real_nvcc, tmp_path_factory):
 
 
 @pytest.mark.parametrize("sm", MOST_WARPS)
+@pytest.mark.thorough(every=2)
 def test_waiting_kernels_stay_resident_and_recursion_fits(build, sm):
     flags = f"-arch=sm_{sm}", "-Xptxas=-v"
     (ours, log), (theirs, their_log) = build("shim", SOURCE_ONLY, *flags), build("nvcc", *flags)
@@ -88,6 +89,7 @@ def test_ptx_for_an_early_gpu_stays_resident_on_a_later_one(build, nvcc, tmp_pat
     [(SOURCE_ONLY, "-lineinfo"), ("--nvshim-frontend=ptx",), ("--nvshim-opt=0",)],
     ids=lambda settings: settings[0],
 )
+@pytest.mark.thorough(every=2)
 def test_exported_functions_fit_wherever_nvccs_do(build, nvcc, tmp_path, settings):
     flags = "-arch=sm_90", "-rdc=true"
     cubin, log = build("shim", *settings, *flags)

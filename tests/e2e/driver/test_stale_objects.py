@@ -118,7 +118,7 @@ def launcher(request, tmp_path):
 
 
 @pytest.mark.parametrize("launcher", ["ccache", "sccache", "replaying sccache"], indirect=True)
-@pytest.mark.thorough(every=2)
+@pytest.mark.thorough(every=3)
 def test_launchers_follow_every_change(launcher, project, run, root, tmp_path):
     launcher, env = launcher
     env |= project.env
@@ -143,7 +143,7 @@ def test_launchers_follow_every_change(launcher, project, run, root, tmp_path):
     [("make", ""), ("ninja", ""), ("make", "ccache"), ("make", "replaying sccache")],
     indirect=["launcher"],
 )
-@pytest.mark.thorough(every=3)
+@pytest.mark.thorough(every=4)
 def test_run_makes_again_what_other_settings_made(tool, launcher, project, nvshim, tmp_path):
     """With no dependency files."""
     name, rules = RULES[tool]

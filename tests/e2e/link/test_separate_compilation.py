@@ -55,7 +55,7 @@ def link(nvcc, shim):
         ("source+lto", "plain+lto", "shim+lto"),
     ],
 )
-@pytest.mark.thorough(every=5)
+@pytest.mark.thorough(every=10)
 def test_call_abi(compiled, link, on_gpu, caller, callee, driver):
     link(
         driver,
