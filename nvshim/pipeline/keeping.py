@@ -6,7 +6,7 @@ to `_alone`, `_as_a_template` or `_in_unit`. Sizes are in statements of PTX.
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -22,6 +22,7 @@ _LONGEST_KERNEL = 10_000
 _INSTANCE_BUDGET = 3_000
 _UNIT_BUDGET = 15_000  # more than one sort by Thrust needs
 _KERNEL_COST = 60  # what LLVM and ptxas spend on any function, however short
+_BEYOND = "beyond"  # starts the reason of a kernel that a budget keeps
 # Only inline PTX has these. The wmma API gives `wmma.mma`.
 _TENSOR_CODE = re.compile(
     r"mma(?:(?<![\w.$]mma)\.s[yp]|_async(?<=wgmma\.mma_async)|(?<=tcgen05\.mma))"
@@ -58,6 +59,10 @@ def choose(graph: PtxCallGraph, kernels: Collection[str]) -> Kept:
     return Kept({name: why for name, why in reasons.items() if graph.stands_alone(name)})
 
 
+def is_over_budget(reasons: Mapping[str, str]) -> bool:
+    return any(each.startswith(_BEYOND) for each in reasons.values())
+
+
 def _alone(graph: PtxCallGraph, kernel: str) -> str | None:
     if _has_tensor_code(graph, kernel):
         return "tensor-core code that is scheduled by hand"
@@ -86,7 +91,10 @@ def _further_instances(graph: PtxCallGraph, instances: list[str]) -> Iterator[tu
     spent = 0
     for name in sorted(instances, key=partial(_size, graph)):
         if (spent := spent + _size(graph, name)) > _INSTANCE_BUDGET:
-            yield name, f"beyond the budget of {_INSTANCE_BUDGET} statements for further instances"
+            yield (
+                name,
+                f"{_BEYOND} the budget of {_INSTANCE_BUDGET} statements for further instances",
+            )
 
 
 def _in_unit(graph: PtxCallGraph, kernels: list[str]) -> Iterator[tuple[str, str]]:
@@ -95,7 +103,7 @@ def _in_unit(graph: PtxCallGraph, kernels: list[str]) -> Iterator[tuple[str, str
     spent = 0
     for name in sorted(sizes, key=sizes.__getitem__):
         if (spent := spent + sizes[name] + _KERNEL_COST) > _UNIT_BUDGET:
-            yield name, f"beyond the unit's budget of {_UNIT_BUDGET} statements of PTX"
+            yield name, f"{_BEYOND} the unit's budget of {_UNIT_BUDGET} statements of PTX"
 
 
 def _code(graph: PtxCallGraph, kernel: str) -> list[ptx.Function]:

@@ -13,7 +13,7 @@ from nvshim.config.tuning_file import Recipe
 from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
 from nvshim.ir.model import Module
-from nvshim.pipeline import levels
+from nvshim.pipeline import keeping, levels
 from nvshim.pipeline.candidates import LEAN, LIFTED, NVCC, Origin, candidates
 from nvshim.pipeline.enforcement import Enforcer, Finished, final_form, with_private_callees
 from nvshim.pipeline.guarantees import Judge
@@ -55,6 +55,9 @@ def finish(ir: str, job: Job) -> Finished:
             job.journal.snapshot(RETRY.name, tuner.text)
         tuner.limit_registers()
         job.journal.snapshot(LIMIT.name, tuner.text)
+    if tuner.given_up:
+        job = replace(job, kept={**job.kept, **tuner.given_up})
+        judge = Judge(job, yardstick, trials)
     finished = Enforcer(tuner.text, job, yardstick, judge).finish()
     trials.keep_cubin(finished.ptx)
     origins = {**chosen, **tuner.origins, **finished.origins}
@@ -129,6 +132,7 @@ class _Tuner:
         self, text: str, usage: dict[str, Usage], job: Job, trials: Trials, judge: Judge
     ) -> None:
         self.text, self.origins = text, dict[str, Origin]()
+        self.given_up: dict[str, str] = {}  # kernels that are to keep nvcc's PTX, and why
         self._usage, self._job, self._trials, self._judge = dict(usage), job, trials, judge
         self._graph = graph_of(text)
         self._kernels = {k.name: k for k in self._graph.module.kernels if k.name in usage}
@@ -148,7 +152,7 @@ class _Tuner:
             80 registers, against nvcc's 64    =>    the first other build that makes do with 64
 
         A limit alone may do. Or else one pipeline unrolls less and starts fewer loads early, and
-        another starts from nvcc's PTX.
+        another starts from nvcc's PTX. A unit that is over its budget keeps that PTX as it is.
 
         Legal because each is a whole build of the same kernel, with the same parameters.
         """
@@ -173,6 +177,10 @@ class _Tuner:
             return entries.with_register_limits(donor.graft(names), wanted)
 
         self._squeeze(limits, losses, theirs)
+        if keeping.is_over_budget(self._job.kept):
+            self.given_up = losses
+            self._usage = {name: each for name, each in usage.items() if name not in losses}
+            return
         for candidate in candidates(self._job):
             losers = losses.keys() - self.origins.keys()
             if not losers or candidate.name not in (LEAN, LIFTED):

@@ -75,6 +75,15 @@ def test_a_kernel_that_calls_printf_is_still_built_again(plain):
     assert plain.candidates["hungry"] in ("lean", "ptx")
 
 
+def test_a_unit_over_its_budget_builds_no_kernel_twice(build, folder):
+    terms = "".join(f"p[{i}] = p[N + {i}] * 3;" for i in range(200))
+    instances = "".join(f"template __global__ void many<{n}>(float *);" for n in range(200, 209))
+    template = f"template <int N> __global__ void many(float *p) {{ {terms} }}"
+    (source := folder / "many.cu").write_text(f'#include "{SOURCE}"\n{template}\n{instances}')
+    (hungry,) = (e for e in build(source=source).record["replaced"] if e["symbol"] == "hungry")
+    assert hungry["candidate"] == "nvcc" and "against nvcc's" in hungry["reason"]
+
+
 def test_both_kinds_share_their_variables(shim, runnable, on_gpu):
     shim("-arch=sm_90", SOURCE, *runnable, "-o", "both")
     assert on_gpu("./both").stdout == "64 97\n"
