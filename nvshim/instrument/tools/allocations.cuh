@@ -9,7 +9,7 @@ constexpr Word FREED = 1ull << 63, PADDED = 1ull << 62, SIZE = PADDED - 1;  // i
 
 struct Table {
   unsigned count, generation;
-  Extent cache[2][32][16];  // live ones that were asked about: see `cached`
+  Extent cache[1024];  // live ones that were asked about: see `cached`
   Extent sorted[1];
 };
 
@@ -30,7 +30,7 @@ static __device__ void write(Extent *to, Extent extent) {
 static __device__ Extent *cached(Table *table, Word pointer, unsigned argument, bool may_be_end) {
   unsigned below;
   asm("mov.u32 %0, %%lanemask_lt;" : "=r"(below));
-  return &table->cache[may_be_end][argument % 32][((unsigned)(pointer >> 4) * 0x9E3779B1u >> 28) + (below >> 31)];
+  return &table->cache[(32 * may_be_end + argument % 32) * 16 + ((unsigned)pointer * 0x9E3779B1u >> 28) + (below >> 31)];
 }
 
 // Its end counts as within it, and so does the padding to 256 bytes. The start is 0 if none.

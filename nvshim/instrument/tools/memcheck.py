@@ -238,7 +238,7 @@ class _Planner:
                 checks[0].access.is_predicated or sites.is_collective(each)
             )
             if is_plain:
-                early = _needed(checks[0].base, inside) if run else None
+                early = self._needed(checks[0].base, inside) if run else None
                 if (
                     run is None
                     or early is None
@@ -258,6 +258,17 @@ class _Planner:
             if run and each.name:
                 inside[each.name] = each
 
+    def _needed(self, value: Value, inside: dict[str, Instruction]) -> set[str] | None:
+        """What must move to have the value before the run. None if something cannot."""
+        names, pending = set(), [value.text]
+        while pending:
+            if (made := inside.get(name := pending.pop())) and name not in names:
+                if not (made.is_pure or self.provenance.reads_argument(made)):
+                    return None
+                names.add(name)
+                pending += (each.text for each in made.operands)
+        return names
+
 
 def _is_full(run: _Run, check: _Check) -> bool:
     return len({each.base for each in (*run.checks, check)}) > _MOST_ADDRESSES
@@ -269,18 +280,6 @@ def _may_be_copied(instruction: Instruction) -> bool:
         return instruction.opcode != "alloca"
     is_empty = instruction.is_assembly and not instruction.ptx and '""' in repr(instruction)
     return instruction.is_pure or is_empty
-
-
-def _needed(value: Value, inside: dict[str, Instruction]) -> set[str] | None:
-    """What must move to have the value before the run. None if something cannot."""
-    names, pending = set(), [value.text]
-    while pending:
-        if (name := pending.pop()) in inside and name not in names:
-            if not inside[name].is_pure:
-                return None
-            names.add(name)
-            pending += (each.text for each in inside[name].operands)
-    return names
 
 
 def _instrument(finder: Finder, runs: list[_Run], reporter: _Reporter) -> None:
