@@ -16,6 +16,7 @@ from nvshim.analysis.effects import effect, is_empty_assembly
 from nvshim.analysis.loops import Loop, loops
 from nvshim.ir.debug import mark_synthetic
 from nvshim.ir.model import Block, Function, Instruction, Value
+from nvshim.support.graph import reachable
 from nvshim.transforms.required.contraction import round_products_for_next_iteration
 from nvshim.transforms.transform import Context, transform
 from nvshim.transforms.utils import unrolling
@@ -37,6 +38,9 @@ def unroll_grid_stride(function: Function, context: Context) -> None:
             context.missed(loop.place, reason)
         elif not unrolling.global_loads(loop):
             context.missed(loop.place, "the loop has no loads that could overlap")
+        elif strided.stores_at_unknown_stride():
+            context.missed(loop.place, "its loads could pass its stores only by a costly test")
+            unrolling.pause(loop)
         else:
             is_light = unrolling.second_count(loop, budgets.second_unroll // weight) > 2
             chosen.append((loop, strided, weight, is_light))
@@ -86,6 +90,21 @@ class StridedLoop:
             if is_simple and not has_calls
             else None
         )
+
+    def stores_at_unknown_stride(self) -> bool:
+        """As in `to[i * pitch] = x`, where only a reduction can tell what the other lanes touch."""
+        inside = {each.result: each for each in self.block if each.opcode != "phi"}
+
+        def sources(name: str) -> list[str]:
+            return inside[name].references if name in inside else []
+
+        places = [each.pointer.text for each in self.block if each.opcode == "store"]
+        return any(
+            made.opcode == "mul"
+            and all(each.is_local for each in made.operands)
+            and self.index.text in reachable([made.name], sources)
+            for made in filter(None, map(inside.get, reachable(places, sources)))
+        ) and not unrolling.is_restricted(self.block)
 
     def run_ahead(self, doublings: int) -> Block:
         """Puts a loop of `2 ** doublings` iterations at a time in front. Returns its latch."""

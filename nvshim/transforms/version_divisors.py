@@ -13,6 +13,7 @@ body, and so meet at the same barriers.
 from collections.abc import Iterable
 
 from nvshim.analysis.effects import DIVISIONS, effect, is_empty_assembly
+from nvshim.analysis.loops import loops
 from nvshim.analysis.uniformity import Uniformity
 from nvshim.ir.builder import Builder
 from nvshim.ir.debug import mark_synthetic
@@ -61,6 +62,8 @@ def _obstacle(kernel: Function, size: int, divisions: int) -> str | None:
         return "inline PTX may define a label, and cannot be copied"
     if kernel.find("alloca"):
         return "local arrays would take twice the stack"
+    if any(each.is_nested for each in kernel.get(loops)):
+        return "a nest of loops would be unrolled in both bodies"
     if _MOST_FOR_EACH * divisions < size:
         return "the divisions are a small part of the kernel"
     return None

@@ -36,6 +36,26 @@ end:
   ret void
 }
 
+; REMARK: [unroll-grid-stride] missed: its loads could pass its stores only by a costly test, in pitched
+; CHECK-LABEL: define {{.*}} @pitched(
+; CHECK-NOT: %ahead
+define ptx_kernel void @pitched(ptr addrspace(1) %p, i32 %first, i32 %s, i32 %n, i32 %pitch) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ %first, %entry ], [ %next, %loop ]
+  %at = getelementptr float, ptr addrspace(1) %p, i32 %i
+  %v = load float, ptr addrspace(1) %at
+  %row = mul i32 %i, %pitch
+  %to = getelementptr float, ptr addrspace(1) %p, i32 %row
+  store float %v, ptr addrspace(1) %to
+  %next = add i32 %i, %s
+  %more = icmp slt i32 %next, %n
+  br i1 %more, label %loop, label %end
+end:
+  ret void
+}
+
 ; REMARK: [unroll-grid-stride] the loop runs 4 iterations at a time, in heavier
 ; CHECK-LABEL: define {{.*}} @heavier(
 ; CHECK: %ahead.0.inside = icmp ult i32 %ahead.0.0, %n

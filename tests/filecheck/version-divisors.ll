@@ -123,3 +123,20 @@ entry:
   %q = udiv i32 %t, %n
   ret void
 }
+
+; CHECK-LABEL: define {{.*}} @nest(
+; CHECK-NOT: %general
+define ptx_kernel void @nest(ptr %p, i32 %i, i32 %n, i1 %c) {
+entry:
+  %row = udiv i32 %i, %n
+  br label %outer
+outer:
+  br label %inner
+inner:
+  store i32 %row, ptr %p
+  br i1 %c, label %inner, label %latch
+latch:
+  br i1 %c, label %outer, label %end
+end:
+  ret void
+}

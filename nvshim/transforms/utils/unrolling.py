@@ -84,11 +84,15 @@ def global_loads(loop: Loop) -> list[Instruction]:
         and each.pointer.type.address_space != AddressSpace.SHARED
     ]
     loads = [each for each in accesses if each.opcode == "load"]
-    is_restricted = any("noalias" in each.attributes for each in loop.header.function.parameters)
-    is_restricted |= any(each.attachment("noalias") for each in accesses)
     is_blocked = any(each.opcode in ATOMICS for each in accesses)
     is_blocked |= len(loads) * (len(accesses) - len(loads)) > _PAIRS
-    return [] if is_blocked and not is_restricted else loads
+    return [] if is_blocked and not is_restricted(loop.header) else loads
+
+
+def is_restricted(body: Block) -> bool:
+    """Whether some of its accesses are known to be apart."""
+    by_parameter = any("noalias" in each.attributes for each in body.function.parameters)
+    return by_parameter or any(each.attachment("noalias") for each in body if each.metadata)
 
 
 def words(loads: list[Instruction]) -> int:
