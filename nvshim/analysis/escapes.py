@@ -1,64 +1,94 @@
 """Whether a kernel could read, from memory, a generic pointer to anything but global memory.
 
-Only its own threads can name its shared, local and parameter memory. The address of a
-`__constant__` outlasts a launch, so the unit must be the whole program.
+Such a pointer escapes by any use that is not known to be harmless.
 """
 
 from collections.abc import Iterator
 
 from nvshim.analysis import inline_ptx
 from nvshim.analysis.effects import ATOMICS, is_empty_assembly
-from nvshim.analysis.pointers import POINTER_FLOW
+from nvshim.analysis.pointers import passes_on
 from nvshim.ir.calls import CallGraph
 from nvshim.ir.model import Function, Instruction, Module, Value
 from nvshim.ir.types import PTR, AddressSpace
 from nvshim.support.graph import reachable
 
-_FLOW = POINTER_FLOW | {"freeze": slice(1)}
-_SINKS = ("store", "ptrtoint", "insertvalue", "insertelement", "ret", "call", *ATOMICS)
-_DISCREET = ("llvm.", "vprintf", "__assertfail", "malloc", "free")  # they keep no argument
-_FAR = {AddressSpace.GENERIC, AddressSpace.GLOBAL}
+_RUNTIME = ("vprintf", "__assertfail", "malloc", "free")
+_NEAR = frozenset(AddressSpace) - {AddressSpace.GENERIC, AddressSpace.GLOBAL}
 
 
 class Escapes:
+    """The unit must be the whole program."""
+
     def __init__(self, module: Module) -> None:
         self._graph = CallGraph(module)
-        self._spaces = {each.name: set(_escaping(each)) - _FAR for each in module.definitions}
-        tables = (each for each in module.globals.values() if not each.name.startswith("llvm."))
-        self._lasting = {e for each in tables for e in _named(module, each.references())} - _FAR
-        self._lasting |= {AddressSpace.CONSTANT} & set().union(*self._spaces.values())
+        self._spaces = {each.name: set(_escaping(each)) for each in module.definitions}
+        variables = [each for each in module.globals.values() if not each.name.startswith("llvm.")]
+        self._is_any_stored = any(each.uses_space(*_NEAR) for each in variables)
+        if any(each.address_space == AddressSpace.CONSTANT for each in variables):
+            # An empty kernel may stand in for one that another build supplies.
+            self._is_any_stored |= any(each.size == 1 for each in module.kernels)
+            self._is_any_stored |= any(AddressSpace.CONSTANT in e for e in self._spaces.values())
 
     def only_global(self, kernel: Function) -> bool:
-        return not self._lasting and not any(
-            map(self._spaces.get, self._graph.reach([kernel.name]))
-        )
+        own = map(self._spaces.get, self._graph.reach([kernel.name]))
+        return not self._is_any_stored and not any(own)
 
 
 def _escaping(function: Function) -> Iterator[int]:
-    """The spaces of the pointers that it stores, makes integers of or hands on."""
-    handed, definitions = list[Value](), function.definitions()
-    for each in function.find(*_SINKS):
+    """The spaces of the pointers that escape in it."""
+    sources: dict[str, set[int]] = {
+        each.reference: {AddressSpace.PARAM}
+        for each in function.parameters
+        if "byval" in each.attributes
+    }
+    for each in function.instructions():
+        spaces = set(_made(each))
+        for constant in (value for value in each.operands if not value.type.address_space):
+            if not (named := constant.spaces() & _NEAR):
+                continue
+            if _is_derived(each):
+                spaces |= named
+            elif not _is_harmless(each, constant):
+                yield from named
+        if spaces and each.result:
+            sources[each.name] = spaces
         if each.opcode == "call":
             yield from _made_unseen(each)
-            if each.calls(_DISCREET) or is_empty_assembly(each):
-                continue
-        operands = [*each.operands]
-        if each.opcode in ("store", *ATOMICS):
-            operands.remove(each.pointer)
-        handed += (value for value in operands if value.type.scalar == PTR or not value.is_local)
 
-    def sources(value: Value) -> tuple[Value, ...]:
-        made = definitions.get(value.text)
-        return made.operands[_FLOW[made.opcode]] if made and made.opcode in _FLOW else ()
+    def derived(name: str) -> Iterator[str]:
+        return (each.name for each in function.users(name) if _is_derived(each))
 
-    by_value = {each.reference for each in function.parameters if "byval" in each.attributes}
-    for value in reachable(handed, sources):
-        made = definitions.get(value.text)
-        if value.text in by_value or (made and (made.opcode == "alloca" or made.calls("llvm."))):
-            yield AddressSpace.LOCAL
-        else:
-            yield value.type.scalar.address_space
-            yield from _named(function.module, value.references())
+    for space in _NEAR:
+        names = reachable([name for name in sources if space in sources[name]], derived)
+        uses = ((user, Value(PTR, name)) for name in names for user in function.users(name))
+        if not all(_is_derived(user) or _is_harmless(user, value) for user, value in uses):
+            yield space
+
+
+def _made(step: Instruction) -> Iterator[int]:
+    """The space of a generic pointer that starts here."""
+    if step.opcode == "alloca" or (step.calls("llvm.") and step.type == PTR):
+        yield AddressSpace.LOCAL
+    elif step.opcode == "addrspacecast" and step.type.scalar == PTR:
+        yield from _NEAR & {step.operands[0].type.scalar.address_space}
+
+
+def _is_derived(user: Instruction) -> bool:
+    return (passes_on(user) or user.calls("llvm.")) and user.type == PTR
+
+
+def _is_harmless(user: Instruction, pointer: Value) -> bool:
+    if user.opcode in ("load", "store", *ATOMICS):
+        uses = [each for each in user.operands if each.text == pointer.text]
+        return len(uses) == 1 and user.pointer.text == pointer.text
+    if user.opcode == "call":
+        return _keeps_no_argument(user) or (is_empty_assembly(user) and not user.result)
+    return user.opcode in ("icmp", "addrspacecast")
+
+
+def _keeps_no_argument(call: Instruction) -> bool:
+    return call.calls("llvm.") or call.callee in _RUNTIME
 
 
 def _made_unseen(call: Instruction) -> Iterator[int]:
@@ -67,9 +97,5 @@ def _made_unseen(call: Instruction) -> Iterator[int]:
         made = [each for each in opcodes if each.startswith("cvta.") and ".to." not in each]
         if made or inline_ptx.parse(assembly.template) is None:
             yield AddressSpace.CONSTANT if "cvta.const" in assembly.template else AddressSpace.LOCAL
-    elif not call.calls(_DISCREET) and not (call.called and not call.called.is_declaration):
+    elif not _keeps_no_argument(call) and not (call.called and not call.called.is_declaration):
         yield AddressSpace.LOCAL
-
-
-def _named(module: Module, symbols: set[str]) -> Iterator[int]:
-    return (each.address_space for each in filter(None, map(module.variable, symbols)))

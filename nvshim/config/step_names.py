@@ -3,7 +3,7 @@
 # ruff: noqa: SIM905
 
 OPTIONAL = """
-    specialize expose-fabs defer-math propagate-spaces separate-arguments coarsen relax-lockstep
+    specialize expose-fabs defer-math globalize-pointers separate-arguments coarsen relax-lockstep
     relax-restrict reduce-divisions if-convert version-aliases unswitch unroll-arrays popcount-idiom
     hoist-loads align-arrays infer-alignment specialize-spaces expand-copies prefetch
     version-divisors unroll-grid-stride unroll-partial split-spaces widen-stores speculate-loads

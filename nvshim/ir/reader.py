@@ -72,6 +72,11 @@ def symbols(text: str) -> set[str]:
     return {each for each in _SYMBOL.findall(text) if each[0] == "@"}
 
 
+def spaces(text: str) -> set[int]:
+    """The address spaces that it names."""
+    return {int(each) for each in _POINTER.findall(text) if each} if "addrspace(" in text else set()
+
+
 def names_space(text: str, address_spaces: Iterable[int]) -> bool:
     wanted = {str(int(each)) for each in address_spaces if f"addrspace({int(each)})" in text}
     return bool(wanted) and any(each[1] in wanted for each in _POINTER.finditer(text))

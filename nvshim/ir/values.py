@@ -52,9 +52,9 @@ class Value(NamedTuple):
         """Those of a constant vector that lists them."""
         return list(map(parse_value, split_list(self.text[1:-1]))) if self.text[0] == "<" else None
 
-    def references(self) -> set[str]:
-        """The functions and variables that a constant names, as "@name"."""
-        return reader.symbols(self.text)
+    def spaces(self) -> set[int]:
+        """The address spaces of the pointers within a constant."""
+        return reader.spaces(self.text)
 
     def cast(self, opcode: str, type_: Type) -> "Value":
         """A constant, cast as a constant expression."""

@@ -12,6 +12,7 @@ from nvshim.transforms.defer_math import defer_math
 from nvshim.transforms.expand_copies import expand_copies
 from nvshim.transforms.expose_fabs import expose_fabs
 from nvshim.transforms.flatten_remainders import flatten_remainders
+from nvshim.transforms.globalize_pointers import globalize_pointers
 from nvshim.transforms.hoist_invariants import hoist_invariants
 from nvshim.transforms.hoist_loads import hoist_loads, hoist_loads_over_math
 from nvshim.transforms.if_convert import if_convert
@@ -19,7 +20,6 @@ from nvshim.transforms.infer_alignment import infer_alignment
 from nvshim.transforms.order_indices import order_indices
 from nvshim.transforms.popcount_idiom import popcount_idiom
 from nvshim.transforms.prefetch import prefetch
-from nvshim.transforms.propagate_spaces import propagate_spaces
 from nvshim.transforms.reduce_divisions import reduce_divisions
 from nvshim.transforms.relax_lockstep import relax_lockstep
 from nvshim.transforms.relax_restrict import relax_restrict
@@ -69,7 +69,7 @@ TUNED = Pipeline(
         math.inline_math,
         defer_math,
         llvm.optimize,
-        propagate_spaces,
+        globalize_pointers,
         llvm.infer_spaces,
         llvm.name_values,
         separate_arguments,

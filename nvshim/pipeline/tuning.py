@@ -178,9 +178,10 @@ class _Tuner:
 
         self._squeeze(limits, losses, theirs)
         if keeping.is_over_budget(self._job.kept):
-            self.given_up = losses
-            self._usage = {name: each for name, each in usage.items() if name not in losses}
-            return
+            named = tuple(pattern for _, pattern in self._job.settings.levels)
+            for name in [each for each in losses if not selection.matches(named, each)]:
+                self.given_up[name] = losses.pop(name)
+                del usage[name]
         for candidate in candidates(self._job):
             losers = losses.keys() - self.origins.keys()
             if not losers or candidate.name not in (LEAN, LIFTED):

@@ -10,10 +10,9 @@ change it.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 
 from nvshim.analysis.effects import Effect, effect, is_plain_global
-from nvshim.analysis.flow import Flow
 from nvshim.analysis.pointers import Pointers
 from nvshim.ir.builder import Builder
 from nvshim.ir.model import Block, Function, Instruction
@@ -53,25 +52,21 @@ def widen_stores(function: Function, context: Context) -> None:
 
 
 def _load(stores: list[Instruction], terms: Hashable, start: int) -> tuple[Instruction, int] | None:
-    """The nearest load from the vector, and its offset there."""
+    """The nearest load from the vector, and its offset there.
+
+    It lies in the stores' block: before a branch, the vector may be misaligned or out of bounds.
+    """
     pointers, last = stores[0].function.get(Pointers), stores[-1]
-    for _, each in zip(range(_FARTHEST), _backwards(last), strict=False):
+    each = last
+    for _ in range(_FARTHEST):
+        if each.previous is None:
+            return None
+        each = each.previous
         if each.opcode == "load" and is_plain_global(each):
             its_terms, offset = pointers.terms_and_offset(each.pointer.text)
             if its_terms == terms and 0 <= offset - start < _WORD * _MEMBERS:
                 return each, offset - start
-        elif effect(each) is Effect.WRITE and each not in stores:
-            if is_plain_global(each) and pointers.are_apart(each, last):
-                continue
+        is_apart = is_plain_global(each) and pointers.are_apart(each, last)
+        if effect(each) is Effect.WRITE and each not in stores and not is_apart:
             return None
     return None
-
-
-def _backwards(start: Instruction) -> Iterator[Instruction]:
-    """What runs before it, as long as there is one way alone."""
-    blocks = {each.label: each for each in start.function.blocks}
-    at: Instruction | None = start
-    while at:
-        yield at
-        ways = start.function.get(Flow).predecessors[at.block.label]
-        at = at.previous or (blocks[ways[0]].terminator if len(ways) == 1 else None)

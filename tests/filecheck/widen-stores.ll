@@ -16,8 +16,6 @@ entry:
   %z = getelementptr i8, ptr addrspace(1) %p, i64 8
   %old = load float, ptr addrspace(1) %y
   store float %old, ptr addrspace(1) %q
-  br label %next
-next:
   store float %old, ptr addrspace(1) %y, !nvshim.member !1
   store float %old, ptr addrspace(1) %z, !nvshim.member !2
   ret void
@@ -47,19 +45,19 @@ entry:
   ret void
 }
 
-; CHECK-LABEL: define {{.*}} @barrier_on_one_way(
+; The test may be of the vector's alignment, or of the array's end.
+; CHECK-LABEL: define {{.*}} @guarded(
 ; CHECK-NOT: %gap
-define ptx_kernel void @barrier_on_one_way(ptr addrspace(1) noalias %p, i1 %c) {
+define ptx_kernel void @guarded(ptr addrspace(1) noalias %p, i1 %c) {
 entry:
   %z = getelementptr i8, ptr addrspace(1) %p, i64 8
   %old = load float, ptr addrspace(1) %p
-  br i1 %c, label %wait, label %next
-wait:
-  fence seq_cst
-  br label %next
-next:
+  br i1 %c, label %whole, label %end
+whole:
   store float %old, ptr addrspace(1) %p, !nvshim.member !0
   store float %old, ptr addrspace(1) %z, !nvshim.member !2
+  br label %end
+end:
   ret void
 }
 

@@ -5,6 +5,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from nvshim.support.demangle import demangle
+
 VERBS = {"load": "read", "store": "write", "atomic": "atomic update"}
 
 
@@ -23,4 +25,4 @@ def thread_of(access: Mapping[str, Any]) -> str:
 
 def callers(access: Mapping[str, Any]) -> Iterator[str]:
     for (_, _, callee), (file, line, _) in pairwise(access["inlining"]):
-        yield f"in {callee}, called at {where(file, line)}"
+        yield f"in {demangle(callee)}, called at {where(file, line)}"

@@ -134,6 +134,9 @@ extern "C" __device__ void __nvshim_memcheck_report(Record *records, unsigned si
   report(records + site, table, address, size, start, bytes);
 }
 
+// LLVM would delete a block that nothing else sees, or its last stores, along with their faults.
+extern "C" __device__ void __nvshim_memcheck_keep(void *block) { asm volatile("" : : "l"(block) : "memory"); }
+
 // Whether `free` may be given the pointer. A record with a size of 0 says that it may not.
 extern "C" __device__ bool __nvshim_memcheck_freeing(Record *records, unsigned site, Table *table, Heap *heap,
                                                      Word pointer) {

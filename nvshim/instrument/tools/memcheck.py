@@ -144,6 +144,12 @@ def memcheck_early(module: nvshim.Module) -> None:
     """Loops are still simple here. The optimiser would delete an access beyond a local array."""
     module.inline_calls()
     heap = _heap(module)
+    module.link(_HERE / "memcheck.cu")
+    for each in (call for function in module.functions for call in function.instructions()):
+        if each.callee == "malloc":
+            each.call_after("__nvshim_memcheck_keep", each.value)
+        elif each.callee == "free":
+            each.call_before("__nvshim_memcheck_keep", each.operands[0])
     for function in module.functions if module.frontend == "source" else ():
         nests.version(module, function, _start(module), heap)
     found, plans = _Sites("memcheck_locals"), []

@@ -82,6 +82,7 @@ def test_a_unit_over_its_budget_builds_no_kernel_twice(build, folder):
     (source := folder / "many.cu").write_text(f'#include "{SOURCE}"\n{template}\n{instances}')
     (hungry,) = (e for e in build(source=source).record["replaced"] if e["symbol"] == "hungry")
     assert hungry["candidate"] == "nvcc" and "against nvcc's" in hungry["reason"]
+    assert build("--nvshim-opt=3@hungry", source=source).candidates["hungry"] != "nvcc"
 
 
 def test_both_kinds_share_their_variables(shim, runnable, on_gpu):

@@ -68,16 +68,6 @@ int main() {
 """
 TABLES = r"""
 struct Rows { float **rows; int *count; };
-__noinline__ __device__ float mix(const float *far, float *near, float *own, int at) {
-  return near[at] = far[at] + own[at];
-}
-
-__global__ void call(float *row, int at) {
-  __shared__ float tile[64];
-  float own[8] = {1, 2, 3};
-  row[threadIdx.x] = mix(row, tile, own, at) + tile[threadIdx.x];
-}
-
 __global__ void gather(const Rows *table) {
   table->rows[blockIdx.x][atomicAdd(table->count, 1)] = 0;
 }
@@ -113,11 +103,11 @@ def test_an_atomic_names_its_memory_if_that_is_certain(shim, tmp_path):
     assert spaces == ["shared", "shared", "global", "", "global", "global", "shared"]
 
 
-def test_loaded_pointers_and_arguments_are_as_well_placed_as_nvccs(shim, tmp_path):
+def test_loaded_pointers_are_as_well_placed_as_nvccs(shim, tmp_path):
     (tmp_path / "tables.cu").write_text(TABLES)
     shim(*FROM_SOURCE, "-ptx", "tables.cu")
     spaces = re.findall(r"\b(?:ld|st|atom)\.(\w+)", (tmp_path / "tables.ptx").read_text())
-    assert set(spaces) == {"param", "global", "shared", "local"}
+    assert set(spaces) == {"param", "global"}
 
 
 @pytest.mark.parametrize(

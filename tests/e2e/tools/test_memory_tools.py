@@ -210,6 +210,15 @@ def test_an_overflow_is_no_use_after_free_for_a_later_release(device, sources):
     assert (error["error"], error["object"]["freed"]) == ("out of bounds", [])
 
 
+def test_memcheck_sees_a_heap_block_that_the_optimiser_could_delete(device, tmp_path):
+    body = "int *p = (int *)malloc(16);\np[n] = 1;\nfree(p);\nfree(p);"
+    main = "int main() { k<<<1, 1>>>(4); cudaDeviceSynchronize(); }"
+    (source := tmp_path / "heap.cu").write_text(f"__global__ void k(int n) {{ {body} }} {main}")
+    assert device.run(device.build("--pass=memcheck", "--frontend=source", source)).returncode == 1
+    found = [(each["line"], each["error"]) for each in device.report()["memcheck"]]
+    assert found == [(2, "out of bounds"), (4, "double free")]
+
+
 def test_memcheck_leaves_a_loop_that_ends_on_data_no_wait_to_ptxas(shim, tmp_path, run, cuda_tool):
     """At a YIELD, lanes that have left the loop run on alone."""
     loop = "int i = 0; for (int left = threadIdx.x; left >= p[i]; i++) left -= p[i]; p[-i] = i;"

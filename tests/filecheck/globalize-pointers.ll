@@ -1,5 +1,5 @@
-; RUN: nvshim opt --transform=propagate-spaces %s | filecheck %s
-; RUN: nvshim opt --transform=propagate-spaces --rdc %s | filecheck --check-prefix=RDC %s
+; RUN: nvshim opt --transform=globalize-pointers %s | filecheck %s
+; RUN: nvshim opt --transform=globalize-pointers --rdc %s | filecheck --check-prefix=RDC %s
 
 @tile = internal addrspace(3) global [8 x i32] undef
 
@@ -95,7 +95,7 @@ entry:
 ; CHECK-NOT: %placed
 define ptx_kernel void @calls_the_unknown(ptr %table, ptr byval(i64) %object, i1 %c) {
 entry:
-  call void @unknown()
+  call void @free_slot()
   %p = load ptr, ptr %table
   ret void
 }
@@ -109,6 +109,33 @@ entry:
   ret void
 }
 
+; CHECK-LABEL: define {{.*}} @aligns_an_integer(
+; CHECK-NOT: %placed
+define ptx_kernel void @aligns_an_integer(ptr %table, i1 %c) {
+entry:
+  %sum = add i64 ptrtoint (ptr addrspacecast (ptr addrspace(3) @tile to ptr) to i64), 15
+  %p = load ptr, ptr %table
+  ret void
+}
+
+; CHECK-LABEL: define {{.*}} @chooses_a_struct(
+; CHECK-NOT: %placed
+define ptx_kernel void @chooses_a_struct(ptr %table, i1 %c) {
+entry:
+  %pair = select i1 %c, { ptr } { ptr addrspacecast (ptr addrspace(3) @tile to ptr) }, { ptr } zeroinitializer
+  %p = load ptr, ptr %table
+  ret void
+}
+
+; CHECK-LABEL: define {{.*}} @hides_a_pointer(
+; CHECK-NOT: %placed
+define ptx_kernel void @hides_a_pointer(ptr %table, i1 %c) {
+entry:
+  %hidden = call ptr asm sideeffect "", "=l,0"(ptr addrspacecast (ptr addrspace(3) @tile to ptr))
+  %p = load ptr, ptr %table
+  ret void
+}
+
 ; CHECK-LABEL: define {{.*}} @publish(
 define void @publish(ptr %table) {
 entry:
@@ -116,4 +143,4 @@ entry:
   ret void
 }
 
-declare void @unknown()
+declare void @free_slot()

@@ -1,4 +1,4 @@
-; RUN: nvshim opt --transform=propagate-spaces %s | filecheck %s
+; RUN: nvshim opt --transform=globalize-pointers %s | filecheck %s
 
 @weights = addrspace(4) global i32 0
 
