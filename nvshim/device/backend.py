@@ -28,7 +28,7 @@ from nvshim.frontend.compare import differences
 from nvshim.ir import llvm
 from nvshim.ir.debug import has_debug_info
 from nvshim.ir.model import Module
-from nvshim.pipeline import keeping, levels, lists, recipes
+from nvshim.pipeline import distrust, keeping, levels, lists, recipes
 from nvshim.pipeline.candidates import with_only, without_borrowed_lines
 from nvshim.pipeline.journal import Journal
 from nvshim.pipeline.keeping import Kept
@@ -207,6 +207,9 @@ class Route:
             session = Session(settings, self.toolchain, options, *place)
             passes, has_final = session.run, session.has_passes("final") and not unit.link_time
         translated = self.translated
+        # A device link could not take single functions from nvcc's PTX, so the unit is lifted.
+        for reason in distrust.reasons(translated).values() if unit.link_time else ():
+            raise Unsupported(f"with -dlto, it has {reason}")
         ir = stages.reach(dump.FRONTEND, translated)
         frontend = stages.after_passes(ir, passes("frontend", ir), 1)
         marked = recipes.marked(frontend, self.recipes)

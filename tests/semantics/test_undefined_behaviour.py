@@ -67,6 +67,12 @@ def test_a_rotation_wraps_only_where_it_does_under_nvcc(kernels, route):
     assert forms(route) == forms("nvcc")
 
 
+def test_a_unit_with_both_kinds_of_rotation_is_lifted_for_link_time_optimisation(shim, root):
+    source = root / "fixtures/cases/rotations-in-loops.cu"
+    result = shim("-arch=sm_90", "-dlto", "-dc", source, "-o", "a.o")
+    assert "IR lifted from nvcc's PTX: with -dlto, it has a rotation" in result.stderr
+
+
 def test_an_index_is_still_compared_with_its_wide_value(kernels):
     assert kernels("undefined-in-c", "source")["index_tested_by_widening"].count("setp.") == 2
 
