@@ -11,6 +11,7 @@ from nvshim.instrument import tables
 SAMPLES = {
     "results-0.1.0": ["count", "fpcheck"],
     "results-1": ["count", "fpcheck", "memcheck", "racecheck", "memprofile"],
+    "results-2": ["memcheck"],
 }
 
 
