@@ -35,7 +35,7 @@ class Slots:
         if running <= len(self.tokens):
             return True
         if self.pipe is None:  # in a build that fills every core, one more step only takes memory
-            return _runnable() - 1 < (os.cpu_count() or 1)
+            return _runnable() - 1 - running < (os.cpu_count() or 1)
         try:
             self.tokens.append(os.read(self.pipe, 1))
         except BlockingIOError:

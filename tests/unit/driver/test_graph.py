@@ -103,7 +103,7 @@ def test_a_jobserver_that_make_kept_closed_allows_one_step(tmp_path):
     assert Slots.for_make("k", cores=8).limit == 8
 
 
-@pytest.mark.parametrize(("runnable", "has_room"), [(16, True), (17, False)])
+@pytest.mark.parametrize(("runnable", "has_room"), [(17, True), (18, False)])
 def test_a_busy_machine_gets_one_step_at_a_time(monkeypatch, tmp_path, runnable, has_room):
     (load := tmp_path / "loadavg").write_text(f"0.50 0.40 0.30 {runnable}/135 19976\n")
     monkeypatch.setattr("nvshim.plan.slots._LOAD", load)
