@@ -103,6 +103,7 @@ def test_fallback_is_recorded_with_its_reason(tmp_path, shim):
 
 
 @pytest.mark.parametrize("stage", STAGES[:3])
+@pytest.mark.thorough(every=2)
 def test_edited_stage_is_used_and_survives_another_dump(stage, dumped, tmp_path, shim):
     edit(dumped / stage, "4242", "777")
     (dumped / stage).write_bytes(

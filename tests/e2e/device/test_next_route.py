@@ -39,6 +39,7 @@ def broken(run, root, tmp_path):
         ("llvm.parse('nonsense')", "internal error: invalid LLVM IR"),
     ],
 )
+@pytest.mark.thorough(every=2)
 def test_the_unit_is_lifted(broken, tmp_path, fault, cause):
     result = broken(fault)
     (note,) = result.stderr.splitlines()

@@ -27,6 +27,7 @@ def shell(run, tmp_path):
 
 
 @pytest.mark.parametrize("line", lines("accepted.sh"))
+@pytest.mark.thorough(every=2)
 def test_accepted(line, shell, root, tmp_path):
     result = shell(root / "bin/nvcc", line)
     assert result.returncode == 0, result.stderr

@@ -55,6 +55,7 @@ def both(nvcc, shim, tmp_path):
         "--version",
     ],
 )
+@pytest.mark.thorough(every=2)
 def test_same_status_messages_and_files(line, both, tmp_path):
     (tmp_path / "out").mkdir()
     words, _, frontend = line.partition(" --nvshim-frontend=")

@@ -85,6 +85,7 @@ def project(tmp_path, steps, shim, run, cuda_tool, root):
     [("make", ""), ("ninja", ""), ("ninja", "replaying sccache")],
     indirect=["launcher"],
 )
+@pytest.mark.thorough(every=2)
 def test_dependency_files_name_all_that_was_read(tool, launcher, project, run, tmp_path):
     name, rules = RULES[tool]
     (tmp_path / name).write_text(rules.format("-MD -MF a.d").replace("nvcc", f"{launcher[0]} nvcc"))

@@ -133,6 +133,7 @@ def test_indices_do_not_wrap_but_hashes_do(compiled):
 @pytest.mark.parametrize(
     "flags", [(), ("-fmad=false", "-prec-sqrt=false"), ("-prec-div=false",), ("--use_fast_math",)]
 )
+@pytest.mark.thorough(every=2)
 def test_floating_point_instructions_are_nvccs(compiled, nvcc, tmp_path, flags):
     def operations(text):
         return re.findall(r"\b(?:abs|fma|mul|add|div|rcp|r?sqrt)\.[a-z.]*f32", text)

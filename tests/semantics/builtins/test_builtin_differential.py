@@ -94,6 +94,7 @@ def differential(build_both, nvcc, on_gpu, gpu_architecture, request):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.thorough(every=2)
 def test_family(family, differential, nvcc):
     source = FIXTURES / f"{family}.cu"
     if "curand" in source.read_text() and nvcc("-M", source, check=False).returncode:

@@ -32,6 +32,7 @@ def on_the_host(text, kernel, count, folder, nvcc, run):
 
 @pytest.mark.parametrize("seed", range(FILES))
 @pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.thorough(every=2)
 def test_generated_classes_are_laid_out_as_by_nvcc(profile, seed, tmp_path, nvcc, shim, run):
     text = generate(seed, profile, CLASSES_PER_FILE)
     (tmp_path / "classes.cu").write_text(text)

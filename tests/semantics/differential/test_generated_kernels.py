@@ -10,6 +10,7 @@ FILES = -(-int(os.environ.get("NVSHIM_TEST_CASES", 25)) // KERNELS_PER_FILE)
 
 
 @pytest.mark.parametrize("seed", range(FILES))
+@pytest.mark.thorough
 def test_generated_kernels_give_nvccs_results(seed, tmp_path, nvcc, shim, runnable, on_gpu):
     (tmp_path / "kernels.cu").write_text(generate(seed, KERNELS_PER_FILE))
     # Without fusion, floating-point results must agree to the bit.
