@@ -22,6 +22,7 @@ from nvshim.toolkit.architectures import LARGEST_GPU, Architecture
 _FEWEST_REGISTERS = 24  # ptxas takes no lower limit, and gives no callee fewer
 _FREE_REGISTERS = 32  # cost no warp on any architecture
 DEFAULT_STACK = 1024
+_MOST_LISTED = 1000  # kernels: the time that `ptxas -v` takes to list more grows very fast
 _DRIFT = 16  # registers that the same PTX may gain on another architecture
 
 
@@ -68,7 +69,8 @@ class Judge:
     def verdict(self, text: str, only: Collection[str] = ()) -> Verdict:
         graph = graph_of(text)
         names = list(only) or self.subjects(graph)
-        spares_kept = self._job.kept and not self._native.may_be_final
+        is_crowded = len(self._job.kept) > _MOST_LISTED
+        spares_kept = self._job.kept and (is_crowded or not self._native.may_be_final)
         trial = self._native.assemble(text, names if spares_kept else only)
         if not trial.succeeded:
             return Verdict(dict.fromkeys(names, Fault("ptxas rejects it")), {})
