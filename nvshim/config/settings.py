@@ -50,6 +50,11 @@ class Settings:
         return f"opt={self.opt} applies to every kernel, whatever `kernel` says; {only} limits it"
 
     @property
+    def named_kernels(self) -> tuple[str, ...]:
+        """The patterns of `opt=LEVEL@KERNELS`, whose kernels nvshim must build itself."""
+        return tuple(pattern for _, pattern in self.levels)
+
+    @property
     def transforms_ir(self) -> bool:
         return bool(self.passes or self.link_ir)
 

@@ -208,8 +208,8 @@ class Route:
             passes, has_final = session.run, session.has_passes("final") and not unit.link_time
         translated = self.translated
         # A device link could not take single functions from nvcc's PTX, so the unit is lifted.
-        for reason in distrust.reasons(translated).values() if unit.link_time else ():
-            raise Unsupported(f"with -dlto, it has {reason}")
+        if unit.link_time and (reasons := distrust.reasons(translated)):
+            raise Unsupported(f"with -dlto, it has {next(iter(reasons.values()))}")
         ir = stages.reach(dump.FRONTEND, translated)
         frontend = stages.after_passes(ir, passes("frontend", ir), 1)
         marked = recipes.marked(frontend, self.recipes)

@@ -22,7 +22,7 @@ def kept_kernels(unit: Unit, settings: Settings) -> Kept:
         graph = reference_graph(unit)
     except ptx.PtxError:  # each route has its own answer to that
         return Kept()
-    named = tuple(pattern for _, pattern in settings.levels)
+    named = settings.named_kernels
     free = [each.name for each in graph.module.kernels if not matches(named, each.name)]
     if unit.cicc:
         return keeping.choose(graph, free)

@@ -178,7 +178,7 @@ class _Tuner:
 
         self._squeeze(limits, losses, theirs)
         if keeping.is_over_budget(self._job.kept):
-            named = tuple(pattern for _, pattern in self._job.settings.levels)
+            named = self._job.settings.named_kernels
             for name in [each for each in losses if not selection.matches(named, each)]:
                 self.given_up[name] = losses.pop(name)
                 del usage[name]

@@ -80,7 +80,9 @@ def test_a_unit_over_its_budget_builds_no_kernel_twice(build, folder):
     instances = "".join(f"template __global__ void many<{n}>(float *);" for n in range(200, 209))
     template = f"template <int N> __global__ void many(float *p) {{ {terms} }}"
     (source := folder / "many.cu").write_text(f'#include "{SOURCE}"\n{template}\n{instances}')
-    (hungry,) = (e for e in build(source=source).record["replaced"] if e["symbol"] == "hungry")
+    record = build(source=source).record
+    (hungry,) = (each for each in record["replaced"] if each["symbol"] == "hungry")
+    assert record["frontend"] == "source"
     assert hungry["candidate"] == "nvcc" and "against nvcc's" in hungry["reason"]
     assert build("--nvshim-opt=3@hungry", source=source).candidates["hungry"] != "nvcc"
 

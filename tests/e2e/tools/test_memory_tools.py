@@ -233,7 +233,8 @@ def test_racecheck_lets_a_whole_warp_run_a_shuffle_for_half_of_it(device, tmp_pa
     (source := tmp_path / "half.cu").write_text("""
     __global__ void k(int *p) { int t = threadIdx.x; p[t] = __shfl_up_sync(0xFFFF, t, 16); }
     int main() { int *p; cudaMalloc(&p, 128); k<<<1, 32>>>(p); return cudaDeviceSynchronize(); }""")
-    assert device.run(device.build("--pass=racecheck:shadow=16", source)).returncode == 0
+    program = device.build("--pass=racecheck:shadow=16", "--frontend=source", source)
+    assert device.run(program).returncode == 0
 
 
 def test_racecheck_may_follow_memcheck_in_a_kernel_that_starts_with_a_loop(shim, tmp_path):
