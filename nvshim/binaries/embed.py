@@ -19,6 +19,7 @@ from nvshim.support.atomic import write_atomically
 
 _PLACEHOLDER = fatbin.write([])
 _QUADS_PER_LINE = 4
+_LARGEST_RAW_CUBIN = 10_000_000  # bytes, as in NVIDIA's fatbinary
 
 
 def write_fatbin(request: Request, output: Path) -> None:
@@ -31,7 +32,7 @@ def _entry(image: Input, request: Request) -> bytes:
     with reading(image.file):
         if image.kind == "ptx":
             return fatbin.ptx_entry(code, arch, style)
-        if not request.compress_cubins:
+        if not request.compress_cubins and len(code) <= _LARGEST_RAW_CUBIN:
             style = replace(style, zstd_level=None)
         return fatbin.cubin_entry(code, arch, style)
 

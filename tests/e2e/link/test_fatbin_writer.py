@@ -73,6 +73,18 @@ def test_fatbins_match_fatbinarys(tool, arch):
             assert Path("ours").read_bytes() == Path("theirs").read_bytes(), style
 
 
+@pytest.mark.parametrize("size", [10_000_000, 10_000_001])
+def test_a_large_cubin_is_compressed_unasked(tool, size):
+    if re.search(r"release 12\.", tool("fatbinary", "--version").stdout):
+        pytest.skip("nvshim leaves CUDA 12's fatbins to fatbinary")
+    arguments = ["--create=theirs", "-64", images(tool, "90")[0]]
+    Path("k.cubin").write_bytes(Path("k.cubin").read_bytes().ljust(size, b"\0"))
+    tool("fatbinary", *arguments)
+    embed.write_fatbin(fatbinary.parse(arguments), Path("ours"))
+    assert entries("ours")[0].compressed == (size > 10_000_000)
+    assert [*map(expanded, entries("ours"))] == [*map(expanded, entries("theirs"))]
+
+
 @pytest.mark.parametrize("mode", ["none", "speed", "balance", "size"])
 def test_the_reader_expands_every_compression_mode(tool, mode):
     inputs = images(tool, "90a")
