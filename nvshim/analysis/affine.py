@@ -61,7 +61,7 @@ class Affine:
         if opcode in _SAME_STRIDE:
             return parts[0] + unknown
         if opcode == "getelementptr":
-            return sum((self.stride(i.text) * scale for i, scale, _ in self._terms(step)), parts[0])
+            return sum((self.stride(i.text) * scale for i, scale, _ in self.terms(step)), parts[0])
         if opcode in ("phi", "select") or step.calls(MIN_MAX):
             return next((each for each in parts if each.bytes), unknown)
         return unknown
@@ -92,9 +92,7 @@ class Affine:
             return step.alignment
         if opcode == "getelementptr":
             base = self.divisor(step.operands[0], depth)
-            terms = (
-                scale * self.divisor(i, depth) + field for i, scale, field in self._terms(step)
-            )
+            terms = (scale * self.divisor(i, depth) + field for i, scale, field in self.terms(step))
             return gcd(base, *terms)
         if opcode in _WIDENING:
             return self.divisor(step.operands[0], depth)
@@ -105,7 +103,7 @@ class Affine:
             return left << min(max(step.operands[1].integer or 0, 0), WIDEST)
         return {"mul": left * right, "and": max(left, right)}.get(opcode, min(left, right))
 
-    def _terms(self, address: Instruction) -> Iterator[tuple[Value, int, int]]:
+    def terms(self, address: Instruction) -> Iterator[tuple[Value, int, int]]:
         """Each index, with its scale and the offset of the field that it names."""
         indices = address.operands[1:]
         steps = self._module.types.steps(address.named_type, (each.integer for each in indices))

@@ -26,6 +26,7 @@ from nvshim.transforms.relax_restrict import relax_restrict
 from nvshim.transforms.required import contraction, float_bits, guards, math
 from nvshim.transforms.required.fragments import expand_fragments
 from nvshim.transforms.required.guarded_tests import flush_guarded_tests
+from nvshim.transforms.required.lane_stores import order_lane_stores
 from nvshim.transforms.required.order_products import order_products, rank_products
 from nvshim.transforms.required.overflow import wrap_overflow
 from nvshim.transforms.required.pauses import resume_unrolling
@@ -125,6 +126,7 @@ CODEGEN = Pipeline(
         order_indices,
         codegen.final_passes,
         flush_guarded_tests,
+        order_lane_stores,
         codegen.select_instructions,
         Peephole("predicated-add", summary_of(predicated_add), False, predicated_add),
         Peephole("l2-hints", summary_of(l2_hints), False, l2_hints),
@@ -155,7 +157,7 @@ BY_LEVEL = {
     2: Pipeline(_STANDARD, Budgets(full_unroll=150, partial_unroll=75), level=2),
 }
 # Under -G, ptxas assumes nothing of a warp's lanes, and the code generator has no middle.
-NOT_IN_DEBUG = (reconverge, codegen.join_entries, codegen.lower)
+NOT_IN_DEBUG = (reconverge, order_lane_stores, codegen.join_entries, codegen.lower)
 CLEAN_UP = Pipeline((llvm.tidy, llvm.infer_spaces))
 
 
