@@ -1,6 +1,7 @@
 """Replaces NVIDIA's LTO images by ordinary relocatable code, which nvshim's IR will accompany.
 
-NVIDIA's IR goes beside nvshim's, where plain nvlink does not look.
+NVIDIA's IR goes beside nvshim's, where plain nvlink does not look. A fatbin that goes into no
+object keeps its LTO images, as it is meant for nvJitLink or a library's callbacks.
 """
 
 from collections.abc import Sequence
@@ -19,7 +20,8 @@ def with_ptx_for_lto(steps: Sequence[Step]) -> list[Step]:
     ptx_of: dict[str, Step] = {}  # by the LTO-IR file that the cicc step was to write
     for index, step in enumerate(steps):
         ltoir = lto_output(step.command)
-        if step.kind is Kind.CICC and readers(ltoir, steps[index + 1 :]):
+        packers = readers(ltoir, steps[index + 1 :]) if step.kind is Kind.CICC else []
+        if any(each.command.value("--embedded-fatbin") for each in packers):
             step = ptx_of[ltoir] = _making_ptx(step, ltoir)
         elif step.kind is Kind.FATBINARY:
             for image in images(step.command):

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from nvshim.formats import fatbin
 from nvshim.ir.model import Module
 from nvshim.link import merge
 from nvshim.link.command import Nvlink
@@ -42,6 +43,17 @@ def test_calls_across_units_are_inlined(main, helper, shim, linked_functions, on
 def test_without_dlto_the_same_objects_link_as_ordinary_code(main, helper, shim, linked_functions):
     shim("-arch=sm_90", "-dlink", main, helper("-dlto"))
     assert HELPER in linked_functions("a_dlink.o")
+
+
+@pytest.mark.parametrize("code", ["lto_90", "[lto_90,sm_90]"])
+def test_a_fatbin_of_its_own_keeps_nvidias_ir(shim, nvcc, root, tmp_path, code):
+    def kinds(compiler):
+        source = root / "fixtures/link/lto/helper.cu"
+        compiler("-dc", "-fatbin", f"-gencode=arch=compute_90,code={code}", source, "-o", "a")
+        (only,) = fatbin.read_all((tmp_path / "a").read_bytes())
+        return [each.kind for each in only.entries]
+
+    assert kinds(shim) == (expected := kinds(nvcc)) and fatbin.LTO_IR in expected
 
 
 def test_the_link_is_reproducible(main, helper, shim, tmp_path):
