@@ -26,6 +26,7 @@ from nvshim.pipeline.trials import Job
 from nvshim.support.errors import Unsupported, report
 from nvshim.toolkit.toolchain import Toolchain
 
+_STACK_WARNING = b"cannot be statically determined"
 _EMPTY_PTX = ".version {}.{}\n.target {arch}\n.address_size 64\n"
 
 
@@ -98,26 +99,32 @@ def _link_merged(
         compile_linked()
     ptx = text(file.read_bytes())
     merged, empty = _fatbins(ptx, job)
-    outcome = linker.run(dict.fromkeys(units, empty) | {units[0]: merged}, found.needs_nvidia_lto)
+    link = partial(
+        linker.run, dict.fromkeys(units, empty) | {units[0]: merged}, found.needs_nvidia_lto
+    )
+    outcome = link()
     is_judged = not found.left_out and all(unit.ir.nvcc_ir for unit in units)
-    if not is_judged and (reason := _shortfall(outcome, ptx, found, linker, job)):
+    ours, theirs = Path(nvlink.values("o")[-1]), linker.scratch / "reference.linked.cubin"
+    if is_judged and not outcome.status and not yardstick.has_unbounded_stack(ours):
+        return outcome
+    # The link that would take this one's place.
+    code = yardstick.nvcc_code(_unchanged(found), linker)
+    other = linker.run(code, found.needs_nvidia_lto or bool(code), ["-o", str(theirs)])
+    if other.status:
+        return outcome
+    # Where nvlink assembles a whole program, it says nothing of a recursion.
+    if _STACK_WARNING in outcome.stderr and _STACK_WARNING not in other.stderr:
+        outcome = link(also=["--suppress-stack-size-warning"])
+    faults = yardstick.shortfalls(ours, theirs, graph_of(ptx), nvlink.arch, job.cooperative)
+    if (
+        reason := "the merged code does not link with the rest"
+        if outcome.status
+        else next(faults, None)
+    ):
         if job.may_refuse:
             raise Unsupported(reason)
         report("warning", f"{job.title} may fail to launch or link: {reason}")
     return outcome
-
-
-def _shortfall(outcome: Outcome, ptx: str, found: Inputs, linker: Linker, job: Job) -> str | None:
-    """Compares with the link that would take this one's place."""
-    nvlink, other = linker.nvlink, linker.scratch / "reference.linked.cubin"
-    code = yardstick.nvcc_code(_unchanged(found), linker)
-    if linker.run(code, found.needs_nvidia_lto or bool(code), ["-o", str(other)]).status:
-        return None
-    if outcome.status:
-        return "the merged code does not link with the rest"
-    ours = Path(nvlink.values("o")[-1])
-    faults = yardstick.shortfalls(ours, other, graph_of(ptx), nvlink.arch, job.cooperative)
-    return next(faults, None)
 
 
 def _whole_program(found: Inputs, merger: merge.Merger, nvlink: Nvlink) -> str:

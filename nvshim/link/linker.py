@@ -34,7 +34,11 @@ class Linker:
         return [part for _, path in self._arguments if path for part in self._files[path]]
 
     def run(
-        self, code: Mapping[LinkUnit, bytes], with_lto: bool, instead: Sequence[str] = ()
+        self,
+        code: Mapping[LinkUnit, bytes],
+        with_lto: bool,
+        instead: Sequence[str] = (),
+        also: Sequence[str] = (),
     ) -> Outcome:
         """Links with these fatbins for those units. `instead` replaces the plan's outputs."""
         copies = stand_ins.write(self._files, code, Path(mkdtemp(dir=self.scratch)))
@@ -48,7 +52,7 @@ class Linker:
                 continue
             elif with_lto or not argument.is_for_lto:
                 words += argument.words
-        result = process.capture([*words, *instead])
+        result = process.capture([*words, *instead, *also])
         status = result.returncode if result.returncode >= 0 else 128 - result.returncode
         return Outcome(status, result.stdout, result.stderr, copies)
 

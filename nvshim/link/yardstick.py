@@ -61,6 +61,10 @@ def reference(units: Sequence[LinkUnit], linker: Linker) -> Reference | None:
     return Reference(file, is_partial or bool(outside - SYSTEM_CALLS))
 
 
+def has_unbounded_stack(linked: Path) -> bool:
+    return any(each.stack is None for each in Cubin(linked.read_bytes()).kernels)
+
+
 def shortfalls(
     ours: Path, theirs: Path, merged: PtxCallGraph, arch: Arch, cooperative: bool
 ) -> Iterator[str]:
@@ -77,7 +81,8 @@ def shortfalls(
             warps = chip.resident_warps(twin.registers, block)
         if kernel.registers > architectures.registers_for(warps):
             yield f"{name} has {kernel.registers} registers against {twin.registers}"
-        elif kernel.stack is None:
-            yield f"{name} has a stack whose depth is unknown"
+        elif kernel.stack is None:  # so the driver makes no room for what is known of it
+            if twin.stack:
+                yield f"{name} has a stack of unknown depth, against {twin.stack} bytes"
         elif kernel.stack > max(DEFAULT_STACK, twin.stack or 0):
             yield f"{name} has {kernel.stack} bytes of stack against {twin.stack or 0}"
