@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from string import digits
 
-from nvshim.backend.call_graph import instructions
+from nvshim.backend.call_graph import PtxCallGraph, graph_of, instructions
 from nvshim.backend.loops import body_and_loops
 from nvshim.formats import ptx
 from nvshim.formats.ptx.listing import Listing
@@ -99,18 +99,31 @@ def _kind(words: list[str]) -> str:
 
 
 def with_register_limits(text: str, limits: Mapping[str, int]) -> str:
-    """Give kernels a `.maxnreg`, in place of any that they have."""
+    """Give kernels a `.maxnreg`, in place of any that they have.
+
+    ptxas ignores `setmaxnreg` unless there is a limit, and then it may wait for ever.
+    """
     if not limits:
         return text
-    lines = text.split("\n")
-    for kernel in ptx.parse(text).kernels:
-        if kernel.name in limits and kernel.source:
+    lines, graph = text.split("\n"), graph_of(text)
+    for kernel in graph.module.kernels:
+        if kernel.name in limits and kernel.source and not _moves_registers(kernel, graph):
             brace = kernel.source.line - 1
             for at in range(kernel.line - 1, brace):
                 before, _, after = lines[at].partition(".maxnreg")
                 lines[at] = before + after.lstrip().lstrip(digits)
             lines[brace] = lines[brace].replace("{", f".maxnreg {limits[kernel.name]}\n{{", 1)
     return "\n".join(lines)
+
+
+def _moves_registers(kernel: ptx.Function, graph: PtxCallGraph) -> bool:
+    code = filter(None, map(graph.defined.get, graph.closure(kernel.name)))
+    return any(
+        words[0] == "setmaxnreg"
+        for each in code
+        if "setmaxnreg" in each.text
+        for words in _operations(each)
+    )
 
 
 def without_lines(text: str) -> str:

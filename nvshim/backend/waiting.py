@@ -15,9 +15,9 @@ from nvshim.support.graph import reachable
 # Loads that a compiler repeats, and that need not be served from the multiprocessor's own cache.
 _FRESH = frozenset({"volatile", "relaxed", "acquire", "mmio", "cv", "cg", "cs", "lu"})
 _FRESH |= {"L1::no_allocate"}
-_WIDE_SCOPES = frozenset({"gl", "gpu", "sys"})
+_WIDE_SCOPES = frozenset({"gl", "cluster", "gpu", "sys"})
 # Only a body with one of these words is worth parsing.
-_HINT = re.compile("|".join(["atom", "multimem", "membar", "fence", "nanosleep", "%envreg"]))
+_HINT = re.compile(r"atom|\bred\.|multimem|membar|fence|nanosleep|%envreg")
 _LOAD_HINT = re.compile(rf"\.(?:{'|'.join(sorted(_FRESH))})\b")
 
 
@@ -51,12 +51,31 @@ class Waits:
         # Cooperative groups find the grid's barrier through the driver's registers.
         if any(word.startswith("%envreg") for word in uses):
             return {True}
+        body, loops = body_and_loops(function)
+        if any(_reads_again(body[loop]) for loop in loops):
+            return {True}
         return {in_loop for each, in_loop in _with_loops(function) if _is_poll(each, uses)}
+
+
+def _reads_again(loop: list[Instruction]) -> bool:
+    """Whether it stores nothing, and yet loads the same place in each round."""
+    if any(each.opcode.startswith("st.") for each in loop):
+        return False
+    results = (each.operands[0] for each in loop if each.operands)
+    written = {*_names(*(each for each in results if not isinstance(each, Address)))}
+    loads = (each for each in loop if each.opcode.startswith("ld.") and not _is_near(each))
+    return any(written.isdisjoint(_names(each.operands[1])) for each in loads)
+
+
+def _is_near(access: Instruction) -> bool:
+    """Whether no other block can write its space."""
+    spaces = (each.partition("::")[0] for each in access.opcode.split("."))
+    return any(each in ("shared", "local", "param", "const") for each in spaces)
 
 
 def _is_poll(instruction: Instruction, uses: Counter[str]) -> bool:
     operation, *modifiers = instruction.opcode.split(".")
-    if any(each.partition("::")[0] in ("shared", "local", "param", "const") for each in modifiers):
+    if _is_near(instruction):
         return False
     if operation == "atom":  # whose result is looked at
         return any(uses[name] > 1 for name in _names(instruction.operands[0]))

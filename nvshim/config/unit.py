@@ -50,6 +50,7 @@ class Unit:
     bitcode: Path | None = None  # written, if asked for and the unit has IR
     link_time: bool = False  # the bitcode is for -dlto, and not only for `embed-ir`
     ships_ptx: bool = True  # False if only a cubin is made of it
+    other_archs: tuple[str, ...] = ()  # of the further cubins that are made of it
     keep_reference: str | None = None  # why this unit must keep nvcc's PTX
     distrust_source: str | None = None  # why its lowered C may not mean what that PTX does
 

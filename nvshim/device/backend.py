@@ -288,6 +288,7 @@ class Route:
             cooperative=self.cooperative,
             recipes={name: each for name, each in self.recipes.items() if name not in kept},
             ships_ptx=unit.ships_ptx,
+            other_archs=unit.other_archs,
             journal=ir.journal,
         )
         text = generate_code(_for_code_generation(ir.optimized, job), job, stages, with_lines)

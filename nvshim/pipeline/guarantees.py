@@ -23,6 +23,7 @@ _FEWEST_REGISTERS = 24  # ptxas takes no lower limit, and gives no callee fewer
 _FREE_REGISTERS = 32  # cost no warp on any architecture
 DEFAULT_STACK = 1024
 _MOST_LISTED = 1000  # kernels: the time that `ptxas -v` takes to list more grows very fast
+_LATER_GPUS = (86, LARGEST_GPU, 100, 120)  # one of each size and generation
 _DRIFT = 16  # registers that the same PTX may gain on another architecture
 
 
@@ -42,10 +43,10 @@ class Verdict:
 class Judge:
     def __init__(self, job: Job, yardstick: Yardstick, trials: Trials) -> None:
         self._job, self._yardstick, self._native = job, yardstick, trials
-        # The driver compiles shipped PTX anew for a later GPU, which may hold more warps.
-        arch = Arch.parse(job.options.arch)
-        travels = job.ships_ptx and arch.sm < LARGEST_GPU and not arch.suffix
-        self._later = Trials(job, yardstick, f"sm_{LARGEST_GPU}") if travels else None
+        self._others = [
+            (Trials(job, yardstick, arch), only_waiting)
+            for arch, only_waiting in _other_architectures(job).items()
+        ]
         self._is_linked = job.options.relocatable
 
     def subjects(self, graph: PtxCallGraph) -> list[str]:
@@ -76,19 +77,25 @@ class Judge:
             return Verdict(dict.fromkeys(names, Fault("ptxas rejects it")), {})
         usage = self._usage(graph, trial.figures, names)
         verdict = self._compare(self._native, graph, usage)
-        if later := self._later:
+        for other, only_waiting in self._others:
             names = [
                 name
                 for name, ours in usage.items()
                 if self._is_suspect(
-                    name, graph, replace(ours, registers=ours.registers + _DRIFT), later
+                    name, graph, replace(ours, registers=ours.registers + _DRIFT), other
                 )
+                if not only_waiting or self._waits_itself(name, graph)
             ]
-            usage = self._usage(graph, later.assemble(text, names).figures, names) if names else {}
-            for name, fault in self._compare(later, graph, usage).faults.items():
-                fault = replace(fault, reason=f"{fault.reason} on sm_{LARGEST_GPU}")
+            there = self._usage(graph, other.assemble(text, names).figures, names) if names else {}
+            for name, fault in self._compare(other, graph, there).faults.items():
+                fault = replace(fault, reason=f"{fault.reason} on {other.arch}")
                 verdict.faults[name] = _worst([fault, verdict.faults.get(name, fault)])
         return verdict
+
+    def _waits_itself(self, name: str, graph: PtxCallGraph) -> bool:
+        """And not only for all that is known of another unit."""
+        is_closed = graph.defined[name].is_kernel and not graph.calls_unknown(name)
+        return is_closed and self.must_stay_resident(name, graph)
 
     def _usage(
         self, graph: PtxCallGraph, measured: dict[str, Usage], names: Collection[str]
@@ -194,6 +201,20 @@ class Judge:
         if ours and (theirs := self._yardstick.graph) and ours > _constants(theirs):
             return f"{ours} bytes of constant memory against nvcc's {_constants(theirs)}"
         return None
+
+
+def _other_architectures(job: Job) -> dict[str, bool]:
+    """Those that the same PTX is assembled for, and whether only waiting kernels are compared.
+
+    The driver compiles shipped PTX anew for a later GPU. The largest asks the most of a kernel, but
+    a smaller one loses its warps at other numbers of registers.
+    """
+    arch, found = Arch.parse(job.options.arch), dict[str, bool]()
+    if job.ships_ptx and not arch.suffix:
+        found = {f"sm_{sm}": sm != LARGEST_GPU for sm in _LATER_GPUS if sm > arch.sm}
+    found |= dict.fromkeys(job.other_archs, False)
+    found.pop(job.options.ptxas_arch or "", None)
+    return found
 
 
 def _worst(faults: list[Fault]) -> Fault:

@@ -50,6 +50,7 @@ class Job:
     is_link: bool = False  # whose reference is costly, and cannot stand in for the whole module
     cooperative: bool = False  # the host may launch a grid that must be resident all at once
     ships_ptx: bool = False  # so that a later GPU's driver may compile it
+    other_archs: tuple[str, ...] = ()  # for which the plan assembles it too
     journal: Journal = field(default_factory=Journal)
 
     @property
@@ -95,8 +96,8 @@ class Trials:
         if arch:
             options = replace(options, ptxas_arch=arch, ptxas_options=ptxas.flags(options))
         self._options = options
-        self._arch = ptxas.real_architecture(options) or options.arch
-        self.architecture = architectures.architecture(Arch.parse(self._arch).sm)
+        self.arch = ptxas.real_architecture(options) or options.arch
+        self.architecture = architectures.architecture(Arch.parse(self.arch).sm)
         self._done: dict[tuple[str, tuple[str, ...]], tuple[Trial, Path]] = {}
         self._theirs: dict[str, Usage] = {}
         self._asked: set[str] = set()
@@ -106,7 +107,7 @@ class Trials:
         key = text, () if is_whole or not only else _selection(graph_of(text), only)
         if key not in self._done:
             file = job.scratch / "trial.ptx"
-            cubin = job.scratch / f"trial{len(self._done)}.{self._arch}.cubin"
+            cubin = job.scratch / f"trial{len(self._done)}.{self.arch}.cubin"
             file.write_text(text, "utf-8", "surrogateescape")
             self._done[key] = ptxas.assemble(job.ptxas, file, cubin, self._options, key[1]), cubin
         return self._done[key][0]

@@ -36,7 +36,7 @@ _WITHOUT_EFFECT_ON_MEANING = """
     -o -w -tused --no-version-ident --include_file_name --module_id_file_name --gen_module_id_file
     --gen_c_file_name --stub_file_name --gen_device_file_name -nvvmir-library -show-src -Werror
     -inline-info -extra-device-vectorization -jump-table-density -split-compile
-    -split-compile-extended -jobserver --simt-only -v2
+    -split-compile-extended -jobserver --simt-only -v2 -O1 -O2 -O3
 """
 _KNOWN = frozenset((_HONOURED + _WITHOUT_EFFECT_ON_MEANING).split())
 SYNTAX_ONLY = "--device-syntax-only"

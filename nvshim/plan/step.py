@@ -74,9 +74,9 @@ def readers(file: str, later: Sequence[Step]) -> list[Step]:
     return found
 
 
-def assembler_of(ptx: str, later: Sequence[Step]) -> Step | None:
-    """The first step that makes a cubin of this PTX. A ptxas step with no output only checks it."""
-    return next((s for s in readers(ptx, later) if s.kind is Kind.PTXAS and s.outputs), None)
+def assemblers_of(ptx: str, later: Sequence[Step]) -> list[Step]:
+    """The steps that make a cubin of this PTX. A ptxas step with no output only checks it."""
+    return [each for each in readers(ptx, later) if each.kind is Kind.PTXAS and each.outputs]
 
 
 def final_output(source: str, steps: Sequence[Step]) -> str:

@@ -161,3 +161,72 @@ __global__ void k(int *p) { p[0] = even(p, p[9]); }"""
 def test_a_callees_new_body_does_not_cost_the_whole_unit(shim, tmp_path):
     (tmp_path / "a.cu").write_text(MUTUAL)
     assert shim("-arch=sm_90", "-dc", "a.cu").stderr == ""
+
+
+ROWS = """extern "C" __global__ void k(double *o, const double *a, const double *b, int n, int *f) {
+  double s[ROWS] = {};
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < ROWS; j++) s[j] += a[(threadIdx.x + j) * n + i] * b[i];
+  if (!threadIdx.x) for (atomicAdd(f, 1); *(volatile unsigned *)f < gridDim.x;) {}
+  __syncthreads();
+  for (int j = 0; j < ROWS; j++) o[threadIdx.x * ROWS + j] = s[j];
+}"""
+
+
+def test_a_waiting_kernel_stays_resident_in_each_cubin_of_one_ptx(shim, nvcc, tmp_path):
+    (tmp_path / "a.cu").write_text(ROWS)
+
+    def resident(compiler):
+        flags = "-DROWS=10", "-gencode=arch=compute_80,code=[sm_80,sm_120]", "-Xptxas=-v"
+        log = compiler(*flags, "-fatbin", "a.cu").stderr
+        return warps(int(re.search(r"sm_120.*?Used (\d+)", log, re.DOTALL)[1]), 120)
+
+    assert resident(shim) >= resident(nvcc) == 48
+
+
+def test_shipped_ptx_stays_resident_on_a_smaller_later_gpu(shim, nvcc, tmp_path):
+    (tmp_path / "a.cu").write_text(ROWS)
+
+    def resident(compiler):
+        compiler("-DROWS=12", "-arch=compute_75", "-ptx", "a.cu")
+        nvcc("-arch=sm_86", "-cubin", "a.ptx")
+        return warps(registers(tmp_path / "a.cubin")["k"], 86)
+
+    assert resident(shim) >= resident(nvcc) > 32
+
+
+def test_no_register_limit_brings_a_dormant_setmaxnreg_to_life(shim, tmp_path):
+    (tmp_path / "a.cu").write_text(
+        """__global__ void k(double *o, const double *a, const double *b, int n) {
+          if (MOVES) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+          double s = 0;
+          for (int i = 0; i < n; i++) s += a[threadIdx.x * n + i] * b[i];
+          o[threadIdx.x] = s;
+        }"""
+    )
+    for moves in (0, 1):
+        shim(SOURCE_ONLY, "-arch=sm_90a", f"-DMOVES={moves}", "-ptx", "a.cu")
+        assert (".maxnreg" in (tmp_path / "a.ptx").read_text()) == (not moves)
+
+
+RECURSES = """
+__device__ int down(int n, int *p) { return n ? down(n - 1, p) * p[n] + p[n + 1] : 0; }
+extern "C" __global__ void k(int *o, int n) {
+#if LARGE
+  int table[1024];
+  for (int i = 0; i < 1024; i++) table[i] = o[i] * n;
+  o[0] = down(n, table);
+#else
+  o[0] = down(n, o);
+#endif
+}"""
+
+
+@pytest.mark.parametrize("is_large", [0, 1])
+def test_a_link_time_build_with_recursion_is_silent_and_gets_its_stack(shim, tmp_path, is_large):
+    (tmp_path / "a.cu").write_text(RECURSES)
+    flags = "-arch=sm_90", "-dlto", "-Werror=all-warnings"
+    shim(*flags, f"-DLARGE={is_large}", "-dc", "a.cu")
+    log = shim(*flags, "-dlink", "-cubin", "a.o", "-o", "l.cubin").stderr
+    (kernel,) = Cubin((tmp_path / "l.cubin").read_bytes()).kernels
+    assert kernel.stack >= 4096 if is_large else log == ""

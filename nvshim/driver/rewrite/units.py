@@ -16,7 +16,7 @@ from nvshim.driver.context import Context
 from nvshim.plan import cicc
 from nvshim.plan.command import is_complete
 from nvshim.plan.parse import Image, images, operand
-from nvshim.plan.step import Kind, Step, assembler_of, final_output, own_step, readers
+from nvshim.plan.step import Kind, Step, assemblers_of, final_output, own_step, readers
 from nvshim.support.errors import NvshimError
 
 Units = dict[str, Unit]  # by the unit's own PTX file
@@ -94,13 +94,16 @@ class _Builder:
 
     def _compiled(self, step: Step, later: Sequence[Step]) -> Iterator[Step]:
         ptx = step.command.value("-o") or ""
-        ptxas = assembler_of(ptx, later)
+        assemblers = assemblers_of(ptx, later)
+        ptxas = next(iter(assemblers), None)
         module_id = self._module_ids.get(step.command.value("--module_id_file_name") or "", "")
         options = cicc.code_options(step.command, ptxas.command if ptxas else None)
         unit = self._unit(step.source, module_id, options)
+        archs = (each.command.value("-arch") for each in assemblers[1:])
+        unit = replace(unit, other_archs=tuple(filter(None, archs)))
         if ptxas and all(each.kind is not Kind.FATBINARY for each in readers(ptx, later)):
             unit = replace(unit, ships_ptx=False)
-        if step.command.has(cicc.ALSO_LTO):
+        if step.command.has(cicc.ALSO_LTO) and not readers(cicc.lto_output(step.command), later):
             unit = replace(unit, bitcode=unit.scratch / "device.bc", link_time=True)
         reference, unit = _as_reference(step, unit, self.context.settings)
         if ptxas:
@@ -185,11 +188,11 @@ def check_bypass(step: Step, settings: Settings) -> None:
 
 def _as_reference(step: Step, unit: Unit, settings: Settings) -> tuple[Step, Unit]:
     """The cicc step that writes a unit's reference PTX and lowered C, and the unit told of it."""
-    dropped = (step.command.value("-o"), step.command.value(cicc.ALSO_LTO))
-    command = step.command.without_option(cicc.ALSO_LTO)
+    command, dropped = step.command, [step.command.value("-o")]
     yardstick = (str(unit.nvcc_ir),) * unit.link_time
     if yardstick:
-        command = command.adding(cicc.ALSO_LTO, *yardstick)
+        dropped.append(command.value(cicc.ALSO_LTO))
+        command = command.without_option(cicc.ALSO_LTO).adding(cicc.ALSO_LTO, *yardstick)
     # A -ptx plan names none of these files, and cicc writes the lowered C only with all three.
     for option, name in _LOWERED_FILES.items():
         if not command.has(option):

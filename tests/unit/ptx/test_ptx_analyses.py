@@ -18,6 +18,7 @@ from nvshim.toolkit import architectures
 
 HEADER = ".version 8.0\n.target sm_90\n.address_size 64\n"
 REGISTERS = ".reg .b32 %r<3>;\n.reg .b64 %rd<3>;\n.reg .pred %p;\n"
+PLAIN = "ld.global.u32 %r3, [%rd1];"
 ATOMIC, TEST = "atom.global.add.u32 %r1, [%rd1], 0;\n", "setp.eq.u32 %p, %r1, 0;\n"
 
 
@@ -46,10 +47,15 @@ def loop(body):
         ),
         (kernel(loop("ld.volatile.shared.u32 %r1, [%rd1];")), False),
         (kernel(loop("fence.acq_rel.gpu;")), True),
+        (kernel(loop("fence.acq_rel.cluster;")), True),
         (kernel(loop("membar.cta;")), False),
+        (kernel(loop(PLAIN + "bar.red.or.pred %p, 0, %q;")), True),
+        (kernel(ATOMIC + loop(PLAIN)), True),
+        (kernel(ATOMIC + loop(PLAIN + "add.s64 %rd1, %rd1, 4;")), False),
+        (kernel(ATOMIC + loop(PLAIN + "st.global.u32 [%rd2], %r3;")), False),
         (kernel(loop("nanosleep.u32 9;")), True),
         (kernel("mov.u32 %r1, %envreg1;"), True),
-        (".global .u32 nanosleep_atom;\n" + kernel(loop("ld.u32 %r1, [nanosleep_atom];")), False),
+        (".global .u32 nanosleep_atom;\n" + kernel(loop("st.u32 [nanosleep_atom], %r1;")), False),
         (function("f", ATOMIC + TEST) + kernel(loop("call f;")), True),
         (function("f", ATOMIC + TEST) + kernel("call f;" + loop("")), False),
         (function("f", ATOMIC + TEST + "@%p call f;") + kernel("call f;"), True),
