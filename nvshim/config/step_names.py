@@ -10,7 +10,9 @@ OPTIONAL = """
     vectorize hoist-invariants flatten-remainders order-indices predicated-add
     l2-hints pool-literals retry-lean limit-registers
 """.split()
-FRONT_END = "keep-math-calls wrap-overflow expand-fragments llvm-tidy llvm-tidy-fragments".split()
+FRONT_END = """
+    keep-math-calls fold-overflow wrap-overflow expand-fragments llvm-tidy llvm-tidy-fragments
+""".split()
 REQUIRED = """
     separate-float-bits round-staged-products inline-math resume-unrolling settle-scopes
     reload-after-waits fuse-reciprocals round-carried-products drop-fills allow-vectors fold-guards
@@ -18,7 +20,7 @@ REQUIRED = """
     mend-ptx forbid-lookup-tables llvm-options llvm-optimize llvm-infer-spaces llvm-name-values
     llvm-unroll-fully llvm-combine llvm-unroll-partly llvm-merge-accesses llvm-target-options
     round-early-products rank-products order-products keep-store-order llvm-lower final-passes
-    order-lane-stores llvm-select
+    fold-approximations order-lane-stores llvm-select
 """.split()
 REQUIRED += FRONT_END
 CANDIDATE = "candidate"  # no step: the remark on the build that a kernel comes from

@@ -29,6 +29,7 @@ from nvshim.transforms.required.guarded_tests import flush_guarded_tests
 from nvshim.transforms.required.lane_stores import order_lane_stores
 from nvshim.transforms.required.order_products import order_products, rank_products
 from nvshim.transforms.required.overflow import wrap_overflow
+from nvshim.transforms.required.overflow_folds import fold_overflow
 from nvshim.transforms.required.pauses import resume_unrolling
 from nvshim.transforms.required.reconvergence import reconverge
 from nvshim.transforms.required.reload import reload_after_waits
@@ -51,7 +52,14 @@ from nvshim.transforms.widen_stores import widen_stores
 
 # From a front end's raw IR to 00-frontend.ll.
 CANONICAL = Pipeline(
-    (math.keep_math_calls, llvm.tidy, wrap_overflow, expand_fragments, llvm.tidy_fragments)
+    (
+        math.keep_math_calls,
+        llvm.tidy,
+        fold_overflow,
+        wrap_overflow,
+        expand_fragments,
+        llvm.tidy_fragments,
+    )
 )
 
 _START = (llvm.set_options, float_bits.separate_float_bits, contraction.round_staged_products)
@@ -84,6 +92,7 @@ TUNED = Pipeline(
         unswitch,
         unroll_arrays,
         popcount_idiom,
+        math.fold_approximations,
         math.fuse_reciprocals,
         contraction.round_carried_products,
         hoist_loads_over_math,
@@ -91,6 +100,7 @@ TUNED = Pipeline(
         llvm.unroll_fully,
         llvm.name_values,
         resume_unrolling,
+        math.fold_approximations,
         order_products,
         infer_alignment,
         specialize_spaces,
@@ -150,7 +160,15 @@ _SPENDING = (version_aliases, unswitch, hoist_loads, prefetch, version_divisors)
 LEAN = Pipeline(TUNED.without(*_SPENDING).steps, Budgets(full_unroll=300, second_unroll=0))
 ROLLED = Pipeline(LEAN.steps, Budgets(full_unroll=100, loop_weight=0, second_unroll=0))
 LIFTED = Pipeline((*_START, llvm.tidy, llvm.combine, *_VECTORS))
-_STANDARD = (*_START, math.inline_math, llvm.optimize, llvm.name_values, *_RELAX, *_END)
+_STANDARD = (
+    *_START,
+    math.inline_math,
+    llvm.optimize,
+    llvm.name_values,
+    math.fold_approximations,
+    *_RELAX,
+    *_END,
+)
 BY_LEVEL = {
     0: Pipeline((guards.drop_fills,), level=0),
     1: Pipeline(_STANDARD, Budgets(full_unroll=150, partial_unroll=0), level=1),

@@ -15,17 +15,6 @@ from nvshim.support.graph import reachable
 from nvshim.transforms.transform import Context, transform
 from nvshim.transforms.utils import libdevice, unrolling
 
-# Long enough that merging equal calls, or lifting one out of a loop, beats inlining it early.
-# Not `pow`: a constant argument decides most of its tests, and if-convert then joins the rest.
-_COSTLY = frozenset(
-    f"{libdevice.PREFIX}{name}{suffix}"
-    for suffix in ("", "f")
-    for name in """
-    sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh atan2 sinpi cospi exp exp2 exp10
-    expm1 log log2 log10 log1p cbrt rcbrt hypot rhypot erf erfc erfcx erfinv erfcinv
-    normcdf normcdfinv lgamma tgamma j0 j1 jn y0 y1 yn cyl_bessel_i0 cyl_bessel_i1 fmod remainder
-    """.split()  # noqa: SIM905
-)
 # Not `speculatable`: LLVM takes a call for cheap, and would run it on both sides of a branch.
 _PURE = "noinline nounwind willreturn nosync nofree memory(none)"
 
@@ -38,7 +27,9 @@ def defer_math(function: Function, context: Context) -> None:
         if function.name.removeprefix(libdevice.PREFIX) in ("sin", "cos"):
             _keep_short_branches(function)
     elif function.reference in (costly := context.get(_reaching_costly)):
-        for call in [each for each in function.calls(libdevice.PREFIX) if each.callee in _COSTLY]:
+        for call in [
+            each for each in function.calls(libdevice.PREFIX) if each.callee in libdevice.COSTLY
+        ]:
             if libdevice.is_not_math(function):
                 name = (call.callee or "").removeprefix(libdevice.PREFIX)
                 context.fired(call, f"{name} stays a call until its loops are optimised")
@@ -48,7 +39,7 @@ def defer_math(function: Function, context: Context) -> None:
 
 
 def _is_costly(function: Function) -> bool:
-    return function.name in _COSTLY and libdevice.is_math(function)
+    return function.name in libdevice.COSTLY and libdevice.is_math(function)
 
 
 def _reaching_costly(module: Module) -> set[str]:

@@ -59,6 +59,24 @@ def test_unrolling_fuses_no_product_with_the_next_iterations_sum(shim, tmp_path)
     assert len(products) > 8 and set(products) == {"mul.rn.f32"}
 
 
+def test_a_product_that_nvcc_keeps_across_an_atomic_is_not_fused(nvcc, shim, tmp_path):
+    (tmp_path / "a.cu").write_text(
+        """__global__ void k(float *out, const float *in, float scale) {
+          __shared__ int counts[64];
+          const int cell = floorf(in[threadIdx.x] * scale);
+          atomicAdd(counts + (cell & 63), 1);
+          out[threadIdx.x] = in[threadIdx.x] * scale - cell;
+        }"""
+    )
+
+    def products(compiler, *flags):
+        compiler("-ptx", "a.cu", *flags)
+        return re.findall(r"\b(?:mul|fma)\S*\.f32", (tmp_path / "a.ptx").read_text())
+
+    assert products(nvcc) == ["mul.f32"]  # with two uses
+    assert products(shim, "--nvshim-frontend=source") == ["mul.f32", "mul.rn.f32"]
+
+
 def test_a_product_whose_negation_is_stored_is_not_fused(kernels):
     (text,) = [v for k, v in kernels("products-and-powers", "source").items() if "negated" in k]
     assert "mul.rn.f32" in text and "fma" not in text

@@ -8,6 +8,7 @@ from nvshim.backend import target
 from nvshim.config.unit import CodeOptions
 from nvshim.formats import ptx
 from nvshim.frontend.semantics import (
+    constant_math,
     division,
     dynamic_shared,
     fused,
@@ -43,6 +44,7 @@ def of_source(module: Module, own: set[str], reference: ptx.Module, options: Cod
         unset.fill_locals(module.functions[name])
     # Arithmetic is read with locals in registers, before any pass that folds it.
     module = _with_registers(module, options)
+    constant_math.fold(module, own, options)
     joins.keep_joins(module)
     restrict.drop_where_threads_meet(module)  # before any of them is inlined
     rotations = Rotations(module, reference)

@@ -11,7 +11,7 @@ whose count wraps, where it does under nvcc.
 from collections.abc import Callable
 from functools import cache, partial
 
-from nvshim.analysis import effects
+from nvshim.analysis.expressions import Expressions
 from nvshim.config.unit import CodeOptions
 from nvshim.ir.builder import Builder
 from nvshim.ir.model import Function, Instruction, Type, Value
@@ -21,7 +21,6 @@ from nvshim.transforms.utils import opaque
 
 _SHIFTS = ("shl", "lshr", "ashr")
 _CASTS = ("zext", "sext", "trunc")
-_DEPTH = 8
 
 
 def clamp_counts(function: Function, options: CodeOptions, wraps: Callable[[str], bool]) -> None:
@@ -38,14 +37,7 @@ def clamp_counts(function: Function, options: CodeOptions, wraps: Callable[[str]
             _clamp(each, values, zero)
 
 
-class _Values:
-    def __init__(self, function: Function) -> None:
-        self.definitions = function.definitions()
-
-    def made_by(self, value: Value, *opcodes: str) -> Instruction | None:
-        step = self.definitions.get(value.text)
-        return step if step and step.opcode in opcodes else None
-
+class _Values(Expressions):
     def uncast(self, value: Value) -> Value:
         while cast := self.made_by(value, *_CASTS):
             value = cast.operands[0]
@@ -63,31 +55,6 @@ class _Values:
         mask = self.made_by(self.uncast(count), "and")
         bounds = [each.integer for each in (mask.operands if mask else (count,))]
         return any(bound is not None and 0 <= bound < limit for bound in bounds)
-
-    def are_equal(self, left: Value, right: Value, depth: int = 0) -> bool:
-        """Whether they are written alike, as a macro's argument is."""
-        one, other = self.definitions.get(left.text), self.definitions.get(right.text)
-        if left.text == right.text or not one or not other or depth > _DEPTH:
-            return left.text == right.text
-        is_repeatable = one.opcode in effects.ARITHMETIC or _reads_the_same(one, other)
-        return (
-            is_repeatable
-            and (one.opcode, one.type, len(one.operands))
-            == (other.opcode, other.type, len(other.operands))
-            and one.operation[1:3] == other.operation[1:3]
-            and all(map(partial(self.are_equal, depth=depth + 1), one.operands, other.operands))
-        )
-
-
-def _reads_the_same(one: Instruction, other: Instruction) -> bool:
-    """Whether two plain loads follow each other with no write between."""
-    for first, last in ((one, other), (other, one)):
-        step: Instruction | None = first
-        while step and step is not last and step.opcode in (*effects.ARITHMETIC, "load"):
-            step = step.next
-        if step is last:
-            return one.opcode == "load" and not one.operation.flags
-    return False
 
 
 def _rotate(

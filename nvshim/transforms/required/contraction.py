@@ -6,14 +6,16 @@ fuses a product that a few additions alone use, and ptxas fuses one that only su
 """
 
 from bisect import bisect
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from operator import attrgetter
 
 from nvshim.analysis.flow import Flow
+from nvshim.analysis.numbering import Numbering
 from nvshim.analysis.spaces import Spaces
 from nvshim.analysis.synchronisation import has_point
 from nvshim.ir.builder import Builder
-from nvshim.ir.model import Block, Function, Instruction
+from nvshim.ir.model import Block, Function, Instruction, Value
 from nvshim.ir.types import AddressSpace
 from nvshim.transforms.transform import Context, transform
 from nvshim.transforms.utils.libdevice import PREFIX, is_not_math
@@ -29,7 +31,9 @@ def fuse_like_nvcc(function: Function, context: Context) -> None:
     if not products:
         return
     flow, definitions = function.get(Flow), function.definitions()
-    factors = {product: _unsigned_factors(product, definitions) for product in products}
+    # cicc may keep a value across an atomic or a barrier, where nvshim loads it again.
+    name = function.get(Numbering).of if has_point(function) else attrgetter("text")
+    factors = {each: frozenset(map(name, _unsigned(each, definitions))) for each in products}
     rounded = {
         factors[product]
         for product, users in products.items()
@@ -114,10 +118,10 @@ def _products(function: Function) -> dict[Instruction, list[Instruction]]:
     return {each: each.users for each in function.find("fmul")}
 
 
-def _unsigned_factors(product: Instruction, definitions: Mapping[str, Instruction]) -> Hashable:
-    """cicc takes `-a * b` for the negation of `a * b`, where LLVM has two products."""
+def _unsigned(product: Instruction, definitions: Mapping[str, Instruction]) -> Iterator[Value]:
+    """Its factors. cicc takes `-a * b` for the negation of `a * b`, where LLVM has two products."""
     steps = ((each, definitions.get(each.text)) for each in product.operands)
-    return frozenset(s.operands[0] if s and s.opcode == "fneg" else each for each, s in steps)
+    return (s.operands[0] if s and s.opcode == "fneg" else each for each, s in steps)
 
 
 def _is_sunk(product: Instruction, users: list[Instruction], flow: Flow) -> bool:

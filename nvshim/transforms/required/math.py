@@ -1,5 +1,9 @@
-"""When libdevice's functions are inlined, and what nvcc makes of approximate division."""
+"""When libdevice's functions are inlined, and what nvcc makes of approximate arithmetic."""
 
+import math
+import operator
+
+from nvshim.analysis.constants import Constants, Rules, literal
 from nvshim.ir.builder import Builder
 from nvshim.ir.model import Attributes, Function
 from nvshim.transforms.transform import Context, transform
@@ -8,6 +12,17 @@ from nvshim.transforms.utils.opaque import PURE
 
 _DIVISION = "llvm.nvvm.div.full"
 _ROOTS = ("llvm.nvvm.sqrt.approx.f", "llvm.nvvm.sqrt.approx.ftz.f")
+# Of those that flush, cicc folds only the division.
+_APPROXIMATED: Rules = {
+    _DIVISION: operator.truediv,
+    f"{_DIVISION}.ftz": lambda x, y: _flushed(_flushed(x) / _flushed(y)),
+    "llvm.nvvm.sqrt.approx.f": math.sqrt,
+    "llvm.nvvm.lg2.approx.f": math.log2,
+    "llvm.nvvm.ex2.approx.f32": math.exp2,
+    "llvm.nvvm.sin.approx.f": math.sin,
+    "llvm.nvvm.cos.approx.f": math.cos,
+}
+_LEAST_NORMAL = 2.0**-126
 
 
 @transform("keep-math-calls", on=is_math, required=True)
@@ -21,6 +36,29 @@ def inline_math(function: Function, context: Context) -> None:
     """Marks libdevice's functions for inlining."""
     function.attributes.discard("noinline")
     function.attributes.add("alwaysinline")
+
+
+@transform("fold-approximations", required=True)
+def fold_approximations(function: Function, context: Context) -> None:
+    """Gives an approximation of constants its exact result, as nvcc does: `41.f / 41` is 1.
+
+    A division by a power of two becomes a product.
+    """
+    calls = [each for each in function.calls(*_APPROXIMATED) if each.callee in _APPROXIMATED]
+    results = Constants(_APPROXIMATED).folded(calls)
+    for call, result in results.items():
+        context.fired(call, "its operands are constants, and its result exact")
+        function.replace_uses(call.name, result.text)
+        call.erase()
+    for call in (each for each in calls if each not in results and each.calls(_DIVISION)):
+        dividend, by = call.operands[0].bare, call.operands[1].real or 0
+        if abs(math.frexp(by)[0]) == 0.5 and _LEAST_NORMAL <= abs(by) <= 1 / _LEAST_NORMAL:
+            context.fired(call, "the division by a power of two is a product")
+            call.body = f"fmul {dividend}, {literal(call.type, 1 / by).text}"
+
+
+def _flushed(number: float) -> float:
+    return number if abs(number) >= _LEAST_NORMAL else math.copysign(0, number)
 
 
 @transform("fuse-reciprocals", on=is_not_math, required=True)

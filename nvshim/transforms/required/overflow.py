@@ -7,11 +7,12 @@ random number generators that work under nvcc. The assumption only pays in indic
 it stays there. An index wraps too if its sign is tested though nothing in it is negative, or if
 it is widened and compared with a 64-bit result. Both test for overflow, and nvcc keeps such a test.
 
-A difference whose sign is tested does not wrap, so `a - b > 0` is `a > b`, as under nvcc.
+A difference whose only use is a test of its sign does not wrap, so `a - b > 0` is `a > b`, as
+under nvcc.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from nvshim.ir.model import Function, Instruction, Module
 from nvshim.support.graph import reachable
@@ -58,9 +59,15 @@ class _Graph:
         widened = [name for test in self._compared for name in _checked_by_widening(test)]
         tested = self._tested_for_sign() | _closure(widened, self._inputs)
         self.indices = _closure(self._roots, self._inputs) - tested
+        self.signs = self._only_tested_for_sign()
+
+    def _only_tested_for_sign(self) -> set[_Name]:
         computed = {(e.function, e.name) for e in self._steps if e.opcode in _MAY_OVERFLOW}
-        copies = {name: inputs for name, inputs in self._inputs.items() if name not in computed}
-        self.signs = _closure(self._sign_tested, copies)
+
+        def copied(name: _Name) -> Iterable[_Name]:
+            return () if name in computed else filter(_is_used_once, self._inputs.get(name, ()))
+
+        return set(reachable(filter(_is_used_once, self._sign_tested), copied))
 
     def _add(self, function: Function, instruction: Instruction) -> None:
         opcode, result = instruction.opcode, (function, instruction.result or "")
@@ -122,6 +129,11 @@ class _Graph:
 
 def _closure(names: list[_Name], edges: Mapping[_Name, list[_Name]]) -> set[_Name]:
     return set(reachable(names, lambda name: edges.get(name, ())))
+
+
+def _is_used_once(name: _Name) -> bool:
+    function, value = name
+    return not value.startswith("%") or len(function.users(value)) == 1
 
 
 def _may_be_negative(step: Instruction) -> bool:
