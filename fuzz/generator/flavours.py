@@ -25,7 +25,8 @@ _SPECIAL = (
 )
 FUSING = Flavour("fusing", ("-fmad=true",))
 FLAVOURS = {each.name: each for each in (_PLAIN, *_SPECIAL, FUSING)}
-_TURNS = [each for special in _SPECIAL for each in (_PLAIN, special, _PLAIN)]
+# The last comes twice, as four transforms run in no other.
+_TURNS = [each for special in (*_SPECIAL, _SPECIAL[-1]) for each in (_PLAIN, special, _PLAIN)]
 
 
 def flavour_of(number: int) -> Flavour:

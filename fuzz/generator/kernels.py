@@ -15,7 +15,8 @@ from fuzz.generator.tree import ABOVE, BLOCK, ELSEWHERE, Node
 from fuzz.launch import LARGE_GRID, POOL_BYTES, Argument, Launch
 
 _LARGE = "streams"  # the family for large grids, where a thread owns no more than `bytes[g]`
-_LARGE_SHARE = 0.01
+_LARGE_SHARES = {"tuned": 0.2, FUSING.name: 0}  # only a tuning entry prefetches
+_USUAL_LARGE_SHARE = 0.004
 _OWN_SHARE = 0.7  # of a flavour's kernels, which start from one of its own shapes
 
 
@@ -82,10 +83,10 @@ def generate(number: int, flavour: Flavour | None = None, focus: Collection[str]
     ordinary = [each for each in usable if each.family != _LARGE]
     own = [each for each in usable if each.flavour]
     first = [each for each in usable if each.name in focus or each.family in focus]
-    if not first and own and (flavour == FUSING or rng.random() < _OWN_SHARE):
-        first = own
-    elif not first and rng.random() < _LARGE_SHARE * (30 if flavour.name == "tuned" else 1):
+    if not first and rng.random() < _LARGE_SHARES.get(flavour.name, _USUAL_LARGE_SHARE):
         first = [each for each in usable if each.family == _LARGE]
+    elif not first and own and (flavour == FUSING or rng.random() < _OWN_SHARE):
+        first = own
 
     maker = Statements(rng, ordinary, room=2)
     statements = [maker.choose(first or ordinary)]

@@ -59,6 +59,11 @@ FIXES = {
     "rotation-in-loop": Fix(
         ("frontend.semantics.rotations.Rotations._wrap_in",), ("rotation_in_loop",), answer=True
     ),
+    "overflow-folds": Fix(
+        ("transforms.required.overflow_folds.fold_overflow.rewrite",),
+        ("assumed_overflow",),
+        is_like_debug=True,
+    ),
     "unset-local": Fix(
         ("frontend.semantics.unset.fill_locals",), ("unset_local", "missing_result")
     ),

@@ -12,6 +12,7 @@ STEPS = [
     if name not in _SILENT
 ]
 FUNCTIONS = [
+    "frontend.semantics.constant_math.fold",
     "frontend.semantics.zero_terms.keep_zero_terms",
     "backend.reducible.join_entries",
     *(
