@@ -82,7 +82,7 @@ def shortfalls(
         if kernel.registers > architectures.registers_for(warps):
             yield f"{name} has {kernel.registers} registers against {twin.registers}"
         elif kernel.stack is None:  # so the driver makes no room for what is known of it
-            if twin.stack:
+            if (twin.stack or 0) > DEFAULT_STACK:
                 yield f"{name} has a stack of unknown depth, against {twin.stack} bytes"
         elif kernel.stack > max(DEFAULT_STACK, twin.stack or 0):
             yield f"{name} has {kernel.stack} bytes of stack against {twin.stack or 0}"
