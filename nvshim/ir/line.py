@@ -168,12 +168,6 @@ class Line:
         parts, end = self.operation.words, self.operation.spans[-1][1]
         self.body = syntax.join_words([*parts[:end], f'syncscope("{scope}")', *parts[end:]])
 
-    def make_atomic(self, scope: str, ordering: str) -> None:
-        """Of a plain load or store."""
-        access, _, alignment = self.body.rpartition(", align ")
-        self.body = f'{access} syncscope("{scope}") {ordering}, align {alignment}'
-        self.add_flag("atomic")
-
     @property
     def predicate(self) -> str | None:
         """Of an `icmp` or an `fcmp`."""

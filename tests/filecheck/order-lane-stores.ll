@@ -3,8 +3,8 @@
 @tile = addrspace(3) global [512 x i32] undef, align 16
 
 ; CHECK-LABEL: define {{.*}} @neighbours(
-; CHECK: store atomic i32 1, {{.*}} syncscope("block") monotonic, align 4
-; CHECK: store atomic i32 2, {{.*}} syncscope("block") monotonic, align 4
+; CHECK: store volatile i32 1
+; CHECK: store volatile i32 2
 ; A whole warp away:
 ; CHECK: store i32 3
 define ptx_kernel void @neighbours() {
@@ -36,7 +36,7 @@ define ptx_kernel void @unknown_stride(i64 %array, i64 %stride) {
 
 ; Records at a loaded index, and behind a loaded pointer, are the same or apart.
 ; CHECK-LABEL: define {{.*}} @records(
-; CHECK-NOT: atomic
+; CHECK-NOT: volatile
 define ptx_kernel void @records(ptr addrspace(1) %p) {
   %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   %at = getelementptr i64, ptr addrspace(1) %p, i32 %t
@@ -54,7 +54,7 @@ define ptx_kernel void @records(ptr addrspace(1) %p) {
 }
 
 ; CHECK-LABEL: define {{.*}} @parted_by_a_barrier(
-; CHECK-NOT: atomic
+; CHECK-NOT: volatile
 define ptx_kernel void @parted_by_a_barrier() {
   %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   %own = getelementptr i32, ptr addrspace(3) @tile, i32 %t

@@ -1,11 +1,11 @@
 """Keeps ptxas from reordering a thread's stores, where another lane's may overlap them.
 
-    store %p[1]; store %p[0]    =>    store atomic %p[1]; store atomic %p[0]
+    store %p[1]; store %p[0]    =>    store volatile %p[1]; store volatile %p[0]
 
 With `p` at `a + t`, the second store of each lane must win over its neighbour's first. ptxas sees
 one thread's stores apart, and orders them as their values get ready, which differs between builds.
 
-Legal because a relaxed store for the block is the same store, in a fixed order.
+Legal because a volatile store is the same store, in a fixed order.
 """
 
 from collections import defaultdict
@@ -31,10 +31,7 @@ def order_lane_stores(function: Function, context: Context) -> None:
     runs = [run for block in blocks for run in _runs(block) if len(run) > 1]
     for store in [store for run in runs for store in _overlapped(run)]:
         context.fired(store, "the store keeps its place, as another lane's may overlap it")
-        if store.named_type.kind in ("integer", "float") and store.alignment >= store.size:
-            store.make_atomic("block", "monotonic")
-        else:  # LLVM has no atomic vectors
-            store.add_flag("volatile")
+        store.add_flag("volatile")
 
 
 def _runs(block: Block) -> Iterator[_Run]:
