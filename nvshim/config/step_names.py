@@ -20,7 +20,7 @@ REQUIRED = """
     mend-ptx forbid-lookup-tables llvm-options llvm-optimize llvm-infer-spaces llvm-name-values
     llvm-unroll-fully llvm-combine llvm-unroll-partly llvm-merge-accesses llvm-target-options
     round-early-products rank-products order-products keep-store-order llvm-lower final-passes
-    fold-approximations order-lane-stores llvm-select
+    fold-approximations rejoin-products order-lane-stores llvm-select
 """.split()
 REQUIRED += FRONT_END
 CANDIDATE = "candidate"  # no step: the remark on the build that a kernel comes from

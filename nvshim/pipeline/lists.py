@@ -134,6 +134,7 @@ CODEGEN = Pipeline(
         hoist_invariants,
         flatten_remainders,
         order_indices,
+        contraction.rejoin_products,
         codegen.final_passes,
         flush_guarded_tests,
         order_lane_stores,

@@ -2,7 +2,7 @@
 
 ; CHECK-LABEL: define {{.*}} @chain(
 ; CHECK-NOT: call
-; CHECK: ret float 0x3FF0000000000000
+; CHECK: ret float 1.000000e+00
 define float @chain() {
   %root = call float @llvm.nvvm.sqrt.approx.f(float 49.0)
   %twice = fmul float %root, 2.0
@@ -11,7 +11,7 @@ define float @chain() {
 }
 
 ; CHECK-LABEL: define {{.*}} @by_constants(
-; CHECK: %half = fmul float %x, 0x3FE0000000000000
+; CHECK: %half = fmul float %x, 5.000000e-01
 ; CHECK: %third = call float @llvm.nvvm.div.full(
 define float @by_constants(float %x) {
   %half = call float @llvm.nvvm.div.full(float %x, float 2.0)

@@ -23,3 +23,4 @@ KERNEL(staged_in_shared, __shared__ float s[64]; s[threadIdx.x] = a * b; o[0] = 
 LOADED(both_factors_end, a * b; BRANCH; o[0] = p + c)
 LOADED(one_factor_lives, a * b; BRANCH; o[0] = p + c; o[9] = a)
 LOADED(square_across_a_branch, a * a; BRANCH; o[0] = p + c)
+KERNEL(staged_and_dropped, __shared__ float s[64]; int t = threadIdx.x; s[t] = o[t] * o[t + 64]; o[t] = s[t] - c)

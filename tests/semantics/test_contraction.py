@@ -77,6 +77,20 @@ def test_a_product_that_nvcc_keeps_across_an_atomic_is_not_fused(nvcc, shim, tmp
     assert products(shim, "--nvshim-frontend=source") == ["mul.f32", "mul.rn.f32"]
 
 
+def test_a_test_of_alignment_does_not_change_which_product_is_fused(shim, tmp_path):
+    (tmp_path / "a.cu").write_text(
+        """__global__ void k(float *out, const float *in) {
+          const float *p = in + 16 * threadIdx.x, a = p[0], b = p[1], c = p[2], d = p[3];
+          out[0] = b * p[5] - c * p[4];
+          out[1] = c * d - a * p[5];
+        }"""
+    )
+    log = shim(
+        "-ptx", "--nvshim-frontend=source", "--nvshim-remarks=rejoin-products", "a.cu"
+    ).stderr
+    assert "a.cu:4: remark: [rejoin-products]" in log
+
+
 def test_a_product_whose_negation_is_stored_is_not_fused(kernels):
     (text,) = [v for k, v in kernels("products-and-powers", "source").items() if "negated" in k]
     assert "mul.rn.f32" in text and "fma" not in text

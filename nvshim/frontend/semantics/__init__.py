@@ -16,6 +16,7 @@ from nvshim.frontend.semantics import (
     ordering,
     restrict,
     shifts,
+    staging,
     unset,
     warps,
     zero_terms,
@@ -55,6 +56,7 @@ def of_source(module: Module, own: set[str], reference: ptx.Module, options: Cod
     module = optimize.canonicalize(str(module), options)
     if options.fmad:
         fused.hide_neutral_operands(module)
+        staging.mark_unstaged(module, reference)
         for function in module.definitions:
             zero_terms.keep_zero_terms(function)
     return _with_other_threads(module, reference, options)

@@ -22,6 +22,8 @@ from nvshim.transforms.utils.libdevice import PREFIX, is_not_math
 
 _SUMS = ("fadd", "fsub")
 _BRANCHING = {f"{PREFIX}{name}{end}" for name in ("sin", "cos", "tan", "pow") for end in ("", "f")}
+_FUSED = "nvshim.fused"  # metadata
+UNSTAGED = "nvshim-unstaged"  # says of a function that nvcc dropped all its shared variables
 _MOST_TESTS = 8  # between a product and its sums, which keeps the search linear
 
 
@@ -45,8 +47,22 @@ def fuse_like_nvcc(function: Function, context: Context) -> None:
             _round(product, context)  # far from its sum, or in another block, it could be fused
         elif sums == users and _is_sunk(product, sums, flow):
             product.move_before(sums[0])  # as cicc does, and neither fuses across a branch
+        is_fused = len(users) == 1 and sums == users and sums[0].block is product.block
+        if is_fused and context.options.fmad and product.opcode == "fmul":
+            product.attach(_FUSED, function.module.metadata.add("!{}"))
     if context.options.fmad:  # without, only the flags allow fusing, and they stay
         drop_flags(function)
+
+
+@transform("rejoin-products", required=True)
+def rejoin_products(function: Function, context: Context) -> None:
+    """Moves a product back to its only sum, where a branch of nvshim's own has parted them."""
+    for product in function.with_metadata(_FUSED):
+        product.attach(_FUSED, None)
+        user, *others = product.users or [product]
+        if not others and user.opcode in _SUMS and user.block is not product.block:
+            context.fired(user, "its product is moved here, to be fused")
+            product.move_before(user)
 
 
 def drop_flags(function: Function) -> None:
@@ -58,9 +74,11 @@ def drop_flags(function: Function) -> None:
 def round_staged_products(function: Function, context: Context) -> None:
     """Rounds a product that is stored to shared memory, in a function without barriers.
 
-    LLVM may forward the store and delete it, which nvcc does not, leaving a sum the only use.
+    LLVM may forward the store and delete it where nvcc does not, leaving a sum the only use.
     """
-    if not context.options.fmad or not function.uses_space(AddressSpace.SHARED):
+    is_staged = function.uses_space(AddressSpace.SHARED) and UNSTAGED not in function.attributes
+    function.attributes.discard(UNSTAGED)
+    if not (context.options.fmad and is_staged):
         return
     spaces = function.get(Spaces)
     for product, users in ({} if has_point(function) else _products(function)).items():
