@@ -88,13 +88,14 @@ def generate(number: int, flavour: Flavour | None = None, focus: Collection[str]
     elif not first and own and (flavour == FUSING or rng.random() < _OWN_SHARE):
         first = own
 
-    maker = Statements(rng, ordinary, room=2)
+    sociable = [each for each in ordinary if not each.is_alone]
+    maker = Statements(rng, sociable, room=2)
     statements = [maker.choose(first or ordinary)]
     threads, blocks = rng.choice((64, 128)), rng.choice((2, 4))
     if shapes()[statements[0].shape].family == _LARGE:
         blocks = LARGE_GRID // threads
-    elif flavour != FUSING:
-        statements += [maker.choose(ordinary) for _ in range(rng.choice((0, 1, 1, 2, 2, 3)))]
+    elif flavour != FUSING and not shapes()[statements[0].shape].is_alone:
+        statements += [maker.choose(sociable) for _ in range(rng.choice((0, 1, 1, 2, 2, 3)))]
         rng.shuffle(statements)
     share = rng.choice((0, 0.5, 1, 1))
     return Kernel(

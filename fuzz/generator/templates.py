@@ -17,6 +17,7 @@ class Shape:
     weight: float
     is_uniform: bool  # every thread of the grid must reach it
     is_single: bool  # it may run only once in a kernel
+    is_alone: bool  # -G changes its result, which would hide whose fault another difference is
     flavour: str | None  # the only one in which it may appear
 
 
@@ -51,5 +52,6 @@ def _parse(text: str, family: str) -> Shape:
         float(traits.get("weight", 1)),
         "uniform" in traits,
         "single" in traits,
+        "alone" in traits,
         traits.get("flavour"),
     )
