@@ -5,27 +5,37 @@ import operator
 import struct
 from collections.abc import Callable, Iterable, Mapping
 
+from nvshim.analysis.arguments import Arguments
 from nvshim.ir.model import Function, Instruction, Type, Value
 
 Rules = Mapping[str, Callable[..., float]]  # by callee. One may raise, as `math` does.
 
 _DEPTH = 24  # operations: well within Python's stack
-_OPERATIONS: Rules = {
+LEAST_NORMAL = 2.0**-126
+# Python's operators are right for these only if no operand is negative.
+_UNSIGNED = ("sdiv", "udiv", "srem", "urem", "shl", "ashr", "lshr", "uitofp", "zext")
+_BINARY: Rules = {
     **dict.fromkeys(("add", "fadd"), operator.add),
     **dict.fromkeys(("sub", "fsub"), operator.sub),
     **dict.fromkeys(("mul", "fmul"), operator.mul),
-    **dict.fromkeys(("fpext", "fptrunc", "sitofp", "sext", "trunc"), operator.pos),
-    **dict.fromkeys(("uitofp", "zext"), lambda n: n if n >= 0 else _refuse()),
-    "shl": lambda n, count: n << count if count < 31 else _refuse(),
-    "fneg": operator.neg,
-    "fdiv": operator.truediv,
-    "fptosi": int,
+    **dict.fromkeys(("sdiv", "udiv"), operator.floordiv),
+    **dict.fromkeys(("srem", "urem"), operator.mod),
+    **{"and": operator.and_, "or": operator.or_, "xor": operator.xor, "fdiv": operator.truediv},
 }
+_SHIFTS: Rules = {
+    **dict.fromkeys(("ashr", "lshr"), lambda n, count: n >> count if count < 32 else _refuse()),
+    "shl": lambda n, count: n << count if count < 32 else _refuse(),
+}
+_CASTS: Rules = dict.fromkeys(
+    ("fpext", "fptrunc", "sitofp", "uitofp", "sext", "zext", "trunc"), operator.pos
+)
+_OPERATIONS: Rules = {**_BINARY, **_SHIFTS, **_CASTS, "fneg": operator.neg, "fptosi": int}
 
 
 class Constants:
-    def __init__(self, rules: Rules) -> None:
-        self._rules = rules
+    def __init__(self, rules: Rules, arguments: Arguments | None = None) -> None:
+        """With `arguments`, a parameter is known too if all calls give it one number."""
+        self._rules, self._arguments = rules, arguments
         self._known: dict[tuple[Function, str], float | None] = {}
 
     def folded(self, calls: Iterable[Instruction]) -> dict[Instruction, Value]:
@@ -40,6 +50,11 @@ class Constants:
             self._known[key] = None
             if step := function.definitions().get(value.text):
                 self._known[key] = self._of_step(step, depth + 1)
+            elif self._arguments:
+                passed = self._arguments.passed(value, function)
+                numbers = [self._of(*each, depth + 1) for each in passed]
+                if len({*map(repr, numbers)}) == 1:  # -0.0 equals 0.0
+                    self._known[key] = numbers[0]
         return self._known.get(key)
 
     def _of_step(self, step: Instruction, depth: int) -> float | None:
@@ -47,7 +62,10 @@ class Constants:
             return None
         numbers = []
         for each in step.operands:
-            if (number := self._of(each, step.function, depth)) is None:
+            number = self._of(each, step.function, depth)
+            if number is None or (number < 0 and step.opcode in _UNSIGNED):
+                return None
+            if each.type.text == "float" and 0 < abs(number) < LEAST_NORMAL:  # it may be flushed
                 return None
             numbers.append(number)
         try:
@@ -63,7 +81,7 @@ def _refuse() -> float:
 def _as_type(number: float, type_: Type) -> float:
     if type_.kind == "integer":
         return number if abs(number) < 1 << type_.bits - 1 else _refuse()
-    if type_.text not in ("float", "double") or number != number:
+    if type_.text not in ("float", "double") or float(number) != number:  # NaN, or rounded twice
         return _refuse()
     return ctypes.c_float(number).value if type_.text == "float" else float(number)
 

@@ -45,3 +45,16 @@ loop:
 end:
   ret void
 }
+
+; Only a few steps, so that a chain with a test at each link takes linear time.
+; CHECK-LABEL: define {{.*}} @chain(
+; CHECK: icmp slt i32 %b, 6
+define i1 @chain(i32 %a) {
+  %b = add nsw i32 %a, 1
+  %c = add nsw i32 %b, 1
+  %d = add nsw i32 %c, 1
+  %e = add nsw i32 %d, 1
+  %f = add nsw i32 %e, 1
+  %small = icmp slt i32 %f, 10
+  ret i1 %small
+}

@@ -18,6 +18,7 @@ INTEGERS = """
 
     a+b<c  a+1<b  a*3>30  a*3%3  (a+b)/2  a*3<b*3  (t*1103515245+12345)%1000  (a*1000)*256>1
     sign(a-b)  ((a&0xffffff)+1)*65536%7  a*31+b>>4
+    (c=a*1103515245,c<0?-c:c)  (c=a+100,c>1000?1000:c)  (c=a*4,c>255?255:c<0?0:c)
 """.split()
 FUNCTIONS = """
 __device__ int sign(int v) { return (0 < v) - (v < 0); }
@@ -45,7 +46,8 @@ int main() {
 """
 
 
-def test_signed_overflow_gives_nvccs_results(run, has_gpu, real_nvcc, tmp_path):
+@pytest.mark.parametrize("level", ["-O3", pytest.param("-G", marks=pytest.mark.thorough)])
+def test_signed_overflow_gives_nvccs_results(level, run, has_gpu, real_nvcc, tmp_path):
     head = "int t = threadIdx.x, a = v[t], b = v[t + 729], c = v[t + 2 * 729];"
     (tmp_path / "a.cu").write_text(
         FUNCTIONS
@@ -60,7 +62,7 @@ def test_signed_overflow_gives_nvccs_results(run, has_gpu, real_nvcc, tmp_path):
     device = Device(run, has_gpu, tmp_path)
 
     def results(*flags, **compiler):
-        device.build("-w", "a.cu", *flags, **compiler)
+        device.build("-w", level, "a.cu", *flags, **compiler)
         return dict(zip(INTEGERS, device.run("./a.out").stdout.split(), strict=True))
 
     expected = results(compiler=real_nvcc)
@@ -71,7 +73,7 @@ def test_signed_overflow_gives_nvccs_results(run, has_gpu, real_nvcc, tmp_path):
 EXACT = """
     powf(10,2)  logf(49)  expf(49)  tanf(49)  fmodf(41,7)  atan2f(3,4)  sqrtf(49)  log10(1000.)
     pow(10.,3.)  logf(sqrtf(3)*2+1)  log(sqrt(3.)/7)  logf(floorf(2.5f)+fabsf(-3))  expf(200)
-    1/same(41.f)
+    1/same(41.f)  (n=4,powf(10,n/2+min(n,1)))
 """.split()
 APPROXIMATED = """
     __log2f(8)  __expf(same(49.f))  __sinf(49)  __powf(10,3)  same(41.f)/same(41.f)
@@ -89,7 +91,8 @@ APPROXIMATED = """
 )
 def test_math_of_constants_is_folded_as_under_nvcc(nvcc, shim, tmp_path, flags, folded, left):
     kernels = (
-        f"__global__ void k{at}(float *o) {{ *o = {e}; }}" for at, e in enumerate(folded + left)
+        f"__global__ void k{at}(float *o, int n) {{ *o = {e}; }}"
+        for at, e in enumerate(folded + left)
     )
     (tmp_path / "a.cu").write_text(FUNCTIONS + "\n".join(kernels))
 
@@ -102,6 +105,13 @@ def test_math_of_constants_is_folded_as_under_nvcc(nvcc, shim, tmp_path, flags, 
     expected = constants(nvcc)
     assert [name for name, bits in expected.items() if bits is None] == left
     assert constants(shim, "--nvshim-frontend=source") == expected
+
+
+def test_a_power_of_constants_is_exact_through_its_overload(shim, tmp_path):
+    """nvcc folds this in some units and not in others."""
+    (tmp_path / "a.cu").write_text("__global__ void k(int *o) { *o = std::pow(10.f, 2.f); }")
+    shim("-ptx", "--use_fast_math", "--nvshim-frontend=source", "a.cu")
+    assert re.search(r"st.global.b32\s+\S+, 100;", (tmp_path / "a.ptx").read_text())
 
 
 def test_a_math_function_that_only_gets_one_constant_is_still_inlined(shim, tmp_path):

@@ -8,12 +8,12 @@ builds meet this too, but have other branches.
 
 from collections.abc import Mapping
 
+from nvshim.analysis.constants import LEAST_NORMAL
 from nvshim.analysis.flow import Flow
 from nvshim.ir.builder import Builder
 from nvshim.ir.model import Function, Instruction, Value
 from nvshim.transforms.transform import Context, transform
 
-_LEAST_NORMAL = 2.0**-126
 _LONGEST_ARM = 64  # instructions, with a wide margin: ptxas kept a branch around eight
 _FLUSHED = ("fadd", "fsub", "fmul", "fdiv", "sitofp", "uitofp")
 
@@ -40,7 +40,7 @@ def flush_guarded_tests(function: Function, context: Context) -> None:
 
 def _tells_denormals_from_zero(test: Instruction) -> bool:
     is_float = test.operands[0].type.text == "float" and test.predicate not in ("ord", "uno")
-    return is_float and all(abs(each.real or 0) < _LEAST_NORMAL for each in test.operands)
+    return is_float and all(abs(each.real or 0) < LEAST_NORMAL for each in test.operands)
 
 
 def _may_be_denormal(value: Value, definitions: Mapping[str, Instruction]) -> bool:

@@ -3,7 +3,7 @@
 import math
 import operator
 
-from nvshim.analysis.constants import Constants, Rules, literal
+from nvshim.analysis.constants import LEAST_NORMAL, Constants, Rules, literal
 from nvshim.ir.builder import Builder
 from nvshim.ir.model import Attributes, Function
 from nvshim.transforms.transform import Context, transform
@@ -15,14 +15,13 @@ _ROOTS = ("llvm.nvvm.sqrt.approx.f", "llvm.nvvm.sqrt.approx.ftz.f")
 # Of those that flush, cicc folds only the division.
 _APPROXIMATED: Rules = {
     _DIVISION: operator.truediv,
-    f"{_DIVISION}.ftz": lambda x, y: _flushed(_flushed(x) / _flushed(y)),
+    f"{_DIVISION}.ftz": lambda x, y: _flushed(x / y),
     "llvm.nvvm.sqrt.approx.f": math.sqrt,
     "llvm.nvvm.lg2.approx.f": math.log2,
     "llvm.nvvm.ex2.approx.f32": math.exp2,
     "llvm.nvvm.sin.approx.f": math.sin,
     "llvm.nvvm.cos.approx.f": math.cos,
 }
-_LEAST_NORMAL = 2.0**-126
 
 
 @transform("keep-math-calls", on=is_math, required=True)
@@ -52,13 +51,13 @@ def fold_approximations(function: Function, context: Context) -> None:
         call.erase()
     for call in (each for each in calls if each not in results and each.calls(_DIVISION)):
         dividend, by = call.operands[0].bare, call.operands[1].real or 0
-        if abs(math.frexp(by)[0]) == 0.5 and _LEAST_NORMAL <= abs(by) <= 1 / _LEAST_NORMAL:
+        if abs(math.frexp(by)[0]) == 0.5 and LEAST_NORMAL <= abs(by) <= 1 / LEAST_NORMAL:
             context.fired(call, "the division by a power of two is a product")
             call.body = f"fmul {dividend}, {literal(call.type, 1 / by).text}"
 
 
 def _flushed(number: float) -> float:
-    return number if abs(number) >= _LEAST_NORMAL else math.copysign(0, number)
+    return number if abs(number) >= LEAST_NORMAL else math.copysign(0, number)
 
 
 @transform("fuse-reciprocals", on=is_not_math, required=True)

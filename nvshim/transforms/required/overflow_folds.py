@@ -23,15 +23,20 @@ _UNSIGNED = {"sdiv": "udiv", "srem": "urem", "ashr": "lshr"}
 _MIRRORED = {"slt": "sgt", "sle": "sge", "sgt": "slt", "sge": "sle", "eq": "eq", "ne": "ne"}
 # What is left of `x + 1 <= y` and its kin without the constant.
 _WITHOUT_ONE = {("sle", 1): "slt", ("sgt", 1): "sge", ("slt", -1): "sle", ("sge", -1): "sgt"}
+_MOST_FOLDS = 4  # of one instruction, which might else go back along a whole chain of sums
 
 
 @transform("fold-overflow", on=is_not_math, required=True)
 def fold_overflow(function: Function, context: Context) -> None:
+    if context.options.debug or not (users := function.find("icmp", *_UNSIGNED)):
+        return
     folder = _Folder(function)
-    for each in function.find("icmp", *_UNSIGNED):
+    for each in users:
         if each.operands[0].type.text not in ("i32", "i64"):
             continue
-        while body := next(folder.folds(each), None):
+        for _ in range(_MOST_FOLDS):
+            if not (body := next(folder.folds(each), None)):
+                break
             context.fired(each, "it is simplified as if nothing overflowed, as under nvcc")
             each.body = body
         is_signed = each.opcode in _UNSIGNED or (each.predicate or "").startswith("s")
@@ -62,16 +67,39 @@ def _unsigned(user: Instruction) -> str:
 class _Folder(Expressions):
     """Its methods yield the instruction's new body."""
 
+    def __init__(self, function: Function) -> None:
+        super().__init__(function)
+        self._blocks = {each.label: each for each in function.blocks}
+
     def folds(self, user: Instruction) -> Iterator[str]:
         if user.opcode == "sdiv":
             yield from self._quotient(*user.operands)
         elif user.opcode == "ashr":
             yield from self._shifted(*user.operands)
-        elif user.predicate in _MIRRORED:
+        elif user.predicate in _MIRRORED and not self._chooses_an_operand(user):
             (left, right), predicate = user.operands, str(user.predicate)
             for test, one, other in ((predicate, left, right), (_MIRRORED[predicate], right, left)):
                 for new, first, second in self._comparison(test, one, other, user):
                     yield f"icmp {new} {first}, {second.text}"
+
+    def _chooses_an_operand(self, test: Instruction) -> bool:
+        """As in a minimum or an absolute value, whose test cicc leaves alone."""
+        steps = [each for each in test.operands if self.exactly_by(each, "add", "sub", "mul")]
+        choices = (
+            choice for user in (test.users if steps else ()) for choice in self._choices(user)
+        )
+        arms = [arm for choice in choices for arm in choice.operands]
+        inner = filter(None, [self.made_by(each, "phi", "select") for each in arms])  # of a clamp
+        arms += [arm for choice in inner for arm in choice.operands]
+        return any(self.are_equal(arm, step) for arm in arms for step in steps)
+
+    def _choices(self, user: Instruction) -> Iterator[Instruction]:
+        """A select, or the phis where a branch's arms meet."""
+        if user.opcode == "select":
+            yield user
+        for arm in map(self._blocks.__getitem__, user.successors):
+            yield from arm.phis
+            yield from (phi for label in arm.successors for phi in self._blocks[label].phis)
 
     def _terms(self, value: Value, opcode: str) -> list[tuple[Value, Value]]:
         """Its operands in both orders. `x - 1` is a sum, and `x + x` a product."""
