@@ -73,7 +73,7 @@ def test_signed_overflow_gives_nvccs_results(level, run, has_gpu, real_nvcc, tmp
 EXACT = """
     powf(10,2)  logf(49)  expf(49)  tanf(49)  fmodf(41,7)  atan2f(3,4)  sqrtf(49)  log10(1000.)
     pow(10.,3.)  logf(sqrtf(3)*2+1)  log(sqrt(3.)/7)  logf(floorf(2.5f)+fabsf(-3))  expf(200)
-    1/same(41.f)  (n=4,powf(10,n/2+min(n,1)))
+    1/same(41.f)  (n=4,powf(10,n/2+(n&1)))
 """.split()
 APPROXIMATED = """
     __log2f(8)  __expf(same(49.f))  __sinf(49)  __powf(10,3)  same(41.f)/same(41.f)

@@ -19,7 +19,6 @@ _INEXACT = "acos asin atan atan2 cos cosh exp exp2 fmod log log10 pow sin sinh s
 _FOLDED: Rules = {name + end: getattr(math, name) for name in _INEXACT.split() for end in ("", "f")}
 _EXACT: Rules = {  # LLVM folds these itself, but they may give an argument
     **dict.fromkeys(("fabs", "fabsf"), math.fabs),
-    **{"max": max, "min": min, "abs": abs},
     **dict.fromkeys(("floor", "floorf"), lambda x: math.copysign(math.floor(x), x)),
     **dict.fromkeys(("ceil", "ceilf"), lambda x: math.copysign(math.ceil(x), x)),
 }
