@@ -102,29 +102,34 @@ def _link_merged(
     link = partial(
         linker.run, dict.fromkeys(units, empty) | {units[0]: merged}, found.needs_nvidia_lto
     )
-    outcome = link()
-    is_judged = not found.left_out and all(unit.ir.nvcc_ir for unit in units)
+    outcome, reason = _compared(link, ptx, found, linker, job)
+    if reason and job.may_refuse:
+        raise Unsupported(reason)
+    if reason:
+        report("warning", f"{job.title} may fail to launch or link: {reason}")
+    return outcome
+
+
+def _compared(
+    link: Callable[..., Outcome], ptx: str, found: Inputs, linker: Linker, job: Job
+) -> tuple[Outcome, str | None]:
+    """Links, and says how the result falls short of the link that would take its place."""
+    nvlink, outcome = linker.nvlink, link()
     ours, theirs = Path(nvlink.values("o")[-1]), linker.scratch / "reference.linked.cubin"
+    is_judged = not found.left_out and all(unit.ir.nvcc_ir for unit in found.units)
     if is_judged and not outcome.status and not yardstick.has_unbounded_stack(ours):
-        return outcome
-    # The link that would take this one's place.
+        return outcome, None
     code = yardstick.nvcc_code(_unchanged(found), linker)
     other = linker.run(code, found.needs_nvidia_lto or bool(code), ["-o", str(theirs)])
     if other.status:
-        return outcome
+        return outcome, None
     # Where nvlink assembles a whole program, it says nothing of a recursion.
     if _STACK_WARNING in outcome.stderr and _STACK_WARNING not in other.stderr:
         outcome = link(also=["--suppress-stack-size-warning"])
+    if outcome.status:
+        return outcome, "the merged code does not link with the rest"
     faults = yardstick.shortfalls(ours, theirs, graph_of(ptx), nvlink.arch, job.cooperative)
-    if (
-        reason := "the merged code does not link with the rest"
-        if outcome.status
-        else next(faults, None)
-    ):
-        if job.may_refuse:
-            raise Unsupported(reason)
-        report("warning", f"{job.title} may fail to launch or link: {reason}")
-    return outcome
+    return outcome, next(faults, None)
 
 
 def _whole_program(found: Inputs, merger: merge.Merger, nvlink: Nvlink) -> str:
