@@ -152,8 +152,11 @@ class Judge:
         return any(self._register_faults(name, graph, ours, least_usage, trials.architecture))
 
     def _is_deep(self, name: str, graph: PtxCallGraph) -> bool:
-        """Whether its frames may be part of a recursion, which gets a stack of a fixed size."""
+        """Whether its frames share a stack of a fixed size with a recursion or an `alloca`."""
         if not graph.defined[name].is_kernel:
+            return True
+        code = filter(None, map(graph.defined.get, graph.closure(name)))
+        if any("\talloca." in each.text for each in code):
             return True
         return graph.may_recurse(name, graph.calls_unknown(name) and self.is_whole_program)
 

@@ -230,3 +230,15 @@ def test_a_link_time_build_with_recursion_is_silent_and_gets_its_stack(shim, tmp
     log = shim(*flags, "-dlink", "-cubin", "a.o", "-o", "l.cubin").stderr
     (kernel,) = Cubin((tmp_path / "l.cubin").read_bytes()).kernels
     assert kernel.stack >= 4096 if is_large else log == ""
+
+
+def test_alloca_has_as_much_room_as_under_nvcc(shim, nvcc, tmp_path):
+    (tmp_path / "a.cu").write_text(
+        """extern "C" __global__ void k(double *o, int n) {
+          int *p = (int *)alloca(n * 4);
+          for (int i = 0; i < n; i++) p[i] = sin(o[i]) + cos(o[i + 1]) + tanf(o[2 * i]);
+          o[0] = p[n / 2];
+        }"""
+    )
+    flags = "-arch=sm_90", "-cubin", "-Xptxas=-v", "a.cu"
+    assert frames(shim(*flags).stderr)["k"] <= frames(nvcc(*flags).stderr)["k"]
