@@ -144,3 +144,25 @@ def test_a_warp_in_step_keeps_nvccs_code_under_a_fast_compile(kernels, nvcc):
         pytest.skip("this toolkit has no -Ofc")
     ours, theirs = (kernels("warp-chain-without-sync", e, "-Ofc=mid") for e in ("auto", "nvcc"))
     assert ours == theirs
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "a[t ^ 1] = a[t]; a[t] *= t;",
+        "a[t] += m; a[t + (m | 1)] += t; a[99] = a[t];",
+        "a[t] = m; a[t] += a[t + 1u];",
+        "a[t] = m; a[t] += a[t + (m | 1)]; a[t + (m | 1)] += a[t];",
+    ],
+)
+def test_an_element_that_a_thread_comes_back_to_is_used_as_under_nvcc(nvcc, shim, tmp_path, code):
+    (tmp_path / "a.cu").write_text(
+        f"__global__ void k(int *a, int m) {{ int t = threadIdx.x; {code} }}"
+    )
+
+    def accesses(compiler, *flags):
+        compiler("-arch=sm_90", "-ptx", "a.cu", *flags)
+        return re.findall(r"\b(ld|st)\.global", (tmp_path / "a.ptx").read_text())
+
+    ours = iter(accesses(shim, "--nvshim-frontend=source", "--nvshim-no-speculate-loads"))
+    assert all(each in ours for each in accesses(nvcc))  # in order, with perhaps more between

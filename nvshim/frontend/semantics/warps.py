@@ -79,15 +79,28 @@ def _spaces_in_step(text: str, generic_may_be_shared: bool) -> Iterator[AddressS
     stored = {each.address for each in stores}
     steps = [each for each in listing.scan(*_XORS, *_ADDRESS_STEPS) if each.opens_line]
     arrays = _arrays([each.operands for each in steps if each.opcode not in _XORS])
+    revisited = set(_revisited(blocks, arrays))
     has_partners = any(each.opcode in _XORS for each in steps)
 
     def in_global(event: _Event) -> list[LaneAccess]:
         base = event.address[0]
-        is_own_element = not (event.is_store or has_partners) and event.address in stored
+        is_update = event.address in stored and arrays.get(base, base) not in revisited
+        is_own_element = is_update and not (event.is_store or has_partners)
         return [] if is_own_element else [LaneAccess(event.is_store, arrays.get(base, base), base)]
 
     if is_exposed(("global", ""), in_global):
         yield AddressSpace.GLOBAL
+
+
+def _revisited(blocks: _Blocks, arrays: dict[str, str]) -> Iterator[str]:
+    """The arrays that are used at one place, at another, and at the first again."""
+    seen, last = set[tuple[str, str]](), dict[str, _Event]()
+    for event in (each for block in blocks.values() for each in block if each):
+        before = last.get(array := arrays.get(event.address[0], event.address[0]), event)
+        if event.address in seen and before.address[0] != event.address[0]:
+            yield array
+        seen.add(event.address)
+        last[array] = event
 
 
 @cache
