@@ -64,3 +64,19 @@ define ptx_kernel void @parted_by_a_barrier() {
   store i32 2, ptr addrspace(3) %own, align 4
   ret void
 }
+
+; CHECK-LABEL: define {{.*}} @read_by_a_neighbour(
+; CHECK: store volatile
+; CHECK: %near = load volatile
+; CHECK: %distant = load i32
+define ptx_kernel void @read_by_a_neighbour(ptr addrspace(1) %p) {
+  %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %own = getelementptr i32, ptr addrspace(1) %p, i32 %t
+  %next = getelementptr i8, ptr addrspace(1) %own, i32 4
+  %far = getelementptr i8, ptr addrspace(1) %own, i32 128
+  store i32 1, ptr addrspace(1) %own, align 4
+  call void asm sideeffect "", "~{lockstep},~{memory}"()
+  %near = load i32, ptr addrspace(1) %next, align 4
+  %distant = load i32, ptr addrspace(1) %far, align 4
+  ret void
+}

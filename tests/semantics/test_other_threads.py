@@ -162,7 +162,7 @@ def test_an_element_that_a_thread_comes_back_to_is_used_as_under_nvcc(nvcc, shim
 
     def accesses(compiler, *flags):
         compiler("-arch=sm_90", "-ptx", "a.cu", *flags)
-        return re.findall(r"\b(ld|st)\.global", (tmp_path / "a.ptx").read_text())
+        return re.findall(r"\b(ld|st)(?:\.volatile)?\.global", (tmp_path / "a.ptx").read_text())
 
     ours = iter(accesses(shim, "--nvshim-frontend=source", "--nvshim-no-speculate-loads"))
     assert all(each in ours for each in accesses(nvcc))  # in order, with perhaps more between

@@ -1,24 +1,28 @@
-"""Keeps ptxas from reordering a thread's stores, where another lane's may overlap them.
+"""Keeps ptxas from reordering a thread's accesses, where another lane's may overlap them.
 
     store %p[1]; store %p[0]    =>    store volatile %p[1]; store volatile %p[0]
 
 With `p` at `a + t`, the second store of each lane must win over its neighbour's first. ptxas sees
 one thread's stores apart, and orders them as their values get ready, which differs between builds.
 
-Legal because a volatile store is the same store, in a fixed order.
+It would likewise start a load of `p[1]` before the store to `p[0]`.
+
+Legal because a volatile access is the same access, in a fixed order.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
-from nvshim.analysis.lanes import OTHER_LANES
+from nvshim.analysis.effects import has_constraints, is_plain_global
+from nvshim.analysis.lanes import OTHER_LANES, Lanes
 from nvshim.analysis.pointers import Pointers
 from nvshim.analysis.spacing import spacing
 from nvshim.analysis.synchronisation import is_point
 from nvshim.ir.model import Block, Function, Instruction
 from nvshim.ir.types import AddressSpace
 from nvshim.transforms.transform import Context, transform
+from nvshim.transforms.utils.lockstep import CONSTRAINTS
 
 _COMMON = (AddressSpace.GLOBAL, AddressSpace.SHARED, AddressSpace.GENERIC)
 
@@ -29,9 +33,35 @@ _Run = dict[Instruction, int]  # stores from one base, with their offsets
 def order_lane_stores(function: Function, context: Context) -> None:
     blocks = {each.block: None for each in function.find("store")}
     runs = [run for block in blocks for run in _runs(block) if len(run) > 1]
-    for store in [store for run in runs for store in _overlapped(run)]:
-        context.fired(store, "the store keeps its place, as another lane's may overlap it")
-        store.add_flag("volatile")
+    stores = [store for run in runs for store in _overlapped(run)]
+    for each in dict.fromkeys([*stores, *_read_by_neighbours(function)]):
+        context.fired(each, f"the {each.opcode} keeps its place, as another lane's may overlap it")
+        each.add_flag("volatile")
+
+
+def _read_by_neighbours(function: Function) -> Iterator[Instruction]:
+    """Each store and later load that a mark parts, and that are a few lanes apart.
+
+    ptxas does not see the mark, and nvcc's addresses may not show it how far apart the two are.
+    """
+    mark = CONSTRAINTS[AddressSpace.GLOBAL]
+    for block in {each.block: None for each in function.assembly() if has_constraints(each, mark)}:
+        pointers, lanes = function.get(Pointers), function.get(Lanes)
+        stored, parted = dict[tuple[str, int], Instruction](), dict[tuple[str, int], Instruction]()
+        for each in block:
+            if has_constraints(each, mark):
+                parted |= stored
+                stored.clear()
+            elif is_plain_global(each):
+                base, offset = pointers.base_and_offset(each.pointer.text)
+                if each.opcode == "store":
+                    stored[base, offset] = each
+                elif parted and (step := lanes.step(base, block)):
+                    others = (lane for lane in range(-OTHER_LANES, OTHER_LANES + 1) if lane)
+                    for store in filter(
+                        None, (parted.get((base, offset + step * n)) for n in others)
+                    ):
+                        yield from (store, each)
 
 
 def _runs(block: Block) -> Iterator[_Run]:
