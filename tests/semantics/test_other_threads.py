@@ -152,6 +152,8 @@ def test_a_warp_in_step_keeps_nvccs_code_under_a_fast_compile(kernels, nvcc):
         "a[t ^ 1] = a[t]; a[t] *= t;",
         "a[t] += m; a[t + (m | 1)] += t; a[99] = a[t];",
         "a[t] = m; a[t] += a[t + 1u];",
+        "for (int i = 0; i < 3; i++) a[t + (m | 1)] = m, a[t] += t;",
+        "for (int i = 0; i < 3; i++) a[t ^ 16] = m, a[t] += t;",
         "a[t] = m; a[t] += a[t + (m | 1)]; a[t + (m | 1)] += a[t];",
     ],
 )

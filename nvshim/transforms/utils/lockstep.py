@@ -5,18 +5,17 @@
 A mark is empty assembly that may read and write memory, so it only takes freedom away from LLVM.
 """
 
-from collections.abc import Iterator
 
 from nvshim.analysis import synchronisation
 from nvshim.analysis.effects import COPIES, SHARED_MARK
 from nvshim.analysis.flow import Flow
 from nvshim.analysis.lanes import OTHER_LANES, Lanes
 from nvshim.analysis.lockstep import ANYWHERE, LaneAccess, exposed_loads, pending_stores
-from nvshim.analysis.numbering import Numbering
 from nvshim.analysis.pointers import Pointers
 from nvshim.analysis.spaces import Spaces
 from nvshim.ir.model import Function, Instruction, Value
-from nvshim.ir.types import PTR, AddressSpace
+from nvshim.ir.types import AddressSpace
+from nvshim.transforms.utils.ownership import Ownership
 
 CONSTRAINTS = {AddressSpace.SHARED: SHARED_MARK, AddressSpace.GLOBAL: "~{lockstep},~{memory}"}
 # The first is told that it touches some shared memory, which leaves global loads free to move.
@@ -25,8 +24,6 @@ _ENDINGS = {
     "memory(argmem: readwrite)",
     AddressSpace.GLOBAL: "()",
 }
-_DEPTH = 6  # operations between an `xor` and the address of a partner lane's element
-_RELOAD = "nvshim.reload"  # metadata
 _UNKNOWN_STORE = LaneAccess(True, ANYWHERE, "")
 
 
@@ -35,7 +32,7 @@ class Marker:
         self._function, self._spaces, self._space = function, spaces, space
         self._definitions = function.definitions()
         self._flow, self._pointers = function.get(Flow), function.get(Pointers)
-        self._numbering, self._lanes = function.get(Numbering), function.get(Lanes)
+        self._lanes = function.get(Lanes)
 
     def run(self, is_final: bool) -> None:
         blocks = self._function.blocks
@@ -43,7 +40,7 @@ class Marker:
         if not self._function.is_kernel:
             events[blocks[0].label].insert(0, _UNKNOWN_STORE)  # the caller's
         if self._space == AddressSpace.GLOBAL:
-            events = self._without_own_elements(events, is_final)
+            events = Ownership(self._function).without_own_elements(events, is_final)
         successors = self._flow.successors
         loads = [each.place for each in exposed_loads(events, successors)]
         for load in loads:
@@ -108,55 +105,3 @@ class Marker:
         array, *others = self._pointers.origins(pointer) or {ANYWHERE}
         is_parameter = self._function.is_kernel and array not in self._definitions
         return array if is_parameter and not others else ANYWHERE
-
-    def _is_permuted(self, name: str, depth: int = 0) -> bool:
-        """Whether its index has an `xor`, as that of a partner lane's element has."""
-        step = self._definitions.get(name)
-        if step is None or step.opcode in ("load", "call", "phi") or depth > _DEPTH:
-            return False
-        return step.opcode == "xor" or any(
-            self._is_permuted(each.text, depth + 1) for each in step.operands
-        )
-
-    def _without_own_elements(
-        self,
-        events: dict[str, list[LaneAccess | None]],
-        is_final: bool,
-    ) -> dict[str, list[LaneAccess | None]]:
-        """A thread that updates an element in place owns it, as in `a[i] = f(a[i])`."""
-        stored = {each.address for block in events.values() for each in block if each and each[0]}
-        stored = {address for address in stored if not self._is_permuted(address)}
-        again = {*self._reloads(events), *self._function.with_metadata(_RELOAD)}
-        for load in again:  # the optimiser may give the two addresses other forms
-            load.attach(_RELOAD, None if is_final else load.module.metadata.add("!{}"))
-        return {
-            label: [
-                e for e in block if not e or e[0] or e.address not in stored or e.place in again
-            ]
-            for label, block in events.items()
-        }
-
-    def _reloads(self, events: dict[str, list[LaneAccess | None]]) -> Iterator[Instruction]:
-        """The loads where an array is used at one place, at another, and at the first again.
-
-        LLVM may prove the two apart where nvcc cannot. It then keeps an old value across the store
-        between, or drops the first of two stores around the load.
-        """
-        last_use, last_store = dict[int, int](), dict[frozenset[str], int]()
-        last_load, stored_at = dict[frozenset[str], int](), dict[int, int]()
-        accesses = [e for label in self._flow.order for e in events[label] if e and e.address]
-        places = [self._numbering.of(Value(PTR, each.address)) for each in accesses]
-        for at, (access, place) in enumerate(zip(accesses, places, strict=True)):
-            array = self._pointers.origins(access.address)
-            if access.is_store:
-                load = last_load.get(array, -1)
-                is_exposed = load > stored_at.get(place, at) and places[load] != place
-                last_store[array] = stored_at[place] = at
-            else:
-                is_exposed = last_store.get(array, -1) > last_use.get(place, at)
-                load = at
-                if stored_at.get(place, -1) < last_store.get(array, 0):  # else it is forwarded
-                    last_load[array] = at
-            last_use[place] = at
-            if is_exposed and isinstance(found := accesses[load].place, Instruction):
-                yield found
