@@ -5,7 +5,6 @@
 A mark is empty assembly that may read and write memory, so it only takes freedom away from LLVM.
 """
 
-
 from nvshim.analysis import synchronisation
 from nvshim.analysis.effects import COPIES, SHARED_MARK
 from nvshim.analysis.flow import Flow
