@@ -94,6 +94,10 @@ class PtxCallGraph:
     def calls_unknown(self, name: str) -> bool:
         return any(map(self.is_unknown, self.closure(name)))
 
+    def code(self, name: str) -> list[ptx.Function]:
+        """The functions of its closure that this unit defines."""
+        return [self.defined[each] for each in self.closure(name) if each in self.defined]
+
     def may_recurse(self, name: str, follow_pointers: bool) -> bool:
         """Whether the depth of its calls has no known bound. Pointers may lead out of the unit."""
         if not follow_pointers:

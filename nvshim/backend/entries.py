@@ -117,10 +117,9 @@ def with_register_limits(text: str, limits: Mapping[str, int]) -> str:
 
 
 def _moves_registers(kernel: ptx.Function, graph: PtxCallGraph) -> bool:
-    code = filter(None, map(graph.defined.get, graph.closure(kernel.name)))
     return any(
         words[0] == "setmaxnreg"
-        for each in code
+        for each in graph.code(kernel.name)
         if "setmaxnreg" in each.text
         for words in _operations(each)
     )

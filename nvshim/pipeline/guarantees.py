@@ -155,8 +155,7 @@ class Judge:
         """Whether its frames share a stack of a fixed size with a recursion or an `alloca`."""
         if not graph.defined[name].is_kernel:
             return True
-        code = filter(None, map(graph.defined.get, graph.closure(name)))
-        if any("\talloca." in each.text for each in code):
+        if any("\talloca." in each.text for each in graph.code(name)):
             return True
         return graph.may_recurse(name, graph.calls_unknown(name) and self.is_whole_program)
 
@@ -226,8 +225,10 @@ def _worst(faults: list[Fault]) -> Fault:
 
 
 def _shared_variables(graph: PtxCallGraph, name: str) -> list[ptx.Variable]:
-    functions = (graph.defined[each] for each in graph.closure(name) if each in graph.defined)
-    variables = [*graph.variables(name), *(v for each in functions for v in own_shared(each))]
+    variables = [
+        *graph.variables(name),
+        *(v for each in graph.code(name) for v in own_shared(each)),
+    ]
     return [each for each in variables if each.space == "shared"]
 
 

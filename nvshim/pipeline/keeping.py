@@ -106,12 +106,8 @@ def _in_unit(graph: PtxCallGraph, kernels: list[str]) -> Iterator[tuple[str, str
             yield name, f"{_BEYOND} the unit's budget of {_UNIT_BUDGET} statements of PTX"
 
 
-def _code(graph: PtxCallGraph, kernel: str) -> list[ptx.Function]:
-    return [graph.defined[name] for name in graph.closure(kernel) if name in graph.defined]
-
-
 def _size(graph: PtxCallGraph, kernel: str) -> int:
-    return sum(map(entries.size, _code(graph, kernel)))
+    return sum(map(entries.size, graph.code(kernel)))
 
 
 def _loads_tiles(graph: PtxCallGraph, kernel: str) -> bool:
@@ -119,7 +115,7 @@ def _loads_tiles(graph: PtxCallGraph, kernel: str) -> bool:
 
 
 def _has_tensor_code(graph: PtxCallGraph, kernel: str) -> bool:
-    return any(_TENSOR_CODE.search(each.text) for each in _code(graph, kernel))
+    return any(_TENSOR_CODE.search(each.text) for each in graph.code(kernel))
 
 
 def _template(kernel: str) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import pytest
@@ -181,7 +181,7 @@ def test_a_waiting_kernel_stays_resident_in_each_cubin_of_one_ptx(shim, nvcc, tm
         log = compiler(*flags, "-fatbin", "a.cu").stderr
         return warps(int(re.search(r"sm_120.*?Used (\d+)", log, re.DOTALL)[1]), 120)
 
-    assert resident(shim) >= resident(nvcc) == 48
+    assert resident(partial(shim, SOURCE_ONLY)) >= resident(nvcc) == 48
 
 
 def test_shipped_ptx_stays_resident_on_a_smaller_later_gpu(shim, nvcc, tmp_path):
@@ -192,7 +192,7 @@ def test_shipped_ptx_stays_resident_on_a_smaller_later_gpu(shim, nvcc, tmp_path)
         nvcc("-arch=sm_86", "-cubin", "a.ptx")
         return warps(registers(tmp_path / "a.cubin")["k"], 86)
 
-    assert resident(shim) >= resident(nvcc) > 32
+    assert resident(partial(shim, SOURCE_ONLY)) >= resident(nvcc) > 32
 
 
 def test_no_register_limit_brings_a_dormant_setmaxnreg_to_life(shim, tmp_path):

@@ -14,7 +14,8 @@ def mark_unstaged(module: Module, reference: ptx.Module) -> None:
     inner = {name for text in texts for name in re.findall(r"\.shared .*?([\w$]+)[\[;]", text)}
     kept = inner | reference.variables.keys()
     if dropped := {each.reference for each in shared if each.name not in kept}:
+        references = {each.reference for each in shared}
         for function in module.definitions:
-            own = function.references() & {each.reference for each in shared}
+            own = function.references() & references
             if own and own <= dropped:
                 function.attributes.set_string(UNSTAGED, "true")
